@@ -1,0 +1,165 @@
+"""Times toolhone beside its peers, as whole processes on the same files in one run.
+
+usage: speed.py [--data DIR] [--work DIR] [SUITE ...]
+Needs a release build (with its examples) and `pip install -r bench/requirements.txt`.
+"""
+
+import argparse
+import importlib
+import json
+import os
+import random
+import shutil
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+RELEASE = Path(__file__).resolve().parents[1] / "target" / "release"
+DUCKDB = "import duckdb, sys; duckdb.sql(sys.argv[1])"
+
+Command = Sequence[str | Path]
+
+
+@dataclass
+class Cost:
+    seconds: float
+    mebibytes: float
+
+
+def run(command: Command) -> Cost:
+    # GNU time stands between, because a child inherits its parent's peak memory.
+    start = time.perf_counter()
+    done = subprocess.run(
+        ["/usr/bin/time", "-f", "%M", *command], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=True
+    )
+    return Cost(time.perf_counter() - start, int(done.stderr.split()[-1]) / 1024)
+
+
+def race(title: str, entrants: dict[str, Command], reset: Callable[[], None], rounds: int = 5) -> None:
+    """Prints each entrant's median time, also over the first entrant's, and its peak memory."""
+    costs: dict[str, list[Cost]] = {name: [] for name in entrants}
+    for _ in range(rounds):
+        reset()
+        for name, command in entrants.items():
+            costs[name].append(run(command))
+    medians = {name: statistics.median(cost.seconds for cost in runs) for name, runs in costs.items()}
+    print(title)
+    for name, seconds in medians.items():
+        peak = max(cost.mebibytes for cost in costs[name])
+        ratio = seconds / next(iter(medians.values()))
+        print(f"  {name:<26} {seconds:8.3f} s  {ratio:5.2f}x  {peak:5.0f} MiB", flush=True)
+
+
+class Bench:
+    def __init__(self, data: Path, work: Path) -> None:
+        self.data, self.work = data, work
+        self.workspace = work / "workspace"
+        sys.path.insert(0, str(data / "tools"))
+        self.bulk = importlib.import_module("bulk_logs")
+
+    def toolhone(self, *arguments: str | Path) -> Command:
+        return [RELEASE / "toolhone", "-C", self.workspace, *arguments]
+
+    def empty(self) -> None:
+        shutil.rmtree(self.workspace, ignore_errors=True)
+        self.workspace.mkdir(parents=True)
+
+    def import_catalogs(self) -> None:
+        self.empty()
+        run(self.toolhone("import", *sorted((self.data / "data" / "catalogs").glob("*.json"))))
+
+    def generated(self, name: str, write: Callable[[Path], None]) -> Path:
+        folder = self.work / name
+        if not folder.exists():
+            write(folder)
+            os.sync()
+        return folder
+
+    def scavenge(self, kind: str, size: int, rounds: int) -> None:
+        logs = self.generated(f"{kind}-{size}", lambda folder: getattr(self.bulk, kind)(folder, size))
+        query = getattr(self.bulk, f"duckdb_{kind}")(logs, self.work / "duckdb.parquet")
+        megabytes = sum(path.stat().st_size for path in logs.iterdir()) // 10**6
+        entrants: dict[str, Command] = {
+            "DuckDB": [sys.executable, "-c", DUCKDB, query],
+            "scavenge": self.toolhone("scavenge", logs),
+            "scavenge, nothing new": self.toolhone("scavenge", logs),
+        }
+        race(f"{kind}, {megabytes} MB", entrants, self.empty, rounds)
+
+    def logs(self) -> None:
+        self.scavenge("usage", 1_000_000, 5)
+        self.scavenge("transcripts", 40, 5)
+
+    def large_logs(self) -> None:
+        self.scavenge("usage", 10_000_000, 1)
+        self.scavenge("transcripts", 400, 1)
+
+    def compress(self) -> None:
+        entrants: dict[str, Command] = {
+            "starting the tokenizer": [RELEASE / "examples" / "start_tokenizer"],
+            "compress": self.toolhone("compress"),
+        }
+        race("436 tools", entrants, self.import_catalogs, 9)
+
+    def load(self) -> None:
+        self.import_catalogs()
+        run(self.toolhone("experiment", "start", "git/git_log"))
+        entrants: dict[str, Command] = {
+            "--version": self.toolhone("--version"),
+            "load": self.toolhone("load", "--session", "one"),
+        }
+        race("session start, 436 tools", entrants, lambda: None, 101)
+
+    def teach(self) -> None:
+        """Every request differs and none has a logged decision, so the judge reads them all."""
+        sets = [self.data / "data" / "selection" / name for name in ("toole", "azure", "bfcl")]
+        tools = [tool for folder in sets for tool in json.loads((folder / "tools.json").read_bytes())["tools"]][:500]
+        names = {tool["name"] for tool in tools}
+        lines = [json.loads(line) for folder in sets for line in (folder / "requests.jsonl").open("rb")]
+        cases = [case for case in lines if case["tools"] and case["tools"][0] in names]
+
+        def write(folder: Path) -> None:
+            dice = random.Random(1)
+            folder.mkdir(parents=True)
+            for day in range(20):
+                with (folder / f"{day}.jsonl").open("w") as log:
+                    for number in range(50_000):
+                        case = dice.choice(cases)
+                        record = {
+                            "timestamp": f"2026-11-{day + 1:02}T{number % 24:02}:00:00Z",
+                            "session_id": f"s{day}-{number // 20}",
+                            "tool_name": (case if dice.random() < 0.8 else dice.choice(cases))["tools"][0],
+                            "context": f"{case['request']} #{day}-{number}",
+                            "outcome": "success" if dice.random() < 0.7 else "failure",
+                        }
+                        print(json.dumps(record), file=log)
+
+        def reset() -> None:
+            self.empty()
+            (self.workspace / "catalog").mkdir()
+            (self.workspace / "catalog" / "all.json").write_text(json.dumps({"tools": tools}))
+
+        entrants: dict[str, Command] = {
+            "scavenge": self.toolhone("scavenge", self.generated("undecided", write)),
+            "teach": self.toolhone("teach"),
+        }
+        race("a million distinct requests, 500 tools", entrants, reset, 3)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, default=Path("../shared"))
+    parser.add_argument("--work", type=Path, default=Path("target/bench"))
+    parser.add_argument("suites", nargs="*", default=["logs", "compress", "load", "teach"], help="also: large_logs")
+    arguments = parser.parse_args()
+    bench = Bench(arguments.data.resolve(), arguments.work.resolve())
+    for suite in arguments.suites:
+        getattr(bench, suite)()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,186 @@
+//! Everything that a draft may say. What is not here cannot reach one.
+
+use foldhash::HashSet;
+use serde::Serialize;
+
+use super::example;
+use crate::catalog::Catalog;
+use crate::compress::{Parameters, Phrase, Role};
+use crate::model::Tool;
+use crate::teacher::Finding;
+use crate::text::{self, pattern};
+
+#[derive(Clone, Default, Serialize)]
+pub struct Facts {
+    name: String,
+    /// The lead's forms, shortest first.
+    #[serde(skip)]
+    lead: Vec<String>,
+    details: Vec<String>,
+    /// Words that recur in the users' requests.
+    topic_list: Vec<String>,
+    alternative: String,
+    /// Requests succeeded more often with it than without, beyond chance.
+    does_better: bool,
+    parameters: Vec<Parameter>,
+    pub(super) example: Option<String>,
+    /// Tools whose requests it is most easily taken to fit.
+    rival_list: Vec<String>,
+    /// What the original says it is not for.
+    limits: Vec<String>,
+    pub(super) warnings: Vec<String>,
+}
+
+#[derive(Clone, Serialize)]
+struct Parameter {
+    name: String,
+    meaning: String,
+}
+
+/// The facts as templates get them: lists also as prose.
+#[derive(Serialize)]
+pub(super) struct Values<'a> {
+    #[serde(flatten)]
+    facts: &'a Facts,
+    does: &'a str,
+    topics: String,
+    rivals: String,
+}
+
+impl Facts {
+    pub fn gather(
+        tool: &Tool,
+        phrases: &[Phrase],
+        finding: Option<&Finding>,
+        topics: Vec<String>,
+        rivals: &[&Tool],
+        catalog: &Catalog,
+    ) -> Facts {
+        let is_clean = |sentence: &str| {
+            text::planted_instruction(sentence).is_none() && text::redact(sentence) == sentence
+        };
+        let with_role = |roles: &'static [Role]| {
+            phrases
+                .iter()
+                .filter(move |phrase| roles.contains(&phrase.role) && is_clean(phrase.whole()))
+        };
+        let whole = |roles| with_role(roles).map(|phrase| phrase.whole().to_owned());
+        let parameters = Parameters::of(tool.schema());
+        let explained =
+            parameters.required.iter().chain(&parameters.optional).filter_map(|(name, schema)| {
+                let first =
+                    text::sentences(schema["description"].as_str()?).into_iter().next()?.text;
+                (first.len() < 100 && is_clean(&first)).then(|| Parameter {
+                    name: name.to_string(),
+                    meaning: first.trim_end_matches('.').into(),
+                })
+            });
+        let exclusions = text::sentences(tool.description())
+            .into_iter()
+            .filter(|sentence| sentence.label.starts_with("not ") && is_clean(&sentence.text));
+        let exclusions =
+            exclusions.map(|sentence| format!("Not for: {}", sentence.text.trim_end_matches('.')));
+        let does_better = finding.is_some_and(|finding| {
+            finding.success_when_used.wilson(1.0).0 > finding.success_when_missed.wilson(1.645).1
+        });
+        Facts {
+            name: tool.name.clone(),
+            lead: with_role(&[Role::Lead])
+                .next()
+                .map_or_else(|| vec![format!("Runs {}", tool.name)], |lead| lead.forms.clone()),
+            details: whole(&[Role::Detail]).take(6).collect(),
+            topic_list: topics,
+            alternative: finding
+                .and_then(|finding| alternative(finding, catalog))
+                .unwrap_or_default(),
+            does_better,
+            parameters: explained.take(3).collect(),
+            example: example::arguments(tool.schema())
+                .map(|arguments| format!("{}({arguments})", tool.name))
+                .filter(|call| is_clean(call)),
+            rival_list: rivals.iter().take(2).map(|rival| format!("`{}`", rival.name)).collect(),
+            limits: whole(&[Role::Redirect]).chain(exclusions).take(2).collect(),
+            warnings: whole(&[Role::Warning, Role::Deprecation]).collect(),
+        }
+    }
+
+    pub(super) fn sample() -> Facts {
+        let words = || vec!["words".to_owned()];
+        Facts {
+            name: "tool".into(),
+            lead: words(),
+            details: words(),
+            topic_list: words(),
+            alternative: "`other`".into(),
+            does_better: true,
+            parameters: vec![Parameter { name: "name".into(), meaning: "words".into() }],
+            example: Some("tool({})".into()),
+            rival_list: words(),
+            limits: words(),
+            warnings: words(),
+        }
+    }
+
+    pub(super) fn values(&self) -> Values<'_> {
+        let either = |items: &[String]| match items.split_last() {
+            Some((last, rest)) if !rest.is_empty() => format!("{} or {last}", rest.join(", ")),
+            _ => items.concat(),
+        };
+        let does = self.lead.last().map_or("", String::as_str);
+        Values {
+            facts: self,
+            does,
+            topics: either(&self.topic_list),
+            rivals: either(&self.rival_list),
+        }
+    }
+
+    /// Drops the least important fact. False if there is none left to drop.
+    pub(super) fn shorten(&mut self) -> bool {
+        fn beyond<T>(list: &mut Vec<T>, kept: usize) -> bool {
+            list.len() > kept && list.pop().is_some()
+        }
+        beyond(&mut self.details, 2)
+            || beyond(&mut self.parameters, 0)
+            || beyond(&mut self.topic_list, 12)
+            || beyond(&mut self.limits, 1)
+            || beyond(&mut self.details, 0)
+            || beyond(&mut self.rival_list, 1)
+            || beyond(&mut self.topic_list, 4)
+            || beyond(&mut self.limits, 0)
+            || beyond(&mut self.lead, 1)
+            || self.example.take().is_some()
+            || beyond(&mut self.topic_list, 0)
+            || beyond(&mut self.rival_list, 0)
+    }
+
+    /// Leaves out the users' words that drew other tools' requests.
+    pub(super) fn avoid(&mut self, stolen: &[&str]) {
+        let drawn: HashSet<String> =
+            stolen.iter().flat_map(|request| text::terms(request)).collect();
+        self.topic_list.retain(|topic| !text::terms(topic).iter().any(|term| drawn.contains(term)));
+    }
+
+    pub(super) fn forget_other_tools(&mut self) {
+        (self.alternative, self.rival_list, self.limits) = Default::default();
+    }
+
+    pub(super) fn forget_vocabulary(&mut self) {
+        (self.topic_list, self.parameters) = Default::default();
+    }
+}
+
+/// The usual alternative. Its name comes from a log, so it must be a plain name that recurs.
+fn alternative(finding: &Finding, catalog: &Catalog) -> Option<String> {
+    let usual = finding.alternatives.first().filter(|usual| usual.count >= 2)?;
+    let is_plain = pattern!(r"^[A-Za-z][A-Za-z0-9_./-]{0,48}$").is_match(&usual.tool)
+        && text::words(&usual.tool).len() <= 5;
+    match catalog.get(&usual.tool) {
+        _ if usual.shell => Some(format!("`{}` in the shell", usual.tool)),
+        Some(tool) => Some(format!("`{}`", tool.name)),
+        None => (is_plain
+            && text::redact(&usual.tool) == usual.tool
+            && text::planted_instruction(&text::words(&usual.tool).join(" ")).is_none())
+        .then(|| format!("`{}`", usual.tool)),
+    }
+}

@@ -1,0 +1,169 @@
+//! The original definitions of every known tool.
+
+mod listing;
+mod markdown;
+mod names;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+use crate::error::{Code, Error, Result};
+use crate::model::Tool;
+use crate::text;
+use crate::workspace::{Workspace, files};
+pub use listing::Listing;
+pub use names::{Names, Resolved};
+
+/// Tools in the order of their ids.
+#[derive(Default)]
+pub struct Catalog {
+    pub tools: Vec<Tool>,
+    /// The file of each server.
+    pub files: BTreeMap<String, PathBuf>,
+}
+
+/// What an import did to one server's tools.
+#[derive(Serialize)]
+pub struct Change {
+    pub server: String,
+    pub path: String,
+    pub tools: usize,
+    pub added: Vec<String>,
+    pub removed: Vec<String>,
+    pub changed: Vec<String>,
+}
+
+impl Catalog {
+    pub fn load(workspace: &Workspace) -> Result<Catalog> {
+        let mut catalog = Catalog::default();
+        for path in files::entries(&workspace.catalog_folder())? {
+            let is_hidden =
+                path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+            if is_hidden
+                || !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"))
+            {
+                continue;
+            }
+            let listing = Listing::read(&path, workspace)?;
+            let server = listing.server.unwrap_or_else(|| server_of(&path));
+            if let Some(other) = catalog.files.insert(server.clone(), path.clone()) {
+                let message = format!("{} also holds the server `{server}`", other.display());
+                return Err(Error::new(Code::BadFile, message, "Remove one of the two files")
+                    .at(&path, None));
+            }
+            catalog
+                .tools
+                .extend(listing.tools.into_iter().map(|definition| Tool::new(&server, definition)));
+        }
+        catalog.tools.sort_by(|a, b| a.id.cmp(&b.id));
+        Ok(catalog)
+    }
+
+    pub fn get(&self, id: &str) -> Option<&Tool> {
+        self.position(id).map(|index| &self.tools[index])
+    }
+
+    pub fn position(&self, id: &str) -> Option<usize> {
+        self.tools.binary_search_by(|tool| tool.id.as_str().cmp(id)).ok()
+    }
+
+    /// The tools of each server.
+    pub fn servers(&self) -> impl Iterator<Item = &[Tool]> {
+        self.tools.chunk_by(|a, b| a.server == b.server)
+    }
+
+    /// `<server>/<tool>` as a relative path, for each tool in order.
+    pub fn file_stems(&self) -> Vec<String> {
+        let servers: Vec<&str> = self.servers().map(|tools| tools[0].server.as_str()).collect();
+        let mut stems = Vec::new();
+        for (tools, folder) in self.servers().zip(text::file_names(&servers)) {
+            let names: Vec<&str> = tools.iter().map(|tool| tool.name.as_str()).collect();
+            stems.extend(text::file_names(&names).iter().map(|name| format!("{folder}/{name}")));
+        }
+        stems
+    }
+
+    /// The tool that a person means by an id or a bare name.
+    pub fn find(&self, wanted: &str, aliases: &BTreeMap<String, String>) -> Result<&Tool> {
+        let unknown =
+            |message: String, hint: String| Err(Error::new(Code::UnknownTool, message, hint));
+        match Names::new(self, aliases).resolve_written(wanted) {
+            Resolved::Known(index) => Ok(&self.tools[index]),
+            Resolved::Ambiguous(ids) => unknown(
+                format!("several tools are named `{wanted}`: {}", text::series(&ids, 6)),
+                format!("Give the whole id, such as `{}`", ids[0]),
+            ),
+            Resolved::Unknown(_) => {
+                let hint = match self.nearest(wanted) {
+                    Some(tool) => format!("Did you mean `{}`?", tool.id),
+                    None => "Add its server with `toolhone import`".into(),
+                };
+                unknown(format!("the catalog has no tool `{wanted}`"), hint)
+            }
+        }
+    }
+
+    /// The tool whose name is most like `wanted`, on the same server if one there is close.
+    pub fn nearest(&self, wanted: &str) -> Option<&Tool> {
+        let (server, name) = wanted.split_once('/').unwrap_or(("", wanted));
+        let among = |fits: &dyn Fn(&&Tool) -> bool| {
+            let name =
+                text::nearest(name, self.tools.iter().filter(fits).map(|tool| tool.name.as_str()))?;
+            self.tools.iter().filter(fits).find(|tool| tool.name == name)
+        };
+        among(&|tool| tool.server == server).or_else(|| among(&|_| true))
+    }
+}
+
+/// A file names its server.
+pub fn server_of(path: &Path) -> String {
+    text::decode_file_name(&path.file_stem().unwrap_or_default().to_string_lossy())
+        .replace('/', "_")
+}
+
+/// Replaces one server's tools.
+pub fn save(workspace: &Workspace, server: &str, tools: Vec<Map<String, Value>>) -> Result<Change> {
+    let folder = workspace.catalog_folder();
+    let mut path = folder.join(format!("{}.json", text::file_name(server)));
+    let twin = |other: &PathBuf| *other != path && other.as_os_str().eq_ignore_ascii_case(&path);
+    if files::entries(&folder)?.iter().any(twin) {
+        path.set_file_name(format!("{}~{}.json", text::file_name(server), text::digest(server)));
+    }
+    // A damaged file is what a fresh import is meant to replace.
+    let before = Listing::read(&path, workspace).map(|listing| listing.tools).unwrap_or_default();
+    let by_name = |tools: &[Map<String, Value>]| -> BTreeMap<String, Value> {
+        tools
+            .iter()
+            .map(|tool| (tool["name"].as_str().unwrap_or_default().to_owned(), tool.clone().into()))
+            .collect()
+    };
+    let (old, new) = (by_name(&before), by_name(&tools));
+    let names: BTreeSet<&String> = old.keys().chain(new.keys()).collect();
+    let select = |wanted: fn(Option<&Value>, Option<&Value>) -> bool| -> Vec<String> {
+        names
+            .iter()
+            .filter(|name| wanted(old.get(**name), new.get(**name)))
+            .map(|name| name.to_string())
+            .collect()
+    };
+    let change = Change {
+        server: server.into(),
+        path: workspace.show(&path),
+        tools: tools.len(),
+        added: select(|old, _| old.is_none()),
+        removed: select(|_, new| new.is_none()),
+        changed: select(|old, new| old.is_some() && new.is_some() && old != new),
+    };
+    let mut file = Map::new();
+    if server_of(&path) != server {
+        file.insert(listing::SERVER_KEY.into(), server.into());
+    }
+    file.insert("tools".into(), tools.into());
+    if old != new || !path.exists() || new.is_empty() {
+        files::replace(&path, format!("{:#}\n", Value::Object(file)).as_bytes())?;
+    }
+    Ok(change)
+}

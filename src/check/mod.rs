@@ -1,0 +1,94 @@
+//! The gate for a server's maintainer: faults in the catalog and its cards.
+
+mod cards;
+mod definitions;
+
+use serde::Serialize;
+
+use crate::catalog::Catalog;
+use crate::error::Result;
+use crate::model::named_enum;
+use crate::pipeline::compressing::Compression;
+use crate::workspace::{Workspace, files};
+
+named_enum! {
+    /// `docs/cards.md` explains each.
+    Lint {
+        CardOverBudget = "card-over-budget",
+        CatalogOverBudget = "catalog-over-budget",
+        StaleDocsRef = "stale-docs-ref",
+        Drift = "drift",
+        MissingPurpose = "missing-purpose",
+        UnclearPurpose = "unclear-purpose",
+        UndocumentedParameter = "undocumented-parameter",
+        TooAlike = "too-alike",
+        NameLimit = "name-limit",
+        DescriptionLimit = "description-limit",
+        HiddenCharacters = "hidden-characters",
+        PlantedInstruction = "planted-instruction",
+    }
+}
+
+#[derive(Serialize)]
+pub struct Finding {
+    pub code: Lint,
+    pub tool: Option<String>,
+    pub path: String,
+    pub line: Option<usize>,
+    pub message: String,
+    pub fix: String,
+}
+
+/// A fault in one tool's definition, before it is given a place.
+struct Fault {
+    code: Lint,
+    message: String,
+    fix: &'static str,
+}
+
+pub fn check(
+    workspace: &Workspace,
+    catalog: &Catalog,
+    compression: &Compression,
+) -> Result<Vec<Finding>> {
+    let mut findings = cards::check(workspace, catalog, compression)?;
+    for tools in catalog.servers() {
+        let path = &catalog.files[&tools[0].server];
+        let source = files::read_text(path)?;
+        for (tool, faults) in tools.iter().zip(definitions::check(tools)) {
+            let name = serde_json::Value::from(tool.name.as_str()).to_string();
+            let names_it = |line: &str| {
+                line.split("\"name\"")
+                    .skip(1)
+                    .any(|rest| rest.trim_start_matches([':', ' ']).starts_with(&name))
+            };
+            let line = faults
+                .first()
+                .and_then(|_| source.lines().position(names_it))
+                .map(|index| index + 1);
+            let placed = |Fault { code, message, fix }| Finding {
+                code,
+                tool: Some(tool.id.clone()),
+                path: workspace.show(path),
+                line,
+                message,
+                fix: fix.into(),
+            };
+            findings.extend(faults.into_iter().map(placed));
+        }
+    }
+    let ignored = &workspace.settings.check.ignore;
+    for entry in ignored {
+        if let Err(expected) = entry.split(':').next().unwrap_or_default().parse::<Lint>() {
+            workspace.warn(format!(
+                "toolhone.toml: `check.ignore` has the unknown code `{entry}`; {expected}"
+            ));
+        }
+    }
+    findings.retain(|finding| {
+        let of_tool = format!("{}:{}", finding.code, finding.tool.as_deref().unwrap_or_default());
+        !ignored.iter().any(|entry| entry == finding.code.name() || *entry == of_tool)
+    });
+    findings.sort_by(|a, b| (&a.path, a.line, a.code).cmp(&(&b.path, b.line, b.code)));
+    Ok(findings)
+}

@@ -1,0 +1,43 @@
+use super::Reply;
+use crate::error::Result;
+use crate::pipeline::Pipeline;
+use crate::text::count;
+use crate::workspace::Workspace;
+
+/// Draft a persuasive text for each underused tool, or for the named ones
+///
+/// It starts no trial, and leaves alone texts that you edited and texts that are being served.
+#[derive(clap::Args)]
+pub struct Args {
+    #[arg(value_name = "TOOL")]
+    tools: Vec<String>,
+}
+
+pub fn run(args: Args, workspace: &Workspace) -> Result<Reply> {
+    let drafted = Pipeline::open_to_publish(workspace)?.augment(&args.tools)?;
+    let written = drafted.drafts.iter().map(|draft| {
+        let note = match draft.replay {
+            Some(replay) => format!(
+                "in replay it wins {} and steals {}",
+                count(replay.wins, "request"),
+                replay.steals
+            ),
+            None if draft.edited => "yours, left as it is".into(),
+            None => "left as it is".into(),
+        };
+        format!("{}: {}; {note}\n", draft.path, count(draft.tokens, "token"))
+    });
+    let declined = drafted
+        .declined
+        .iter()
+        .map(|declined| format!("{}: no draft, because {}\n", declined.tool, declined.reason));
+    let text: String = written.chain(declined).collect();
+    Reply::new(
+        &drafted,
+        if text.is_empty() {
+            "No tool is underused. Name one to draft for it all the same.".into()
+        } else {
+            text
+        },
+    )
+}

@@ -1,0 +1,32 @@
+use serde_json::json;
+
+use super::Reply;
+use crate::error::Result;
+use crate::pipeline::Pipeline;
+use crate::workspace::Workspace;
+
+/// Stop reporting a tool as underused, for good
+#[derive(clap::Args)]
+pub struct Args {
+    tool: String,
+    /// Why, for whoever reads the report later
+    #[arg(long, default_value = "")]
+    reason: String,
+    /// Report the tool again
+    #[arg(long, conflicts_with = "reason")]
+    undo: bool,
+}
+
+pub fn run(args: Args, workspace: &Workspace) -> Result<Reply> {
+    let pipeline = Pipeline::open(workspace)?;
+    let tool = pipeline.tool_id(&args.tool)?;
+    pipeline.correct(|corrections| match args.undo {
+        true => drop(corrections.dismissed.remove(&tool)),
+        false => drop(corrections.dismissed.insert(tool.clone(), args.reason)),
+    })?;
+    let text = format!(
+        "{tool} will {}be reported from the next night on",
+        if args.undo { "" } else { "not " }
+    );
+    Reply::new(&json!({"tool": tool, "dismissed": !args.undo}), text)
+}

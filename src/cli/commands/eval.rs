@@ -1,0 +1,88 @@
+use std::path::PathBuf;
+
+use super::Reply;
+use crate::error::Result;
+use crate::pipeline::evaluating::{self, Backend};
+use crate::report::terminal::Page;
+use crate::text::{clip, count};
+use crate::workspace::Workspace;
+
+/// Score the original, card and augmented descriptions on labelled requests
+///
+/// The selector is a retriever unless a language model is chosen, and never an agent at work.
+#[derive(clap::Args)]
+pub struct Args {
+    /// JSON lines such as {"request": "what changed?", "tools": ["git_diff"]}; no tools means "none"
+    cases: PathBuf,
+    /// lexical, embeddings or llm [default: embeddings if configured, else lexical]
+    #[arg(long)]
+    backend: Option<Backend>,
+    /// Do not learn from the cases whose `split` is "history"; they are never scored
+    #[arg(long)]
+    no_history: bool,
+    /// Also show each request's best tool, with the confidence and the reasons
+    #[arg(long)]
+    explain: bool,
+}
+
+pub fn run(args: Args, workspace: &Workspace) -> Result<Reply> {
+    let backend = args.backend.unwrap_or(if workspace.settings.judge.embeddings {
+        Backend::Embeddings
+    } else {
+        Backend::Lexical
+    });
+    let evaluation =
+        evaluating::evaluate(workspace, &args.cases, backend, !args.no_history, args.explain)?;
+    let share =
+        |share: Option<f64>| share.map_or("-".into(), |share| format!("{:.1}%", share * 100.0));
+    let rows = evaluation.variants.iter().map(|scores| {
+        let shares = [
+            scores.top_1,
+            scores.recall_at_5,
+            scores.none,
+            scores.confident,
+            scores.confident_right,
+        ]
+        .map(|figure| format!("{:>10}", share(figure)));
+        format!("{:<10}{}{:>6}{:>7}", scores.variant, shares.concat(), scores.won, scores.stolen)
+    });
+    let header = format!(
+        "{:<10}{}{:>6}{:>7}",
+        "text",
+        ["top-1", "recall@5", "none", "confident", "and right"]
+            .map(|name| format!("{name:>10}"))
+            .concat(),
+        "won",
+        "stolen"
+    );
+    let mut page = Page::default();
+    page.section(
+        "Choices",
+        evaluation.choices.iter().map(|choice| {
+            let (best, expected) = (
+                choice.best.as_deref().unwrap_or("none"),
+                choice.expected.first().map_or("none", String::as_str),
+            );
+            format!(
+                "- \"{}\": {best} at {:.2}, {expected} expected; {}",
+                clip(&choice.request, 80),
+                choice.confidence,
+                choice.reasons.join("; ")
+            )
+        }),
+    );
+    page.section(
+        &format!("{}, {} learnt first", count(evaluation.cases, "request"), evaluation.history),
+        [header].into_iter().chain(rows),
+    );
+    let confusions =
+        evaluation.variants.iter().take(1).flat_map(|scores| scores.confusions.iter().take(5));
+    page.section(
+        "Most confused, under the originals",
+        confusions.map(|pair| {
+            format!("- {} chosen for {}, {}", pair.chosen, pair.expected, count(pair.count, "time"))
+        }),
+    );
+    page.section(&format!("Selector ({backend})"), [format!("It is {}.", evaluation.selector)]);
+    Ok(Reply::new(&evaluation, page.0)?.essential_if(true))
+}

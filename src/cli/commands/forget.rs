@@ -1,0 +1,37 @@
+use serde_json::json;
+
+use super::Reply;
+use crate::error::Result;
+use crate::model::time;
+use crate::pipeline::{Pipeline, forgetting};
+use crate::text::count;
+use crate::workspace::Workspace;
+
+/// Remove events from the store, and never read them again
+///
+/// The logs themselves are not touched.
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("what").required(true).multiple(true))]
+pub struct Args {
+    /// A session's id
+    #[arg(long = "session", value_name = "ID", group = "what", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    sessions: Vec<String>,
+    /// A project's folder, with those inside it; or the folder's name
+    #[arg(long = "project", value_name = "PATH", group = "what", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    projects: Vec<String>,
+    /// Everything before this date or time (UTC)
+    #[arg(long, value_name = "DATE", group = "what", value_parser = |date: &str| time::parse(date).ok_or("expected a date such as 2026-11-01"))]
+    before: Option<i64>,
+}
+
+pub fn run(args: Args, workspace: &Workspace) -> Result<Reply> {
+    let mut pipeline = Pipeline::open(workspace)?;
+    // A date in the future would silently swallow logs that are yet to be written.
+    let before = args.before.map(|before| before.min(workspace.now.timestamp_millis() + 1));
+    let removed =
+        forgetting::forget(workspace, &mut pipeline.store, &args.sessions, &args.projects, before)?;
+    if removed == 0 {
+        workspace.warn("the store had no such event; check the spelling. Any that turn up later will be left out");
+    }
+    Reply::new(&json!({"removed": removed}), format!("Forgot {}", count(removed, "event")))
+}

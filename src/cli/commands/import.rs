@@ -1,0 +1,143 @@
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::Reply;
+use crate::catalog::{self, Change, Listing};
+use crate::error::{Code, Error, Result};
+use crate::text::{self, count};
+use crate::workspace::Workspace;
+use crate::{mcp, web};
+
+/// Add a server's tools to the catalog, or bring them up to date
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("source").required(true))]
+pub struct Args {
+    /// Saved tools/list results, OpenAI or Anthropic tool arrays, or Markdown lists; `-` is standard input
+    #[arg(value_name = "FILE", group = "source")]
+    files: Vec<PathBuf>,
+    /// The server's name [default: the file's name]
+    #[arg(long, value_name = "NAME", value_parser = server_name)]
+    server: Option<String>,
+    /// Ask a streamable HTTP server for its tools
+    #[arg(long, requires = "server", group = "source")]
+    url: Option<String>,
+    /// Send a header whose value is in an environment variable. It is never stored
+    #[arg(long = "header", value_name = "NAME=VARIABLE", requires = "url")]
+    headers: Vec<String>,
+    /// Seconds that a live server has to list all its tools
+    #[arg(long, value_name = "SECONDS", default_value_t = 30, value_parser = clap::value_parser!(u32).range(1..))]
+    timeout: u32,
+    /// Start this stdio server and ask it for its tools
+    #[arg(last = true, requires = "server", group = "source")]
+    command: Vec<OsString>,
+}
+
+fn server_name(name: &str) -> Result<String, &'static str> {
+    if name.trim().is_empty() || name.contains('/') {
+        Err("a server's name is not empty and has no `/`")
+    } else {
+        Ok(name.into())
+    }
+}
+
+pub fn run(args: Args, workspace: &Workspace) -> Result<Reply> {
+    // Everything is read before anything is written, so that one bad file changes nothing.
+    let mut servers: BTreeMap<String, Vec<Value>> = BTreeMap::new();
+    for path in &args.files {
+        let listing = Listing::read(path, workspace)?;
+        let server = match args.server.clone().or(listing.server) {
+            None if path == Path::new("-") => {
+                return Err(Error::new(
+                    Code::Usage,
+                    "standard input has no name to give the server",
+                    "Add --server NAME",
+                ));
+            }
+            given => given.unwrap_or_else(|| catalog::server_of(path)),
+        };
+        if args.server.is_none() && servers.contains_key(&server) {
+            let hint = "Import them one at a time, each with --server NAME; or give --server once to join them";
+            return Err(Error::new(
+                Code::Usage,
+                format!("an earlier file also names the server `{server}`"),
+                hint,
+            )
+            .at(path, None));
+        }
+        servers.entry(server).or_default().extend(listing.tools.into_iter().map(Value::Object));
+    }
+    if let Some(server) = args.server.as_ref().filter(|_| args.files.is_empty()) {
+        servers.insert(server.clone(), ask(&args, server)?);
+    }
+    let listings: Vec<_> = servers
+        .into_iter()
+        .map(|(server, tools)| Ok((Listing::new(tools, &server, workspace)?, server)))
+        .collect::<Result<_>>()?;
+    let _lock = workspace.lock()?;
+    let changes: Vec<Change> = listings
+        .into_iter()
+        .map(|(listing, server)| catalog::save(workspace, &server, listing.tools))
+        .collect::<Result<_>>()?;
+    let tools: usize = changes.iter().map(|change| change.tools).sum();
+    Reply::new(
+        &json!({"tools": tools, "servers": changes}),
+        changes.iter().map(describe).collect::<String>(),
+    )
+}
+
+fn ask(args: &Args, server: &str) -> Result<Vec<Value>> {
+    let limit = Duration::from_secs(args.timeout.into());
+    let Some(url) = &args.url else {
+        return mcp::list_tools(&mut mcp::Stdio::start(&args.command)?, server, limit);
+    };
+    if !url.starts_with("http://") && !url.starts_with("https://") {
+        return Err(Error::new(
+            Code::Usage,
+            "--url is no http or https address",
+            "Write it like https://example.org/mcp",
+        ));
+    }
+    let header = |written: &String| {
+        let hint =
+            "Write it like --header Authorization=MY_TOKEN, and set MY_TOKEN to the whole value";
+        // The argument is not repeated, in case a secret was typed in place of a variable.
+        let (name, variable) = written
+            .split_once('=')
+            .ok_or_else(|| Error::new(Code::Usage, "a --header has no `=`", hint))?;
+        let unset = |_| {
+            Error::new(
+                Code::Usage,
+                format!(
+                    "the variable for the header {} is not set",
+                    name.split(':').next().unwrap_or_default()
+                ),
+                hint,
+            )
+        };
+        Ok((name.to_owned(), std::env::var(variable).map_err(unset)?))
+    };
+    let headers = args.headers.iter().map(header).collect::<Result<_>>()?;
+    mcp::list_tools(&mut mcp::Http::new(url, headers), &web::origin(url), limit)
+}
+
+fn describe(change: &Change) -> String {
+    let kinds =
+        [("added", &change.added), ("removed", &change.removed), ("changed", &change.changed)];
+    let news: Vec<String> = kinds
+        .iter()
+        .filter(|(_, names)| !names.is_empty())
+        .map(|(kind, names)| format!("{kind} {}", text::series(names, 8)))
+        .collect();
+    let news = match news.is_empty() {
+        true => "unchanged".into(),
+        false if change.added.len() == change.tools && change.removed.is_empty() => {
+            "all new".into()
+        }
+        false => news.join("; "),
+    };
+    format!("{}: {}, {news}\n", change.path, count(change.tools, "tool"))
+}

@@ -1,0 +1,49 @@
+use serde_json::json;
+
+use super::Reply;
+use crate::error::{Code, Error, Result};
+use crate::pipeline::Pipeline;
+use crate::workspace::Workspace;
+
+/// Say which tool really fitted a request, in place of the judge and the log
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("answer").required(true))]
+pub struct Args {
+    /// A request's id, as `teach` shows it beside each sample
+    #[arg(value_parser = |id: &str| u64::from_str_radix(id, 16).map_err(|_| "expected 16 hexadecimal digits"))]
+    request: u64,
+    #[arg(group = "answer")]
+    tool: Option<String>,
+    /// No tool fitted
+    #[arg(long, group = "answer")]
+    none: bool,
+    /// Remove the label
+    #[arg(long, group = "answer")]
+    undo: bool,
+}
+
+pub fn run(args: Args, workspace: &Workspace) -> Result<Reply> {
+    let (pipeline, request) = (Pipeline::open(workspace)?, format!("{:016x}", args.request));
+    let tool = args.tool.map(|tool| pipeline.tool_id(&tool)).transpose()?;
+    let mut is_stored = args.undo;
+    pipeline
+        .store
+        .scan(chrono::NaiveDate::MIN, |event| is_stored |= event.request_id == args.request)?;
+    if !is_stored {
+        return Err(Error::new(
+            Code::Usage,
+            format!("the store has no request {request}"),
+            "Copy an id from `toolhone teach`",
+        ));
+    }
+    pipeline.correct(|corrections| match args.undo {
+        true => drop(corrections.labels.remove(&request)),
+        false => drop(corrections.labels.insert(request.clone(), tool.clone())),
+    })?;
+    let answer =
+        if args.undo { "what the evidence shows" } else { tool.as_deref().unwrap_or("no tool") };
+    Reply::new(
+        &json!({"request_id": request, "tool": tool, "labelled": !args.undo}),
+        format!("Request {request} counts for {answer}"),
+    )
+}

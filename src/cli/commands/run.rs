@@ -1,0 +1,35 @@
+use std::path::PathBuf;
+
+use super::Reply;
+use crate::error::{Code, Result};
+use crate::pipeline::{Pipeline, REPORT_FILE};
+use crate::report::Report;
+use crate::report::terminal::{self, Depth};
+use crate::workspace::Workspace;
+use crate::workspace::files::Stored;
+
+/// Do a whole night: read logs, find underuse, write cards and drafts, judge trials, publish
+#[derive(clap::Args)]
+pub struct Args {
+    /// Logs to read besides tool-usage-metrics/ and the configured sources; `-` is standard input
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+}
+
+pub fn run(args: Args, workspace: &Workspace) -> Result<Reply> {
+    let mut pipeline = Pipeline::open_to_publish(workspace)?;
+    let path = workspace.state(REPORT_FILE);
+    let earlier = match Report::read(&path) {
+        Err(damaged) if damaged.code() == Code::DamagedState => None,
+        other => other?,
+    };
+    let report = Report::new(
+        pipeline.night(&args.paths)?,
+        earlier.as_ref(),
+        workspace.settings.compress.level,
+        workspace.now,
+    );
+    report.write(&path)?;
+    Ok(Reply::new(&report, terminal::report(&report, Depth::SCREEN))?
+        .essential_if(report.is_news(earlier.as_ref())))
+}

@@ -1,0 +1,23 @@
+use std::path::PathBuf;
+
+use super::Reply;
+use crate::error::Result;
+use crate::pipeline::Pipeline;
+use crate::report::terminal;
+use crate::workspace::Workspace;
+
+/// Read what is new in the logs into the store
+///
+/// Formats are recognised by content, also in gzip and zstd files. A line or a document may have
+/// up to 256 MiB and 128 levels. Secrets are redacted, and tool results are not kept.
+#[derive(clap::Args)]
+pub struct Args {
+    /// Logs to read besides tool-usage-metrics/ and the configured sources; `-` is standard input
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+}
+
+pub fn run(args: Args, workspace: &Workspace) -> Result<Reply> {
+    let scavenged = Pipeline::open(workspace)?.scavenge(&args.paths)?;
+    Reply::new(&scavenged, terminal::data(&scavenged).join("\n"))
+}

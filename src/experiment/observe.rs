@@ -1,0 +1,135 @@
+//! Reduces a session to one bit for each metric, blind to its arm.
+
+use foldhash::{HashMap, HashSet};
+
+use super::rule::{Metrics, Observation, Opportunity, Rule};
+use crate::judge::Ranking;
+use crate::model::time::DAY_MS;
+use crate::model::{Arm, Decision};
+use crate::stats::Rate;
+use crate::teacher::episode::{Episode, episodes};
+use crate::teacher::history::{History, TextId, ToolId};
+
+/// A session is watched for this long after its first exposure, and counted once that has passed.
+pub const WINDOW_MS: i64 = DAY_MS;
+/// A client may run its hook just after it has logged the first prompt.
+const EARLY_MS: i64 = 5 * 60 * 1000;
+/// A call is misuse when the tool scores less than this share of the best tool's score.
+const OUT_OF_PLACE: f32 = 0.3;
+
+/// One exposed session.
+pub struct Observed {
+    pub closes: i64,
+    pub arm: Arm,
+    pub observation: Observation,
+    pub requests: u64,
+    pub calls: u64,
+    pub tokens: u64,
+}
+
+/// Reads sessions for one tool.
+pub struct Observer<'a> {
+    pub history: &'a History,
+    pub tool: ToolId,
+    /// The tool's position for the judge that ranked the requests.
+    pub judged_as: usize,
+    pub rankings: &'a HashMap<TextId, Ranking>,
+}
+
+impl Observer<'_> {
+    /// The sessions that were exposed to a phase of a trial, in the order in which they close.
+    pub fn exposed(&self, phase: &str) -> Vec<Observed> {
+        let exposures = self.history.exposures.get(phase).into_iter().flatten();
+        let observe = |&(session, exposed, arm): &(u32, i64, Arm)| {
+            let closes = exposed + WINDOW_MS;
+            let mut episodes = episodes(self.history, session, closes);
+            episodes.retain(|episode| episode.request.time >= exposed - EARLY_MS);
+            Observed {
+                closes,
+                arm,
+                observation: self.session(&episodes),
+                requests: episodes.len() as u64,
+                calls: episodes.iter().map(|episode| episode.calls().count() as u64).sum(),
+                tokens: episodes.iter().map(|episode| episode.tokens).sum(),
+            }
+        };
+        let mut observed: Vec<Observed> = exposures.map(observe).collect();
+        observed.sort_by_key(|session| session.closes);
+        observed
+    }
+
+    fn session(&self, episodes: &[Episode<'_>]) -> Observation {
+        let first = episodes.iter().find(|episode| self.fits(episode) == Some(true));
+        Observation {
+            first_opportunity: first.map(|episode| Opportunity {
+                used: episode.called(self.tool),
+                succeeded: episode.succeeded,
+            }),
+            misused: episodes
+                .iter()
+                .any(|episode| episode.called(self.tool) && self.fits(episode) == Some(false)),
+        }
+    }
+
+    /// Whether the tool belonged in a request: as logged, or else judging by the request alone.
+    fn fits(&self, episode: &Episode<'_>) -> Option<bool> {
+        let is_fit = |decision| matches!(decision, Decision::Used | Decision::Missed);
+        let own = episode
+            .steps
+            .iter()
+            .filter(|step| step.tool == self.tool)
+            .filter_map(|step| step.decision);
+        if let Some(logged) = own.map(is_fit).max() {
+            return Some(logged);
+        }
+        if episode.is_repair || episode.steps.iter().any(|step| step.decision.is_some_and(is_fit)) {
+            return None;
+        }
+        let ranking = self.rankings.get(&episode.request.text)?;
+        match ranking.best() {
+            Some(best) if best == self.judged_as => ranking.answer().map(|_| true),
+            _ => (ranking.score_of(self.judged_as) < OUT_OF_PLACE).then_some(false),
+        }
+    }
+}
+
+/// The rule for a trial, from the sessions before it, and the traffic that it can expect:
+/// relevant sessions and other sessions a night. `episodes` are in the order of their sessions.
+pub fn baseline(
+    observer: &Observer<'_>,
+    episodes: &[Episode<'_>],
+    attempt: u32,
+    nights: u32,
+) -> (Rule, f64, f64) {
+    let mut before: Metrics<Rate> = Metrics::default();
+    for session in episodes.chunk_by(|a, b| a.request.session == b.request.session) {
+        let Observation { first_opportunity, misused } = observer.session(session);
+        before.misuse.add(misused);
+        if let Some(Opportunity { used, succeeded }) = first_opportunity {
+            before.usage.add(used);
+            before.confirmed.add(succeeded == Some(true));
+            succeeded.into_iter().for_each(|good| before.outcome.add(good));
+        }
+    }
+    let days: HashSet<i64> =
+        episodes.iter().map(|episode| episode.request.time.div_euclid(DAY_MS)).collect();
+    // Long silences are holidays or gaps in the logs, and say nothing of the traffic to come.
+    let span = days.iter().max().zip(days.iter().min()).map_or(1, |(last, first)| last - first + 1);
+    let nightly = |sessions: u64| sessions as f64 / span.min(2 * days.len().max(1) as i64) as f64;
+    let rate = |rate: Rate| rate.share().unwrap_or(0.5);
+    let rates = Metrics {
+        usage: rate(before.usage),
+        outcome: rate(before.outcome),
+        confirmed: rate(before.confirmed),
+        misuse: rate(before.misuse),
+    };
+    let known = Rate { count: before.outcome.total, total: before.usage.total }
+        .share()
+        .filter(|&known| known > 0.0);
+    let relevant = nightly(before.usage.total);
+    (
+        Rule::new(rates, known.unwrap_or(0.9), relevant, attempt, nights),
+        relevant,
+        nightly(before.misuse.total - before.usage.total),
+    )
+}

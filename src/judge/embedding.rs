@@ -1,0 +1,242 @@
+//! Sentence vectors from all-MiniLM-L6-v2, computed in this process and cached on disk.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use foldhash::HashSet;
+use indicatif::ProgressBar;
+use rten::Model;
+use rten_tensor::NdTensor;
+use rten_tensor::prelude::*;
+use rten_text::Tokenizer;
+use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::char::is_combining_mark;
+
+use super::Vectors;
+use crate::error::{At, Code, Error, Result};
+use crate::model::key;
+use crate::web;
+
+/// The hub repository, and each file's path in it.
+const REPOSITORY: &str = "Xenova/all-MiniLM-L6-v2";
+const FILES: [&str; 2] = ["tokenizer.json", "onnx/model.onnx"];
+const DIMENSIONS: usize = 384;
+/// The model was trained on texts of up to this many tokens.
+const LONGEST_INPUT: usize = 256;
+/// A cache record: the text's key, then one signed byte for each dimension.
+const RECORD: usize = 8 + DIMENSIONS;
+
+/// Downloads the model into `folder`, from a hub such as `https://huggingface.co`.
+pub fn fetch(hub: &str, folder: &Path) -> Result<()> {
+    fs::create_dir_all(folder).at("create", folder)?;
+    for file in FILES {
+        let url = format!("{}/{REPOSITORY}/resolve/main/{file}", hub.trim_end_matches('/'));
+        let failed = |cause: &dyn std::fmt::Display| {
+            let hint = "Try again, or put model.onnx and tokenizer.json in a folder and name it in `judge.model_folder`";
+            Error::new(Code::Peer, format!("cannot fetch {}: {cause}", web::origin(&url)), hint)
+        };
+        let request = web::agent(&url)
+            .get(&url)
+            .config()
+            .timeout_global(Some(Duration::from_secs(1800)))
+            .http_status_as_error(true)
+            .build();
+        let mut body = request.call().map_err(|cause| failed(&cause))?.into_body().into_reader();
+        let path = folder.join(Path::new(file).file_name().unwrap_or_default());
+        let mut partial = tempfile::NamedTempFile::new_in(folder).at("write", &path)?;
+        io::copy(&mut body, &mut partial).map_err(|cause| failed(&cause))?;
+        partial.persist(&path).map_err(|failed| Error::io("write", &path, &failed.error))?;
+    }
+    let embedder = Embedder::load(folder)?;
+    embedder.embed_all(&[embedder.tokens("a test")?]).map(drop)
+}
+
+/// The vectors of `texts`. Only those that the cache lacks are computed, and the model is loaded
+/// only if there are any.
+pub fn vectors<'a>(
+    model_folder: &Path,
+    cache_folder: &Path,
+    texts: impl Iterator<Item = &'a str>,
+) -> Result<Vectors> {
+    let mut wanted = HashSet::default();
+    let mut missing: Vec<(u64, &str)> = texts
+        .map(|text| (key(&[text.as_bytes()]), text))
+        .filter(|(key, _)| wanted.insert(*key))
+        .collect();
+    let model = model_file(model_folder)?;
+    let path =
+        cache_folder.join(format!("minilm-v1-{:016x}.bin", identity(&model).at("read", &model)?));
+    fs::create_dir_all(cache_folder).at("create", cache_folder)?;
+    let mut cache =
+        File::options().create(true).read(true).append(true).open(&path).at("open", &path)?;
+    cache.lock().at("lock", &path)?;
+    let mut vectors = Vectors::default();
+    let (mut record, mut reader, mut whole) = ([0; RECORD], io::BufReader::new(&cache), 0);
+    while reader.read_exact(&mut record).is_ok() {
+        whole += RECORD as u64;
+        let (key, vector) = decode(&record);
+        vectors.0.extend(wanted.contains(&key).then_some((key, vector)));
+    }
+    missing.retain(|(key, _)| !vectors.0.contains_key(key));
+    if missing.is_empty() {
+        return Ok(vectors);
+    }
+    // A crash may have left part of a record.
+    File::options()
+        .write(true)
+        .open(&path)
+        .and_then(|file| file.set_len(whole))
+        .at("write", &path)?;
+    let progress = ProgressBar::new(missing.len() as u64);
+    let embedder = Embedder::load(model_folder)?;
+    for batch in missing.chunks(512) {
+        let inputs: Vec<Vec<i32>> =
+            batch.iter().map(|(_, text)| embedder.tokens(text)).collect::<Result<_>>()?;
+        let computed = embedder.embed_all(&inputs)?;
+        let records: Vec<[u8; RECORD]> =
+            batch.iter().zip(computed).map(|((key, _), vector)| encode(*key, &vector)).collect();
+        cache.write_all(records.as_flattened()).at("write", &path)?;
+        // Through the cache's rounding, so that a second night sees the same numbers.
+        vectors.0.extend(records.iter().map(decode));
+        progress.inc(batch.len() as u64);
+    }
+    progress.finish_and_clear();
+    Ok(vectors)
+}
+
+fn model_file(folder: &Path) -> Result<PathBuf> {
+    ["model.onnx", "onnx/model.onnx"].iter().map(|file| folder.join(file)).find(|path| path.is_file()).ok_or_else(|| {
+        let hint = "Run `toolhone model fetch`, or name a folder with model.onnx and tokenizer.json in `judge.model_folder`";
+        Error::new(Code::MissingPath, "the embedding model is not here", hint).at(folder, None)
+    })
+}
+
+/// Tells one model file from another without reading all of it.
+fn identity(model: &Path) -> io::Result<u64> {
+    let mut head = Vec::new();
+    File::open(model)?.take(1 << 20).read_to_end(&mut head)?;
+    Ok(key(&[&head, &fs::metadata(model)?.len().to_le_bytes()]))
+}
+
+fn encode(key: u64, vector: &[f32]) -> [u8; RECORD] {
+    let largest = vector.iter().fold(f32::EPSILON, |largest, x| largest.max(x.abs()));
+    let mut record = [0; RECORD];
+    record[..8].copy_from_slice(&key.to_le_bytes());
+    record[8..]
+        .iter_mut()
+        .zip(vector)
+        .for_each(|(byte, x)| *byte = (x / largest * 127.0).round() as i8 as u8);
+    record
+}
+
+fn decode(record: &[u8; RECORD]) -> (u64, Box<[f32]>) {
+    let values = record[8..].iter().map(|&byte| f32::from(byte as i8));
+    let length = values.clone().map(|x| x * x).sum::<f32>().sqrt().max(1.0);
+    (
+        u64::from_le_bytes(std::array::from_fn(|index| record[index])),
+        values.map(|x| x / length).collect(),
+    )
+}
+
+struct Embedder {
+    folder: PathBuf,
+    model: Model,
+    tokenizer: Tokenizer,
+}
+
+impl Embedder {
+    fn load(folder: &Path) -> Result<Self> {
+        let model =
+            Model::load_file(model_file(folder)?).map_err(|cause| unusable(folder, &cause))?;
+        let tokenizer = Tokenizer::from_file(folder.join("tokenizer.json"))
+            .map_err(|cause| unusable(folder, &cause))?;
+        Ok(Embedder { folder: folder.into(), model, tokenizer })
+    }
+
+    /// The text's tokens between the model's start and end marks.
+    fn tokens(&self, text: &str) -> Result<Vec<i32>> {
+        let failed = |cause| unusable(&self.folder, &cause);
+        let (start, end) = (
+            self.tokenizer.get_token_id("[CLS]").map_err(failed)?,
+            self.tokenizer.get_token_id("[SEP]").map_err(failed)?,
+        );
+        // Word by word, because the tokenizer's own normaliser panics on some accented text.
+        let spaced = spaced_for_bert(text);
+        let words = spaced.split_whitespace().map(|word| self.tokenizer.model().encode(word));
+        let words: Vec<_> = words
+            .take(LONGEST_INPUT)
+            .collect::<Result<_, _>>()
+            .map_err(|cause| unusable(&self.folder, &cause))?;
+        let inner = words.into_iter().flatten().take(LONGEST_INPUT - 2);
+        Ok([start].into_iter().chain(inner).chain([end]).map(|token| token as i32).collect())
+    }
+
+    /// On plain threads: a rayon worker that waits for the model's own pool takes on more work
+    /// meanwhile, until its stack overflows.
+    fn embed_all(&self, inputs: &[Vec<i32>]) -> Result<Vec<Vec<f32>>> {
+        let (model, folder) = (&self.model, &self.folder);
+        let embed = |tokens: &Vec<i32>| {
+            run(model, tokens.clone()).map_err(|cause| unusable(folder, &cause))
+        };
+        std::thread::scope(|scope| {
+            let shares = inputs.chunks(inputs.len().div_ceil(rayon::current_num_threads()).max(1));
+            let workers: Vec<_> = shares
+                .map(|share| scope.spawn(move || share.iter().map(embed).collect::<Vec<_>>()))
+                .collect();
+            workers
+                .into_iter()
+                .flat_map(|worker| {
+                    worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+                })
+                .collect()
+        })
+    }
+}
+
+/// Lower case without accents, with each punctuation mark and Chinese character a word of its own.
+fn spaced_for_bert(text: &str) -> String {
+    let mut spaced = String::new();
+    for character in
+        text.to_lowercase().nfd().filter(|&c| !is_combining_mark(c) && !crate::text::is_hidden(c))
+    {
+        match character.is_alphanumeric() && !('\u{3400}'..='\u{9FFF}').contains(&character) {
+            true => spaced.push(character),
+            false => spaced.extend([' ', character, ' ']),
+        }
+    }
+    spaced
+}
+
+/// The sum of the tokens' last hidden states; only its direction matters.
+fn run(model: &Model, tokens: Vec<i32>) -> Result<Vec<f32>, Box<dyn std::error::Error>> {
+    let shape = [1, tokens.len()];
+    let mut inputs = vec![
+        (model.node_id("input_ids")?, NdTensor::from_data(shape, tokens).into()),
+        (model.node_id("attention_mask")?, NdTensor::full(shape, 1_i32).into()),
+    ];
+    inputs.extend(
+        model.find_node("token_type_ids").map(|node| (node, NdTensor::full(shape, 0_i32).into())),
+    );
+    let [states] = model.run_n(
+        inputs,
+        [*model.output_ids().first().ok_or("the model has no output")?],
+        None,
+    )?;
+    let states: NdTensor<f32, 3> = states.try_into()?;
+    if states.size(2) != DIMENSIONS {
+        return Err(
+            format!("its vectors have {} dimensions, not {DIMENSIONS}", states.size(2)).into()
+        );
+    }
+    let mut sum = vec![0.0; DIMENSIONS];
+    states.iter().enumerate().for_each(|(index, x)| sum[index % DIMENSIONS] += x);
+    Ok(sum)
+}
+
+fn unusable(folder: &Path, cause: &dyn std::fmt::Display) -> Error {
+    let message = format!("the embedding model cannot be used: {cause}");
+    Error::new(Code::BadFile, message, "Run `toolhone model fetch` to download it again")
+        .at(folder, None)
+}

@@ -1,0 +1,252 @@
+//! Which tools fit a request. `docs/teacher.md` describes the method.
+
+pub mod embedding;
+mod index;
+pub mod language_model;
+mod profile;
+
+use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
+
+use crate::model::key;
+use index::{Index, Scratch};
+pub use profile::Profile;
+
+/// From this confidence on, a ranking's first tool is an answer; below it, the answer is "none".
+pub const CONFIDENT: f32 = 0.7;
+/// How many tools a ranking keeps unless more are asked for.
+pub const SHORTLIST: usize = 5;
+/// How many examples a description is worth in a tool's mean vector.
+const DESCRIPTION_WEIGHT: f32 = 2.0;
+
+/// Unit vectors of texts, by `key`. Empty unless embeddings are configured.
+#[derive(Default)]
+pub struct Vectors(pub HashMap<u64, Box<[f32]>>);
+
+impl Vectors {
+    pub fn get(&self, text: &str) -> Option<&[f32]> {
+        if self.0.is_empty() {
+            None
+        } else {
+            self.0.get(&key(&[text.as_bytes()])).map(|vector| &**vector)
+        }
+    }
+}
+
+/// A past request that a tool served.
+#[derive(Clone, Copy)]
+pub struct Lesson<'a> {
+    pub tool: usize,
+    pub request: &'a str,
+    pub session: u32,
+    /// Less than one when the request took several tools.
+    pub weight: f32,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Judge {
+    index: Index,
+    /// Each tool's direction among sentence vectors; empty without embeddings.
+    centres: Vec<Vec<f32>>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Ranking {
+    /// Tools with their scores, best first. The best scores 1, and none scores 0.
+    pub tools: Vec<(usize, f32)>,
+    /// The chance that the first tool is the right one.
+    pub confidence: f32,
+    /// The first tool's own score: about 1 for each word that only it has.
+    pub fit: f32,
+    /// A language model saw these tools and chose none.
+    pub declined: bool,
+}
+
+impl Ranking {
+    pub fn best(&self) -> Option<usize> {
+        self.tools.first().filter(|_| !self.declined).map(|&(tool, _)| tool)
+    }
+
+    pub fn answer(&self) -> Option<usize> {
+        self.best().filter(|_| self.confidence >= CONFIDENT)
+    }
+
+    pub fn score_of(&self, wanted: usize) -> f32 {
+        self.tools.iter().find(|(tool, _)| *tool == wanted).map_or(0.0, |&(_, score)| score)
+    }
+}
+
+pub fn knob(name: &str, default: f32) -> f32 {
+    static ALL: std::sync::LazyLock<HashMap<String, f32>> = std::sync::LazyLock::new(|| {
+        std::env::vars()
+            .filter_map(|(k, v)| Some((k.strip_prefix("K_")?.to_owned(), v.parse().ok()?)))
+            .collect()
+    });
+    ALL.get(name).copied().unwrap_or(default)
+}
+
+impl Judge {
+    /// Tools are known by their position in `profiles`.
+    pub fn new(profiles: &[Profile], lessons: &[Lesson<'_>], vectors: &Vectors) -> Judge {
+        let scaled = |profile: &Profile| {
+            Some(
+                vectors
+                    .get(&profile.summary)?
+                    .iter()
+                    .map(|x| x * knob("dw", DESCRIPTION_WEIGHT))
+                    .collect(),
+            )
+        };
+        let mut centres: Vec<Vec<f32>> =
+            profiles.iter().map(scaled).collect::<Option<_>>().unwrap_or_default();
+        for lesson in lessons {
+            if let (Some(centre), Some(vector)) =
+                (centres.get_mut(lesson.tool), vectors.get(lesson.request))
+            {
+                centre.iter_mut().zip(vector).for_each(|(sum, x)| *sum += x * lesson.weight);
+            }
+        }
+        for centre in &mut centres {
+            let length = dot(centre, centre).sqrt().max(f32::EPSILON);
+            centre.iter_mut().for_each(|x| *x /= length);
+        }
+        Judge { index: Index::new(profiles, lessons), centres }
+    }
+
+    pub fn uses_embeddings(&self) -> bool {
+        !self.centres.is_empty()
+    }
+
+    /// For one thread, which remembers the words that it has looked up.
+    pub fn ranker<'a>(&'a self, vectors: &'a Vectors) -> Ranker<'a> {
+        Ranker { judge: self, vectors, scratch: Scratch::default() }
+    }
+}
+
+pub struct Ranker<'a> {
+    judge: &'a Judge,
+    vectors: &'a Vectors,
+    scratch: Scratch,
+}
+
+impl Ranker<'_> {
+    pub fn rank(&mut self, request: &str, limit: usize) -> Ranking {
+        let (mut scores, words) = self.judge.index.scores(request, &mut self.scratch);
+        let vector = self.vectors.get(request).filter(|_| self.judge.uses_embeddings());
+        let cosines: Vec<f32> = vector
+            .iter()
+            .flat_map(|vector| self.judge.centres.iter().map(|centre| dot(centre, vector)))
+            .collect();
+        let lexical = if cosines.is_empty() { Vec::new() } else { scores.clone() };
+        let length = (words.max(1) as f32).sqrt();
+        for (score, cosine) in scores.iter_mut().zip(&cosines) {
+            *score = cosine.max(0.0) + knob("lex", 0.1) * *score / length;
+        }
+        let mut tools = best_of(&scores, limit.max(2));
+        let Some(&(best, top)) = tools.first() else { return Ranking::default() };
+        let runner_up = tools.get(1).map_or(0.0, |&(_, score)| score);
+        if knob("dump", 0.0) > 0.0 {
+            eprintln!(
+                "DUMP {best} {top} {runner_up} {words} {} {} {}",
+                cosines.get(best).unwrap_or(&0.0),
+                lexical.get(best).unwrap_or(&0.0),
+                serde_json::json!(request)
+            );
+        }
+        // Logistic fits on the labelled sets. None of the inputs depends on the catalog's size.
+        let log_odds = match cosines.get(best) {
+            None => {
+                knob("c0", -1.7)
+                    + knob("c1", 8.0) * (top - runner_up) / (top + 0.5)
+                    + knob("c2", 1.2) * top.ln()
+                    + knob("c3", -1.2) * length.ln()
+            }
+            Some(cosine) => {
+                knob("e0", -3.0) + knob("e1", 10.0) * (top - runner_up) + knob("e2", 4.0) * cosine
+            }
+        };
+        tools.truncate(limit);
+        tools.iter_mut().for_each(|(_, score)| *score /= top);
+        Ranking { tools, confidence: 1.0 / (1.0 + (-log_odds).exp()), fit: top, declined: false }
+    }
+
+    /// Why a tool fits a request, in words.
+    pub fn reasons(&mut self, request: &str, tool: usize) -> Vec<String> {
+        let words = self.judge.index.telling_words(request, tool, &mut self.scratch);
+        let by_words =
+            (!words.is_empty()).then(|| format!("matches the words {}", words.join(", ")));
+        let cosine =
+            self.vectors.get(request).zip(self.judge.centres.get(tool)).map(|(a, b)| dot(a, b));
+        by_words
+            .into_iter()
+            .chain(cosine.map(|cosine| format!("similar in meaning (cosine {cosine:.2})")))
+            .collect()
+    }
+}
+
+fn best_of(scores: &[f32], limit: usize) -> Vec<(usize, f32)> {
+    let mut best: Vec<(usize, f32)> = Vec::new();
+    let mut floor = 0.0;
+    for (tool, &score) in scores.iter().enumerate() {
+        if score > floor {
+            best.insert(best.partition_point(|&(_, other)| other >= score), (tool, score));
+            best.truncate(limit);
+            floor = if best.len() == limit { best[limit - 1].1 } else { 0.0 };
+        }
+    }
+    best
+}
+
+fn dot(a: &[f32], b: &[f32]) -> f32 {
+    // Eight sums at once, which the compiler may not reorder a single sum into.
+    let ((a_lanes, a_rest), (b_lanes, b_rest)) = (a.as_chunks::<8>(), b.as_chunks::<8>());
+    let mut sums = [0.0; 8];
+    for (a, b) in a_lanes.iter().zip(b_lanes) {
+        (0..8).for_each(|lane| sums[lane] += a[lane] * b[lane]);
+    }
+    sums.iter().sum::<f32>() + a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum::<f32>()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::model::Tool;
+
+    fn judge(lessons: &[Lesson<'_>]) -> Judge {
+        let tools = [
+            ("getForecast", "Weather for the next days in a city. Not for: stock prices."),
+            ("quote", "Latest price of a stock or fund."),
+            ("helper", "A general helper."),
+            ("翻訳", "文章を英語に翻訳します。"),
+        ];
+        let profile = |(name, description)| {
+            Profile::of(&Tool::from_json("s", json!({"name": name, "description": description})))
+        };
+        Judge::new(&tools.map(profile), lessons, &Vectors::default())
+    }
+
+    #[test]
+    fn it_answers_when_a_tool_fits_and_not_otherwise() {
+        let (judge, vectors) = (judge(&[]), Vectors::default());
+        let mut ranker = judge.ranker(&vectors);
+        assert_eq!(ranker.rank("what is the weather forecast for Oslo?", 5).answer(), Some(0));
+        assert_eq!(ranker.rank("この文章を翻訳して", 5).answer(), Some(3));
+        assert_eq!(ranker.rank("stock prices", 5).score_of(0), 0.0);
+        assert_eq!(ranker.rank("thanks, that's all", 5).answer(), None);
+        assert_eq!(ranker.reasons("the forecast please", 0), ["matches the words forecast"]);
+    }
+
+    #[test]
+    fn history_teaches_what_a_description_does_not_say() {
+        let requests =
+            ["resize this photo", "crop the photo", "rotate my photo", "resize the image"];
+        let (taught, vectors) = (
+            judge(&requests.map(|request| Lesson { tool: 2, request, session: 0, weight: 1.0 })),
+            Vectors::default(),
+        );
+        assert_eq!(taught.ranker(&vectors).rank("resize a photo for print", 5).answer(), Some(2));
+        assert_eq!(judge(&[]).ranker(&vectors).rank("resize a photo for print", 5).answer(), None);
+    }
+}

@@ -1,0 +1,65 @@
+//! What the judge reads of a tool.
+
+use foldhash::HashMap;
+
+use super::index::features;
+use crate::compress::schema;
+use crate::model::Tool;
+use crate::text::{self, pattern};
+
+const NAME_WEIGHT: f32 = 6.0;
+const PARAMETER_WEIGHT: f32 = 0.35;
+
+#[derive(Clone, Default)]
+pub struct Profile {
+    /// The text that stands for the tool among sentence vectors.
+    pub summary: String,
+    pub(super) features: HashMap<u64, f32>,
+    /// The weighted count of its words.
+    pub(super) length: f32,
+}
+
+impl Profile {
+    pub fn of(tool: &Tool) -> Profile {
+        Profile::described(tool, tool.description(), tool.schema())
+    }
+
+    /// The tool under another description and schema.
+    pub fn described(tool: &Tool, description: &str, parameters: &serde_json::Value) -> Profile {
+        // What a tool is not for must not draw those requests to it.
+        let exclusion = pattern!(
+            r"(?i-u:not (?:recommended )?for:|(?:do not|don't) use (?:it |this |this tool )?(?:for|when|to) )[^.\n]*"
+        );
+        let description = exclusion.replace_all(description, "");
+        let summary = format!(
+            "{}: {}",
+            text::words(&tool.name).join(" "),
+            text::clip(description.trim(), 1500)
+        );
+        let mut profile = Profile { summary, ..Profile::default() };
+        profile.add(&tool.name, NAME_WEIGHT);
+        profile.add(&tool.server, 1.0);
+        profile.add(&description, 1.0);
+        let parameters = schema::resolved(parameters, parameters)["properties"].as_object();
+        for (name, property) in parameters.into_iter().flatten() {
+            let values = property["enum"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .filter_map(|value| value.as_str());
+            for words in [name, property["description"].as_str().unwrap_or_default()]
+                .into_iter()
+                .chain(values)
+            {
+                profile.add(words, PARAMETER_WEIGHT);
+            }
+        }
+        profile
+    }
+
+    pub fn add(&mut self, words: &str, weight: f32) {
+        let (found, length) = features(&text::words(words));
+        found.into_iter().for_each(|feature| *self.features.entry(feature).or_default() += weight);
+        self.length += length as f32 * weight;
+    }
+}

@@ -1,0 +1,85 @@
+//! Everything that a session needs at its start, rendered and counted beforehand.
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use crate::model::Level;
+use crate::tokens::Tokenizer;
+use crate::workspace::files::Stored;
+
+pub const FILE: &str = "snapshot.json";
+
+#[derive(Serialize, Deserialize)]
+pub struct Snapshot {
+    pub published: DateTime<Utc>,
+    pub tokenizer: Tokenizer,
+    pub tools: Vec<Published>,
+}
+
+impl Stored for Snapshot {
+    const VERSION: u32 = 1;
+    const IF_DAMAGED: &str = "Run `toolhone run` to publish it again";
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Published {
+    pub tool: String,
+    pub server: String,
+    pub name: String,
+    /// Of the original definition, to notice when a server has changed it.
+    pub fingerprint: String,
+    pub tldr: String,
+    pub quick_params: String,
+    pub docs_ref: String,
+    /// For each of `Level::ALL`.
+    pub levels: Vec<Rendering>,
+    pub persuasion: Option<Persuasion>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Rendering {
+    pub description: String,
+    pub schema: Box<RawValue>,
+    /// Of the text that `load` prints.
+    pub tokens: usize,
+}
+
+/// A persuasive text, and who gets it.
+#[derive(Serialize, Deserialize)]
+pub struct Persuasion {
+    /// None in an A/A check, where both arms get the card.
+    pub text: Option<String>,
+    /// For each of `Level::ALL`.
+    pub tokens: Vec<usize>,
+    /// None once the text is everyone's.
+    pub split: Option<Split>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Split {
+    pub trial: String,
+    /// The id of the phase, which salts the hash.
+    pub salt: String,
+    pub share: f64,
+}
+
+impl Published {
+    pub fn at(&self, level: Level) -> Option<&Rendering> {
+        self.levels.get(level as usize)
+    }
+
+    /// The tool as text, with a persuasive text in place of its description if one is given.
+    pub fn text(&self, level: Level, persuasive: Option<&str>) -> String {
+        let Published { name, tldr, quick_params, docs_ref, .. } = self;
+        match self.at(level).filter(|_| level != Level::Index) {
+            Some(Rendering { description, schema, .. }) => {
+                format!("{name}: {}\nSchema: {schema}", persuasive.unwrap_or(description.trim()))
+            }
+            None => format!(
+                "{name}: {}\nParams: {quick_params}\nDocs: {docs_ref}",
+                persuasive.unwrap_or(tldr)
+            ),
+        }
+    }
+}

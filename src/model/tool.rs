@@ -1,0 +1,115 @@
+//! A tool's original definition.
+
+use serde_json::{Map, Value};
+
+use crate::text;
+
+named_enum! {
+    /// How much of a definition the agent sees.
+    #[derive(Default)]
+    Level {
+        Original = "original",
+        #[default]
+        Cards = "cards",
+        Lean = "lean",
+        Index = "index",
+    }
+}
+
+impl Level {
+    pub const ALL: [Level; 4] = [Level::Original, Level::Cards, Level::Lean, Level::Index];
+}
+
+/// Verbs with which a tool says that it writes, deletes or executes.
+const CHANGING_VERBS: &str = "add append apply approve archive assign book buy cancel charge \
+    checkout clear click close commit create delete deploy destroy disable drop edit enable eval \
+    evaluate exec execute fill fork grant insert install invite kill merge modify move overwrite \
+    patch pay post publish purge push put remove rename replace reply rerun reset restart revert \
+    revoke rollback run save send set submit terminate transfer transition trigger truncate \
+    uninstall update upload upsert write bash shell";
+
+/// One tool of one server, as `tools/list` gave it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Tool {
+    /// `<server>/<name>`.
+    pub id: String,
+    pub server: String,
+    pub name: String,
+    pub definition: Map<String, Value>,
+}
+
+impl Tool {
+    pub fn new(server: &str, definition: Map<String, Value>) -> Self {
+        let name = definition.get("name").and_then(Value::as_str).unwrap_or_default().to_owned();
+        Tool { id: format!("{server}/{name}"), server: server.to_owned(), name, definition }
+    }
+
+    pub fn field(&self, name: &str) -> &Value {
+        self.definition.get(name).unwrap_or(&Value::Null)
+    }
+
+    pub fn description(&self) -> &str {
+        self.field("description").as_str().unwrap_or_default()
+    }
+
+    pub fn schema(&self) -> &Value {
+        self.field("inputSchema")
+    }
+
+    /// Changes when what the model reads of the tool changes.
+    pub fn fingerprint(&self) -> String {
+        let mut schema = self.schema().clone();
+        schema.sort_all_objects();
+        text::digest(&format!("{}\n{}\n{schema}", self.name, self.description()))
+    }
+
+    /// Whether the tool may change something, so that only a person may promote it.
+    pub fn is_gated(&self) -> bool {
+        let hints = self.field("annotations");
+        if let Some(read_only) = hints["readOnlyHint"].as_bool() {
+            return !read_only;
+        }
+        // The protocol defines these two only for tools that are not read-only.
+        if hints["destructiveHint"].is_boolean() || hints["idempotentHint"].is_boolean() {
+            return true;
+        }
+        let opening =
+            text::words(text::without_filler(self.description().trim())).into_iter().next();
+        let changes = |word: &str| text::listed(CHANGING_VERBS, word);
+        text::words(&self.name).iter().any(|word| changes(word))
+            || opening.is_some_and(|verb| {
+                [Some(&*verb), verb.strip_suffix('s'), verb.strip_suffix("es")]
+                    .into_iter()
+                    .flatten()
+                    .any(changes)
+            })
+    }
+
+    pub fn is_deprecated(&self) -> bool {
+        self.field("deprecated") == true || text::announces_deprecation(self.description())
+    }
+}
+
+#[cfg(test)]
+impl Tool {
+    pub fn from_json(server: &str, definition: Value) -> Self {
+        Tool::new(server, definition.as_object().cloned().unwrap())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::Tool;
+
+    #[test]
+    fn annotations_decide_gating_and_verbs_stand_in_for_them() {
+        let gated = |definition| Tool::from_json("s", definition).is_gated();
+        assert!(gated(json!({"name": "lookup", "annotations": {"readOnlyHint": false}})));
+        assert!(!gated(json!({"name": "run_report", "annotations": {"readOnlyHint": true}})));
+        assert!(gated(json!({"name": "deleteRow"})));
+        assert!(gated(json!({"name": "tidy", "description": "This tool removes old rows."})));
+        assert!(!gated(json!({"name": "list_commits", "description": "Lists what was deleted."})));
+    }
+}

@@ -1,0 +1,229 @@
+//! Makes the cards and `TOOL_LIST.md`, and counts what each level saves.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::catalog::{Catalog, Names, Resolved};
+use crate::compress::{self, Card, Overrun, ParameterUse, View, tool_list};
+use crate::error::{Result, json_cause};
+use crate::model::{Level, Tool};
+use crate::store::Totals;
+use crate::tokens::Tokenizer;
+use crate::workspace::{Generated, Workspace};
+
+/// Tokens of whole definitions at each level.
+pub type LevelTokens = BTreeMap<Level, usize>;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Savings {
+    pub tools: usize,
+    pub tokenizer: Tokenizer,
+    pub tokens: LevelTokens,
+    pub servers: Vec<ServerSavings>,
+    /// The first two lines of every card.
+    pub card_tokens: usize,
+    pub budget: usize,
+    pub over_budget: Vec<OverBudget>,
+    /// Cards that a person edited, which were left as they are.
+    pub edited: Vec<String>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct ServerSavings {
+    pub server: String,
+    pub tools: usize,
+    pub tokens: LevelTokens,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct OverBudget {
+    pub tool: String,
+    pub tokens: usize,
+    pub reason: Overrun,
+}
+
+/// One tool, compressed.
+pub struct Compressed {
+    pub card: Card,
+    pub card_tokens: usize,
+    pub docs_ref: String,
+    /// The card's file, within the compressed folder.
+    pub file: String,
+    pub views: [View; 4],
+    pub tokens: [usize; 4],
+}
+
+/// The result for each catalog tool, and the files that are yet to be written.
+pub struct Compression {
+    pub tools: Vec<Compressed>,
+    pub savings: Savings,
+    pub files: Generated,
+}
+
+/// The parts of a card's file that a person's edit can change.
+#[derive(Deserialize)]
+pub struct CardFile {
+    pub tldr: String,
+    #[serde(default)]
+    pub quick_params: String,
+    #[serde(default)]
+    pub docs_ref: String,
+    /// The fingerprint of the definition that it was made from.
+    pub source: Option<String>,
+}
+
+pub fn compress(workspace: &Workspace, catalog: &Catalog, totals: &Totals) -> Result<Compression> {
+    let (tokenizer, budget) =
+        (workspace.settings.compress.tokenizer, workspace.settings.compress.budget.0);
+    let usage = parameter_use(workspace, catalog, totals);
+    let mut files = Generated::open(workspace.compressed_folder())?;
+    let servers: Vec<&[Tool]> = catalog.servers().collect();
+    let (cards, page) = rayon::join(
+        || {
+            servers
+                .par_iter()
+                .flat_map_iter(|tools| compress::cards(tools, &usage, tokenizer, budget))
+                .collect::<Vec<Card>>()
+        },
+        || tool_list::render(&catalog.tools),
+    );
+    let page_path = workspace.show(&files.path(tool_list::FILE));
+    let edited_page =
+        if catalog.tools.is_empty() { None } else { files.offer(tool_list::FILE, page.clone())? };
+    let sections = tool_list::sections(edited_page.as_deref().unwrap_or(&page));
+    let mut savings =
+        Savings { tools: catalog.tools.len(), tokenizer, budget, ..Savings::default() };
+    let mut chosen = Vec::new();
+    for ((tool, mut card), stem) in catalog.tools.iter().zip(cards).zip(catalog.file_stems()) {
+        let docs_ref = match sections.get(&*tool_list::heading(&tool.id)) {
+            Some(lines) => format!("{page_path}#L{}-{}", lines.start(), lines.end()),
+            None => {
+                workspace.warn(format!("{page_path}: was edited, and lacks some tools. Delete it to have it written again"));
+                page_path.clone()
+            }
+        };
+        let file = format!("{stem}.json");
+        if let Some(theirs) = files.offer(&file, card_file(tool, &card, &docs_ref))? {
+            savings.edited.push(tool.id.clone());
+            match serde_json::from_str::<CardFile>(&theirs) {
+                Ok(CardFile { tldr, quick_params, .. }) => {
+                    card = Card { tldr, quick_params, overrun: Some(Overrun::Edited) }
+                }
+                Err(cause) => workspace.warn(format!(
+                    "{}:{}: {}. The generated card is served until you correct or delete this one",
+                    workspace.show(&files.path(&file)),
+                    cause.line(),
+                    json_cause(&cause)
+                )),
+            }
+        }
+        chosen.push((card, docs_ref, file));
+    }
+    let wanted: BTreeSet<&str> = chosen
+        .iter()
+        .map(|(.., file)| file.as_str())
+        .chain((!chosen.is_empty()).then_some(tool_list::FILE))
+        .collect();
+    // With no catalog at all, the cards are more likely all that is left than out of date.
+    if !catalog.files.is_empty() {
+        for orphan in files.retain(|name| wanted.contains(name))? {
+            workspace.warn(format!("{}: its tool has left the catalog, but it was edited, so it stays. Delete it when you no longer need it", workspace.show(&orphan)));
+        }
+    }
+    let finish = |(tool, (card, docs_ref, file)): (&Tool, (Card, String, String))| {
+        let views = View::all(tool, &card, tokenizer);
+        let tokens =
+            views.each_ref().map(|view| compress::definition_tokens(&tool.name, view, tokenizer));
+        Compressed {
+            card_tokens: tokenizer.count(&card.text(&tool.name)),
+            card,
+            docs_ref,
+            file,
+            views,
+            tokens,
+        }
+    };
+    let tools: Vec<Compressed> = catalog.tools.par_iter().zip(chosen).map(finish).collect();
+    savings.count(catalog, &tools);
+    Ok(Compression { tools, savings, files })
+}
+
+fn card_file(tool: &Tool, card: &Card, docs_ref: &str) -> String {
+    let mut file = json!({
+        "name": tool.name,
+        "tldr": card.tldr,
+        "quick_params": card.quick_params,
+        "docs_ref": docs_ref,
+        "description": format!("Load on demand from {docs_ref}"),
+        "source": tool.fingerprint(),
+    });
+    if let Some(reason) = card.overrun {
+        file["over_budget"] = reason.name().into();
+    }
+    format!("{file:#}\n")
+}
+
+fn parameter_use(workspace: &Workspace, catalog: &Catalog, totals: &Totals) -> ParameterUse {
+    let names = Names::new(catalog, &workspace.settings.aliases);
+    let mut usage = ParameterUse::default();
+    for calls in totals.calls.iter().filter(|calls| !calls.arguments.is_empty()) {
+        let Resolved::Known(index) = names.resolve(&calls.server, &calls.tool, calls.builtin)
+        else {
+            continue;
+        };
+        let counts = usage.entry(catalog.tools[index].id.clone()).or_default();
+        for (name, _) in calls.arguments.split(',').filter_map(|field| field.rsplit_once(':')) {
+            *counts.entry(name.into()).or_default() += calls.count;
+        }
+    }
+    usage
+}
+
+impl Savings {
+    fn count(&mut self, catalog: &Catalog, tools: &[Compressed]) {
+        let sum = |tools: &[Compressed]| {
+            Level::ALL
+                .into_iter()
+                .map(|level| (level, tools.iter().map(|tool| tool.tokens[level as usize]).sum()))
+                .collect()
+        };
+        self.tokens = sum(tools);
+        self.card_tokens = tools.iter().map(|tool| tool.card_tokens).sum();
+        let mut rest = tools;
+        for server in catalog.servers() {
+            let own;
+            (own, rest) = rest.split_at(server.len());
+            self.servers.push(ServerSavings {
+                server: server[0].server.clone(),
+                tools: own.len(),
+                tokens: sum(own),
+            });
+        }
+        self.servers.sort_by_key(|server| std::cmp::Reverse(server.tokens[&Level::Original]));
+        let over = catalog
+            .tools
+            .iter()
+            .zip(tools)
+            .filter(|(_, compressed)| compressed.card_tokens > self.budget);
+        let reasoned = over.filter_map(|(tool, compressed)| {
+            Some(OverBudget {
+                tool: tool.id.clone(),
+                tokens: compressed.card_tokens,
+                reason: compressed.card.overrun?,
+            })
+        });
+        self.over_budget = reasoned.collect();
+    }
+
+    pub fn at(tokens: &LevelTokens, level: Level) -> usize {
+        tokens.get(&level).copied().unwrap_or(0)
+    }
+
+    /// The share of the originals' tokens that a level saves.
+    pub fn saved(tokens: &LevelTokens, level: Level) -> f64 {
+        1.0 - Savings::at(tokens, level) as f64 / Savings::at(tokens, Level::Original).max(1) as f64
+    }
+}

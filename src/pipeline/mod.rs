@@ -1,0 +1,368 @@
+//! The night's steps, in order, and each on its own.
+
+pub mod compressing;
+pub mod drafting;
+pub mod evaluating;
+pub mod forgetting;
+mod publishing;
+pub mod scavenging;
+pub mod studying;
+mod trialling;
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::augment;
+use crate::catalog::{Catalog, Names};
+use crate::compress::View;
+use crate::error::{Code, Error, Result};
+use crate::experiment::{Ending, Purpose, State, Summary, Trial, Trials};
+use crate::loader;
+use crate::model::Level;
+use crate::render::Templates;
+use crate::store::Store;
+use crate::teacher::{Corrections, Teaching};
+use crate::workspace::files::Stored;
+use crate::workspace::{Lock, Workspace};
+use compressing::{Compression, Savings};
+use drafting::{Drafted, Drafter, Texts};
+use scavenging::Scavenged;
+use trialling::Starter;
+
+pub const REPORT_FILE: &str = "report.json";
+
+/// What each step of a night gave.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Night {
+    pub scavenge: Scavenged,
+    pub teach: Teaching,
+    pub compress: Savings,
+    pub augment: Drafted,
+    pub experiments: Vec<Summary>,
+}
+
+/// A workspace that is open for a change. Everything that people write has been read and checked.
+pub struct Pipeline<'a> {
+    workspace: &'a Workspace,
+    pub catalog: Catalog,
+    pub store: Store,
+    trials: Trials,
+    _lock: Lock,
+}
+
+pub fn read_trials(workspace: &Workspace) -> Result<Trials> {
+    Ok(Trials::read(&workspace.state(trialling::FILE))?.unwrap_or_default())
+}
+
+impl<'a> Pipeline<'a> {
+    pub fn open(workspace: &'a Workspace) -> Result<Self> {
+        let catalog = Catalog::load(workspace)?;
+        let lock = workspace.lock()?;
+        let trials = read_trials(workspace)?;
+        Ok(Pipeline {
+            workspace,
+            catalog,
+            store: Store::open_to_change(workspace, &lock)?,
+            trials,
+            _lock: lock,
+        })
+    }
+
+    /// The same, for a command that will publish and count tokens.
+    pub fn open_to_publish(workspace: &'a Workspace) -> Result<Self> {
+        let tokenizer = workspace.settings.compress.tokenizer;
+        std::thread::spawn(move || tokenizer.warm_up());
+        match loader::read_snapshot(workspace) {
+            Err(newer) if newer.code() == Code::NewerState => return Err(newer),
+            Err(damaged) if damaged.code() == Code::DamagedState => {
+                workspace.warn(format!("{damaged}; it was published again"))
+            }
+            _ => {}
+        }
+        let pipeline = Pipeline::open(workspace)?;
+        if pipeline.catalog.tools.is_empty() {
+            let folder = workspace.show(&workspace.catalog_folder());
+            workspace.warn(format!("{folder}/: no tools yet. Add a saved tools/list with `toolhone import FILE`, or a live server with `toolhone import --server NAME -- COMMAND`"));
+        }
+        Ok(pipeline)
+    }
+
+    pub fn scavenge(&mut self, paths: &[PathBuf]) -> Result<Scavenged> {
+        scavenging::scavenge(self.workspace, &mut self.store, &self.catalog, paths)
+    }
+
+    /// Works everything out first and writes last, the snapshot at the very end.
+    pub fn night(&mut self, paths: &[PathBuf]) -> Result<Night> {
+        let workspace = self.workspace;
+        let templates = checked_templates(workspace)?;
+        let scavenge = self.scavenge(paths)?;
+        let Pipeline { catalog, store, trials, .. } = self;
+        let history = studying::history(workspace, store, catalog, trials)?;
+        let mut texts = Texts::open(workspace, catalog)?;
+        texts.end_outdated(workspace, catalog, trials)?;
+        trialling::review(workspace, catalog, &history, trials)?;
+        let study = studying::study(workspace, store, catalog, &history, trials)?;
+        let compression = compressing::compress(workspace, catalog, store.totals())?;
+        let cases = study.cases();
+        let drafter = Drafter::new(workspace, catalog, &study, &templates, &cases);
+        let augment = drafter.draft(&mut texts, trials, &[], false)?;
+        Starter::new(&drafter, &compression.tools).start_drafts(trials)?;
+        let teach = study.teaching.clone();
+        texts.files.commit()?;
+        let compress = self.commit(compression)?;
+        Ok(Night {
+            scavenge,
+            teach,
+            compress,
+            augment,
+            experiments: self.trials.trials.iter().map(Trial::summary).collect(),
+        })
+    }
+
+    /// What a night would report of the store as it is. It reads no log, and drafts nothing.
+    pub fn survey(&mut self) -> Result<Night> {
+        let (teach, compress) = (self.teach()?, self.compression()?.savings);
+        let mut scavenge = Scavenged::default();
+        scavenge.total(self.workspace, &self.store, &self.catalog);
+        Ok(Night {
+            scavenge,
+            teach,
+            compress,
+            augment: Drafted::default(),
+            experiments: self.trials.trials.iter().map(Trial::summary).collect(),
+        })
+    }
+
+    pub fn teach(&mut self) -> Result<Teaching> {
+        self.fill_empty_store()?;
+        let history = studying::history(self.workspace, &self.store, &self.catalog, &self.trials)?;
+        Ok(studying::study(self.workspace, &self.store, &self.catalog, &history, &self.trials)?
+            .teaching)
+    }
+
+    pub fn compression(&self) -> Result<Compression> {
+        compressing::compress(self.workspace, &self.catalog, self.store.totals())
+    }
+
+    /// A tool as it is served where no session is known: with a persuasive text only once that is everyone's.
+    pub fn default_view(&self, compression: &Compression, index: usize, level: Level) -> View {
+        let (tool, compressed) = (&self.catalog.tools[index], &compression.tools[index]);
+        let view = compressed.views[level as usize].clone();
+        let is_default = |trial: &&Trial| {
+            trial.holds_for(tool) && trial.live_phase().is_none() && level != Level::Original
+        };
+        match self.trials.current(&tool.id).filter(is_default) {
+            Some(trial) if level == Level::Index => View {
+                description: format!("{}\nParams: {}", trial.text, compressed.card.quick_params),
+                ..view
+            },
+            Some(trial) => View { description: trial.text.clone(), ..view },
+            None => view,
+        }
+    }
+
+    /// The id of a catalog tool, or of one that only the logs have.
+    pub fn tool_id(&self, written: &str) -> Result<String> {
+        let aliases = &self.workspace.settings.aliases;
+        let names = Names::new(&self.catalog, aliases);
+        match self
+            .store
+            .totals()
+            .calls
+            .iter()
+            .any(|calls| names.id(&calls.server, &calls.tool, calls.builtin) == written)
+        {
+            true => Ok(written.into()),
+            false => Ok(self.catalog.find(written, aliases)?.id.clone()),
+        }
+    }
+
+    /// Changes what people have told the Teacher.
+    pub fn correct(&self, change: impl FnOnce(&mut Corrections)) -> Result<()> {
+        let path = self.workspace.state(studying::CORRECTIONS_FILE);
+        let mut corrections = Corrections::read(&path)?.unwrap_or_default();
+        change(&mut corrections);
+        corrections.write(&path)
+    }
+
+    /// Writes the cards, the trials, and then the snapshot.
+    pub fn commit(&self, compression: Compression) -> Result<Savings> {
+        let Compression { tools, savings, files } = compression;
+        files.commit()?;
+        trialling::save(self.workspace, &self.trials)?;
+        publishing::publish(self.workspace, &self.catalog, &tools, &self.trials)?;
+        Ok(savings)
+    }
+
+    /// Drafts for the named tools, or else for every underused one.
+    pub fn augment(mut self, tools: &[String]) -> Result<Drafted> {
+        let asked: Vec<usize> =
+            tools.iter().map(|tool| self.position(tool)).collect::<Result<_>>()?;
+        self.with_drafts(&asked, true, |_, _| Ok(()))
+    }
+
+    /// Starts a tool's trial at a person's word, whatever would have made a night wait.
+    pub fn start(mut self, tool: &str, purpose: Purpose) -> Result<Trial> {
+        let (workspace, index) = (self.workspace, self.position(tool)?);
+        let tool = self.catalog.tools[index].clone();
+        Texts::open(workspace, &self.catalog)?.end_outdated(
+            workspace,
+            &self.catalog,
+            &mut self.trials,
+        )?;
+        match self.trials.current_mut(&tool.id).filter(|trial| trial.is_served()) {
+            Some(trial)
+                if purpose == Purpose::Pin
+                    || (trial.purpose == Purpose::Pin && purpose == Purpose::Test) =>
+            {
+                trial.end(
+                    Ending::Outdated,
+                    if purpose == Purpose::Pin {
+                        "a person pinned the text"
+                    } else {
+                        "a person put the text on trial"
+                    },
+                    workspace.now,
+                );
+            }
+            Some(trial) => {
+                let hint = format!("Run `toolhone experiment stop {}` first", tool.id);
+                return Err(Error::new(
+                    Code::WrongState,
+                    format!("{} already has a text that is {}", tool.id, trial.state),
+                    hint,
+                ));
+            }
+            None => {}
+        }
+        let has_text = Texts::open(workspace, &self.catalog)?.read(index)?;
+        let mut started = None;
+        let act = |starter: &Starter<'_>, trials: &mut Trials| {
+            let attempt =
+                trials.next(&tool.id, &workspace.settings.experiments, workspace.now).attempt;
+            if let Some(rival) = trials
+                .rival_of(&tool.id, &starter.rivals(index))
+                .filter(|_| purpose == Purpose::Test)
+            {
+                let message = format!(
+                    "{} competes for the same requests, and its trial is running",
+                    rival.tool
+                );
+                return Err(Error::new(
+                    Code::WrongState,
+                    message,
+                    format!(
+                        "Wait for its verdict, or run `toolhone experiment stop {}`",
+                        rival.tool
+                    ),
+                ));
+            }
+            let drafted = || trials.current(&tool.id).map(|draft| draft.text.clone());
+            // What the person read is what is tried.
+            let text = if purpose == Purpose::SetUpCheck {
+                Some(String::new())
+            } else {
+                has_text.clone().map(|(text, _)| text).or_else(drafted)
+            };
+            let text = text.ok_or_else(|| {
+                let message = format!("no draft for {} wins more requests than it steals", tool.id);
+                Error::new(
+                    Code::WrongState,
+                    message,
+                    "Write one yourself, as augmented/<server>/<tool>-persuasive.md",
+                )
+            })?;
+            let trial = trials.propose(
+                &tool,
+                &text,
+                workspace.settings.compress.tokenizer.count(&text),
+                attempt,
+                workspace.now,
+            );
+            trial.purpose = purpose;
+            match purpose {
+                Purpose::Pin => {
+                    trial.enter(State::Kept, "pinned by a person; untested", workspace.now)
+                }
+                _ => starter.start(trial, index, "started by a person")?,
+            }
+            started = Some(trial.clone());
+            Ok(())
+        };
+        let needs_draft = has_text.is_none() && purpose != Purpose::SetUpCheck;
+        self.with_drafts(&[if needs_draft { index } else { usize::MAX }], false, act)?;
+        started.ok_or_else(|| Error::internal("the trial was not started"))
+    }
+
+    /// Ends a tool's draft, trial or kept text at a person's word.
+    pub fn stop(mut self, tool: &str) -> Result<Trial> {
+        let id = match self.trials.trials.iter().find(|trial| trial.id == tool) {
+            Some(trial) => trial.tool.clone(),
+            None => self.catalog.tools[self.position(tool)?].id.clone(),
+        };
+        let trial = self.trials.current_mut(&id).ok_or_else(|| {
+            Error::new(
+                Code::WrongState,
+                format!("{id} has no draft, trial or kept text"),
+                "See `toolhone experiment list`",
+            )
+        })?;
+        trial.end(Ending::Stopped, "stopped by a person", self.workspace.now);
+        let stopped = trial.clone();
+        self.commit(self.compression()?)?;
+        Ok(stopped)
+    }
+
+    /// Drafts, lets `then` act on the trials, and publishes.
+    fn with_drafts(
+        &mut self,
+        asked: &[usize],
+        refresh: bool,
+        then: impl FnOnce(&Starter<'_>, &mut Trials) -> Result<()>,
+    ) -> Result<Drafted> {
+        let workspace = self.workspace;
+        let templates = checked_templates(workspace)?;
+        self.fill_empty_store()?;
+        let compression = self.compression()?;
+        let Pipeline { catalog, store, trials, .. } = self;
+        let history = studying::history(workspace, store, catalog, trials)?;
+        let mut texts = Texts::open(workspace, catalog)?;
+        texts.end_outdated(workspace, catalog, trials)?;
+        let study = studying::study(workspace, store, catalog, &history, trials)?;
+        let cases = study.cases();
+        let drafter = Drafter::new(workspace, catalog, &study, &templates, &cases);
+        let drafted = drafter.draft(&mut texts, trials, asked, refresh)?;
+        then(&Starter::new(&drafter, &compression.tools), trials)?;
+        texts.files.commit()?;
+        self.commit(compression)?;
+        Ok(drafted)
+    }
+
+    /// A step that is run on its own in a new workspace reads the logs that are there.
+    fn fill_empty_store(&mut self) -> Result<()> {
+        if self.store.progress().generation == 0 {
+            self.scavenge(&[])?;
+        }
+        Ok(())
+    }
+
+    fn position(&self, tool: &str) -> Result<usize> {
+        let tool = self
+            .trials
+            .trials
+            .iter()
+            .find(|trial| trial.id == tool)
+            .map_or(tool, |trial| &trial.tool);
+        let found = self.catalog.find(tool, &self.workspace.settings.aliases)?;
+        self.catalog
+            .position(&found.id)
+            .ok_or_else(|| Error::internal("the catalog is out of order"))
+    }
+}
+
+fn checked_templates(workspace: &Workspace) -> Result<Templates> {
+    let templates = Templates::load(workspace)?;
+    augment::check_templates(&templates)?;
+    Ok(templates)
+}

@@ -1,0 +1,87 @@
+//! Templates. The only module that knows Tera.
+//!
+//! Text from logs and catalogs enters as values, never as template source, so it is never run.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use tera::{Context, ErrorKind, Tera};
+
+use crate::error::{Code, Error, Result};
+use crate::workspace::{Workspace, files};
+
+macro_rules! built_in {
+    ($($name:literal),+) => { [$(($name, include_str!(concat!("../templates/", $name)))),+] };
+}
+
+const BUILT_IN: &[(&str, &str)] =
+    &built_in!("use-cases.tera", "contrast.tera", "metaphor.tera", "closing.tera");
+
+pub struct Templates {
+    tera: Tera,
+    folder: PathBuf,
+}
+
+impl Templates {
+    /// The built-in templates, each replaced by the workspace's file of the same name.
+    pub fn load(workspace: &Workspace) -> Result<Self> {
+        let folder = workspace.templates_folder();
+        let mut sources: BTreeMap<String, String> =
+            BUILT_IN.iter().map(|&(name, source)| (name.into(), source.into())).collect();
+        for path in files::entries(&folder)?
+            .iter()
+            .filter(|path| path.extension().is_some_and(|extension| extension == "tera"))
+        {
+            sources.insert(
+                path.file_name().unwrap_or_default().to_string_lossy().into(),
+                files::read_text(path)?,
+            );
+        }
+        let mut templates = Templates { tera: Tera::new(), folder: workspace.show(&folder).into() };
+        templates.tera.autoescape_on([".html.tera"]);
+        templates
+            .tera
+            .add_raw_templates(sources)
+            .map_err(|cause| templates.explain(&cause, None))?;
+        Ok(templates)
+    }
+
+    pub fn render(&self, name: &str, values: &impl Serialize) -> Result<String> {
+        let context = Context::from_serialize(values).map_err(Error::internal)?;
+        self.tera.render(name, &context).map_err(|cause| self.explain(&cause, Some(name)))
+    }
+
+    fn explain(&self, cause: &tera::Error, rendering: Option<&str>) -> Error {
+        let (message, file, line) = match cause.kind() {
+            ErrorKind::SyntaxError(report) | ErrorKind::RenderingError(report) => (
+                report.message().to_owned(),
+                Some(report.filename().to_owned()),
+                Some(report.span().start_line),
+            ),
+            // Some faults come only as a drawn report, with the place after an arrow.
+            _ => {
+                let report = cause.to_string();
+                let place = crate::text::pattern!(r"--> ([^:\n]+):([0-9]+)").captures(&report);
+                let message = report
+                    .lines()
+                    .next()
+                    .unwrap_or_default()
+                    .trim_start_matches("error: ")
+                    .to_owned();
+                (
+                    message,
+                    place.as_ref().map(|place| place[1].to_owned()),
+                    place.and_then(|place| place[2].parse().ok()),
+                )
+            }
+        };
+        let path = self.folder.join(Path::new(file.as_deref().or(rendering).unwrap_or_default()));
+        Error::new(
+            Code::BadTemplate,
+            message,
+            "Correct the template, or delete it to use the built-in one",
+        )
+        .at(&path, line)
+    }
+}

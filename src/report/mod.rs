@@ -1,0 +1,100 @@
+//! What a maintainer reads: one value, rendered in several ways.
+
+mod actions;
+pub mod terminal;
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+
+use crate::experiment::{Purpose, State};
+use crate::model::Level;
+use crate::pipeline::Night;
+use crate::teacher::Verdict;
+use crate::text::{self, count};
+use crate::workspace::files::Stored;
+pub use actions::Action;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Report {
+    pub generated: DateTime<Utc>,
+    /// The level whose saving is the headline.
+    pub level: Level,
+    /// What to do now, the most pressing first.
+    pub actions: Vec<Action>,
+    /// What is new since the night before.
+    pub changes: Vec<String>,
+    #[serde(flatten)]
+    pub night: Night,
+}
+
+impl Stored for Report {
+    const VERSION: u32 = 1;
+    const IF_DAMAGED: &str = "Run `toolhone run` to make it again";
+}
+
+impl Report {
+    pub fn new(night: Night, earlier: Option<&Report>, level: Level, now: DateTime<Utc>) -> Report {
+        let changes = earlier.map(|earlier| changes(&earlier.night, &night)).unwrap_or_default();
+        Report { generated: now, level, actions: actions::of(&night, now), changes, night }
+    }
+
+    /// Whether a person should look: something changed, is newly to be done, or has stopped.
+    pub fn is_news(&self, earlier: Option<&Report>) -> bool {
+        let is_new = |action: &Action| {
+            earlier
+                .is_none_or(|earlier| earlier.actions.iter().all(|known| known.key != action.key))
+        };
+        !self.changes.is_empty() || self.actions.iter().any(is_new)
+    }
+}
+
+fn changes(before: &Night, now: &Night) -> Vec<String> {
+    let mut changes = Vec::new();
+    for trial in &now.experiments {
+        let earlier = before.experiments.iter().find(|earlier| earlier.id == trial.id);
+        let is_default = trial.state == State::Kept && trial.assignment.is_none();
+        let change = match trial.state {
+            _ if earlier.is_some_and(|earlier| {
+                earlier.state == trial.state
+                    && earlier.assignment.is_some() == trial.assignment.is_some()
+            }) =>
+            {
+                continue;
+            }
+            State::Draft => "has a new draft",
+            State::Running => "went on trial",
+            State::Kept if trial.purpose == Purpose::Pin => "was pinned",
+            State::Kept if is_default => "has passed its holdback",
+            State::Kept => "was kept",
+            State::Reverted => "was reverted",
+        };
+        changes.push(format!("{} {change}", trial.tool));
+    }
+    let underused = |night: &Night| -> std::collections::BTreeSet<String> {
+        night
+            .teach
+            .findings
+            .iter()
+            .filter(|finding| finding.verdict == Verdict::Underused)
+            .map(|finding| finding.tool.clone())
+            .collect()
+    };
+    let (was, is) = (underused(before), underused(now));
+    for (tools, state) in [(is.difference(&was), "Newly"), (was.difference(&is), "No longer")] {
+        let tools: Vec<&String> = tools.collect();
+        changes.extend(
+            (!tools.is_empty()).then(|| format!("{state} underused: {}", text::series(&tools, 4))),
+        );
+    }
+    let tokens = |night: &Night| night.compress.tokens.get(&Level::Original).copied().unwrap_or(0);
+    if (before.compress.tools, tokens(before)) != (now.compress.tools, tokens(now)) {
+        changes.push(format!(
+            "The catalog went from {} and {} to {} and {}",
+            count(before.compress.tools, "tool"),
+            count(tokens(before), "token"),
+            text::thousands(now.compress.tools),
+            text::thousands(tokens(now))
+        ));
+    }
+    changes
+}

@@ -1,0 +1,329 @@
+//! Claude Code sessions. These are the bulk of most logs, so only the fields in use are parsed.
+
+use std::borrow::Cow;
+
+use serde::Deserialize;
+use serde::de::SeqAccess;
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::{Fault, Reader};
+use crate::model::{Offer, Outcome, TokenUsage, key};
+use crate::scavenger::call::{Arguments, Ending, Name};
+use crate::scavenger::json::{self, Lenient, Loose, Object, Shape, Text};
+use crate::scavenger::output::Output;
+use crate::scavenger::records::Record;
+use crate::scavenger::transcript::{Transcript, handle};
+use crate::text::pattern;
+
+/// How texts that the client wrote in the user's name begin.
+const NOT_REQUESTS: [&str; 11] = [
+    "<command-name>",
+    "<local-command-",
+    "<bash-input>",
+    "<bash-stdout>",
+    "<bash-stderr>",
+    "<task-notification",
+    "<teammate-message",
+    "<user-prompt-submit-hook",
+    "Caveat: The messages below",
+    "This session is being continued from",
+    "Operation stopped by hook",
+];
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+struct Line<'a> {
+    r#type: Text<'a>,
+    subtype: Text<'a>,
+    uuid: Text<'a>,
+    session_id: Text<'a>,
+    /// The spelling of headless `stream-json` output.
+    #[serde(rename = "session_id")]
+    stream_session_id: Text<'a>,
+    #[serde(rename = "parent_tool_use_id")]
+    stream_parent: Text<'a>,
+    timestamp: Text<'a>,
+    version: Text<'a>,
+    cwd: Text<'a>,
+    is_sidechain: Text<'a>,
+    is_meta: Text<'a>,
+    is_compact_summary: Text<'a>,
+    tool_denial_kind: Text<'a>,
+    plan_content: Text<'a>,
+    message: Object<Message<'a>>,
+    data: Object<Box<Progress<'a>>>,
+    attachment: Option<&'a RawValue>,
+    origin: Value,
+    shape: Value,
+    tools: Value,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Progress<'a> {
+    r#type: Text<'a>,
+    message: Object<Line<'a>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Message<'a> {
+    id: Text<'a>,
+    stop_reason: Text<'a>,
+    content: Loose<Content<'a>>,
+    usage: Object<Usage<'a>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Usage<'a> {
+    input_tokens: Text<'a>,
+    output_tokens: Text<'a>,
+    cache_read_input_tokens: Text<'a>,
+    cache_creation_input_tokens: Text<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Block<'a> {
+    r#type: Text<'a>,
+    text: Text<'a>,
+    id: Text<'a>,
+    name: Text<'a>,
+    input: Option<&'a RawValue>,
+    tool_use_id: Text<'a>,
+    is_error: Text<'a>,
+    content: Option<&'a RawValue>,
+}
+
+#[derive(Default)]
+struct Content<'a>(Vec<Block<'a>>);
+
+impl<'de: 'a, 'a> Shape<'de> for Content<'a> {
+    fn from_text(text: Cow<'de, str>) -> Self {
+        Content(vec![Block { r#type: Loose("text".into()), text: Loose(text), ..Block::default() }])
+    }
+
+    fn from_list<A: SeqAccess<'de>>(mut list: A) -> Result<Self, A::Error> {
+        let mut blocks = Vec::new();
+        while let Some(Loose::<Option<Block<'a>>>(block)) = list.next_element()? {
+            blocks.extend(block);
+        }
+        Ok(Content(blocks))
+    }
+}
+
+#[derive(Default)]
+pub struct ClaudeLog(Transcript);
+
+pub fn recognises(record: &Value) -> bool {
+    let has = |field: &str| record.get(field).is_some();
+    let speaks =
+        matches!(record["type"].text(), "user" | "assistant") && record["message"].is_object();
+    let bookkeeping =
+        matches!(record["type"].text(), "summary" | "file-history-snapshot" | "queue-operation");
+    (has("sessionId") && (has("parentUuid") || speaks))
+        || (has("session_id")
+            && (speaks || (record["type"] == "system" && record["subtype"] == "init")))
+        || (bookkeeping && (has("leafUuid") || has("messageId") || has("sessionId")))
+}
+
+impl Reader for ClaudeLog {
+    fn read(&mut self, record: &Record<&[u8]>, _: &mut Output<'_>) -> Result<(), Fault> {
+        let Loose(line): Object<Line<'_>> = json::parse(record.bytes)?;
+        let line = line.ok_or(Fault::Content("not a JSON object"))?;
+        self.locate(&line, record.line);
+        match line.r#type.as_str() {
+            "assistant" => self.assistant(&line),
+            "user" => self.user(&line, record.bytes)?,
+            "attachment" => self.attachment(line.attachment)?,
+            "api-request-shape" => self.0.define_all(&line.shape["tools"], Name::in_client),
+            "system" if line.subtype.as_str() == "init" => {
+                self.0.define_all(&line.tools, Name::in_client)
+            }
+            "system" if line.subtype.as_str() == "turn_duration" => {
+                self.0.turn_is(Outcome::Success)
+            }
+            "progress" => self.nested(&line, record)?,
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn finish(self: Box<Self>, output: &mut Output<'_>) {
+        self.0.emit(output);
+    }
+}
+
+impl ClaudeLog {
+    fn locate(&mut self, line: &Line<'_>, number: u64) {
+        let transcript = &mut self.0;
+        transcript.visit(number, &line.timestamp);
+        transcript.place.subagent = line.is_sidechain.is_true() || !line.stream_parent.is_empty();
+        transcript.place.is_copy = false;
+        let session =
+            if line.session_id.is_empty() { &line.stream_session_id } else { &line.session_id };
+        if !session.is_empty() && session.as_str() != transcript.place.origin.session {
+            *transcript.origin() = Default::default();
+            transcript.origin().client = "claude-code".into();
+            transcript.origin().session = session.to_string();
+        }
+        if !line.version.is_empty() && line.version.as_str() != transcript.place.origin.version {
+            transcript.origin().version = line.version.to_string();
+        }
+        // The folder in which a session starts is its project; `cd` changes later values.
+        if !line.cwd.is_empty() && transcript.place.origin.project.is_empty() {
+            transcript.origin().project = line.cwd.to_string();
+        }
+    }
+
+    /// A sub-agent's record, copied into its parent's file.
+    fn nested(&mut self, line: &Line<'_>, record: &Record<&[u8]>) -> Result<(), Fault> {
+        let progress = line.data.as_ref().filter(|data| data.r#type.as_str() == "agent_progress");
+        let Some(inner) = progress.and_then(|progress| progress.message.as_ref()) else {
+            return Ok(());
+        };
+        self.0.visit(record.line, &inner.timestamp);
+        (self.0.place.subagent, self.0.place.is_copy) = (true, true);
+        match inner.r#type.as_str() {
+            "assistant" => self.assistant(inner),
+            _ => self.user(inner, record.bytes)?,
+        }
+        Ok(())
+    }
+
+    fn assistant(&mut self, line: &Line<'_>) {
+        let Some(message) = &*line.message else { return };
+        let transcript = &mut self.0;
+        transcript.reply = key(&[
+            message.id.as_bytes(),
+            if message.id.is_empty() { line.uuid.as_bytes() } else { b"" },
+        ]);
+        if let Some(usage) = &*message.usage {
+            let count = |field: &Text<'_>| field.number().unwrap_or(0);
+            let cached = count(&usage.cache_read_input_tokens);
+            let input =
+                count(&usage.input_tokens) + count(&usage.cache_creation_input_tokens) + cached;
+            transcript.usage(TokenUsage { input, output: count(&usage.output_tokens), cached });
+        }
+        for block in &message.content.0.0 {
+            match block.r#type.as_str() {
+                "tool_use" if !block.name.is_empty() => {
+                    let name = Name::in_client(&block.name);
+                    let arguments = Arguments::read(&name, block.input.map_or("", RawValue::get));
+                    transcript.named_call(&block.id, name, arguments);
+                }
+                "text" if !transcript.place.subagent => {
+                    transcript.assistant_text(&block.text);
+                    let goes_on = message.stop_reason.as_str() == "tool_use";
+                    transcript.turn_is(if goes_on { Outcome::Unknown } else { Outcome::Success });
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn user(&mut self, line: &Line<'_>, written: &[u8]) -> Result<(), Fault> {
+        let blocks = line.message.as_ref().map_or(&[][..], |message| &message.content.0.0);
+        let of_type = |wanted: &'static str| {
+            blocks.iter().filter(move |block| block.r#type.as_str() == wanted)
+        };
+        for block in of_type("tool_result") {
+            self.tool_result(block, &line.tool_denial_kind)?;
+        }
+        let from_person = matches!(line.origin["kind"].as_str(), None | Some("human"));
+        if self.0.place.subagent
+            || line.is_meta.is_true()
+            || line.is_compact_summary.is_true()
+            || !from_person
+        {
+            return Ok(());
+        }
+        let typed: Vec<&str> = of_type("text").map(|block| block.text.as_str()).collect();
+        let typed = without_wrappers(&typed.join("\n"));
+        if typed.starts_with("[Request interrupted by user") {
+            self.0.turn_is(Outcome::Cancelled);
+        } else if NOT_REQUESTS.iter().any(|marker| typed.starts_with(marker)) {
+        } else if of_type("tool_result").next().is_some() {
+            if !typed.is_empty() && typed != "Tool loaded." {
+                self.0.interjection(&typed);
+            }
+        } else if !typed.is_empty() || of_type("image").next().is_some() {
+            let text = if line.plan_content.is_empty() {
+                slash_command(&typed)
+            } else {
+                line.plan_content.to_string()
+            };
+            // A short uuid is a counter, which other sessions repeat.
+            let id = match line.uuid.len() {
+                0 => key(&[written]),
+                1..16 => key(&[b"request", line.uuid.as_bytes(), typed.as_bytes()]),
+                _ => key(&[b"request", line.uuid.as_bytes()]),
+            };
+            self.0.request(id, &text);
+        }
+        Ok(())
+    }
+
+    fn tool_result(&mut self, block: &Block<'_>, denial_kind: &str) -> Result<(), Fault> {
+        let raw = block.content.map_or("null", RawValue::get);
+        let mut ending = Ending::new(Outcome::Success);
+        if block.is_error.is_true() {
+            ending = Ending::from_error_result(
+                &serde_json::from_str::<Value>(raw)?.prose(),
+                denial_kind,
+            );
+        } else if raw.starts_with('[')
+            && raw[..raw.floor_char_boundary(200)].contains("\"tool_reference\"")
+        {
+            for reference in serde_json::from_str::<Value>(raw)?.list() {
+                self.0.offer(Name::in_client(reference["tool_name"].text()), Offer::Loaded);
+            }
+        }
+        self.0.result(handle(&block.tool_use_id), ending);
+        Ok(())
+    }
+
+    fn attachment(&mut self, raw: Option<&RawValue>) -> Result<(), Fault> {
+        let raw = raw.map_or("", RawValue::get);
+        // Most attachments are file contents, which are not worth parsing.
+        if !pattern!(r#""(?:deferred_tools_delta|deferred_tools_record|queued_command)""#)
+            .is_match(raw)
+        {
+            return Ok(());
+        }
+        let attachment: Value = serde_json::from_str(raw)?;
+        for (field, offer) in [("addedNames", Offer::Deferred), ("removedNames", Offer::Withdrawn)]
+        {
+            for name in attachment[field].list() {
+                self.0.offer(Name::in_client(name.text()), offer);
+            }
+        }
+        for entry in attachment["entries"].list() {
+            self.0.define(Name::in_client(entry["name"].text()), Offer::Loaded, entry);
+        }
+        let is_prompt = matches!(attachment["commandMode"].as_str(), None | Some("prompt"));
+        if attachment["type"] == "queued_command" && is_prompt {
+            self.0.interjection(&attachment["prompt"].prose());
+        }
+        Ok(())
+    }
+}
+
+fn without_wrappers(text: &str) -> String {
+    let wrapper = pattern!(
+        r"(?s)<system-reminder>.*?</system-reminder>|<ide_opened_file>.*?</ide_opened_file>",
+        r"|<ide_selection>.*?</ide_selection>|<system[-_]instruction>.*?</system[-_]instruction>"
+    );
+    wrapper.replace_all(text, "").trim().to_owned()
+}
+
+/// `/review 12`, from the tags in which the client wraps a slash command.
+fn slash_command(text: &str) -> String {
+    if !text.starts_with("<command-message>") {
+        return text.to_owned();
+    }
+    let tagged = pattern!(r"(?s)<command-(?:name|args)>(.*?)</command-").captures_iter(text);
+    tagged.map(|found| found[1].to_owned()).collect::<Vec<_>>().join(" ")
+}

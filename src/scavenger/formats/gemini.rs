@@ -1,0 +1,132 @@
+//! Gemini CLI chats: one document, or lines that write a message again whenever it changes.
+
+use serde_json::Value;
+
+use super::{Fault, Reader};
+use crate::model::{Offer, Outcome, TokenUsage, key};
+use crate::scavenger::call::{Arguments, Ending, Name};
+use crate::scavenger::json::Lenient;
+use crate::scavenger::output::Output;
+use crate::scavenger::records::Record;
+use crate::scavenger::transcript::Transcript;
+use crate::text::pattern;
+
+#[derive(Default)]
+pub struct Chat(Transcript);
+
+pub fn recognises(record: &Value) -> bool {
+    record.get("sessionId").is_some() && record.get("projectHash").is_some()
+}
+
+impl Reader for Chat {
+    fn read(&mut self, record: &Record<&[u8]>, _: &mut Output<'_>) -> Result<(), Fault> {
+        let line: Value = serde_json::from_slice(record.bytes)?;
+        if recognises(&line) {
+            self.0.begin_session(&line["sessionId"].id());
+            self.0.origin().client = "gemini-cli".into();
+            self.0.origin().project = line["projectHash"].text().into();
+            self.0.place.subagent = line["kind"] == "subagent";
+            self.0.visit(record.line, line["startTime"].text());
+        }
+        // Rewound and removed messages stay, because their calls did run.
+        let listed = line["messages"].list().iter().chain(line["$set"]["messages"].list());
+        for message in listed.chain(line.get("id").map(|_| &line)) {
+            self.0.visit(record.line, message["timestamp"].text());
+            self.message(message);
+        }
+        Ok(())
+    }
+
+    fn finish(self: Box<Self>, output: &mut Output<'_>) {
+        self.0.emit(output);
+    }
+}
+
+impl Chat {
+    fn id(&self, kind: &str, id: &Value) -> u64 {
+        key(&[kind.as_bytes(), self.0.place.origin.session.as_bytes(), id.id().as_bytes()])
+    }
+
+    fn message(&mut self, message: &Value) {
+        let content = message["content"].prose();
+        match message["type"].text() {
+            "user" => {
+                let typed =
+                    pattern!(r"(?s)<hook_context>.*?</hook_context>").replace_all(&content, "");
+                let typed = typed.trim();
+                let injected = typed.starts_with("<session_context>")
+                    || typed.starts_with("System: Please continue.");
+                if !typed.is_empty() && !injected {
+                    self.0.request(self.id("gemini request", &message["id"]), typed);
+                }
+            }
+            "gemini" => {
+                self.0.reply = self.id("gemini reply", &message["id"]);
+                let count = |field: &str| message["tokens"][field].number().unwrap_or(0);
+                let output = count("output") + count("thoughts");
+                self.0.usage(TokenUsage {
+                    input: count("input") + count("tool"),
+                    output,
+                    cached: count("cached"),
+                });
+                self.0.assistant_text(&content);
+                if !content.trim().is_empty() && message["toolCalls"].list().is_empty() {
+                    self.0.turn_is(Outcome::Success);
+                }
+                message["toolCalls"].list().iter().for_each(|call| self.call(call));
+            }
+            "info" if content.starts_with("Request cancelled") => {
+                self.0.turn_is(Outcome::Cancelled)
+            }
+            _ => {}
+        }
+    }
+
+    fn call(&mut self, call: &Value) {
+        let written = call["name"].text();
+        // `mcp_a_b_c` does not say where the server's name ends, but the display name does.
+        let displayed = call["displayName"]
+            .text()
+            .strip_suffix(" MCP Server)")
+            .and_then(|name| name.rsplit_once(" ("));
+        let name = match displayed {
+            Some((tool, server)) => Name::on_server(server, tool),
+            None if written.starts_with("mcp_") => Name::bare(written),
+            None => Name::in_client(written),
+        };
+        if call["status"] == "scheduled" && !name.builtin {
+            self.0.define(name.clone(), Offer::Listed, call);
+        }
+        let id = self.id("gemini call", &call["id"]);
+        self.0.call(id, name.clone(), Arguments::of(&name, &call["args"]));
+        if let Some(ending) = ending_of(call) {
+            self.0.visit(self.0.place.line, call["timestamp"].text());
+            self.0.overrule(id, ending);
+        }
+    }
+}
+
+fn ending_of(call: &Value) -> Option<Ending> {
+    let response = &call["result"][0]["functionResponse"]["response"];
+    let error =
+        response["error"].as_str().map_or_else(|| call["result"].to_string(), str::to_owned);
+    // Headless, a tool that would need approval is hidden, and a call to it is "not found".
+    let denied =
+        pattern!(r#"User denied|User did not allow|denied by policy|^Tool "mcp_[^"]*" not found"#);
+    Some(match call["status"].text() {
+        "error" | "cancelled" if denied.is_match(&error) => Ending::new(Outcome::Denied),
+        "error" => Ending::failure(&error),
+        "cancelled" => Ending::new(Outcome::Cancelled),
+        "success" if call["name"] == "run_shell_command" => {
+            let report = response["output"].text();
+            let status = pattern!(r"\nExit Code: (-?[0-9]{1,9})").captures_iter(report).last();
+            let is_empty = pattern!(r"(?m)^(?:Output|Stdout): \(empty\)$").is_match(report);
+            Ending::exit(
+                status.map_or(0, |found| found[1].parse().unwrap_or(1)),
+                if is_empty { "" } else { report },
+            )
+        }
+        "success" => Ending::new(Outcome::Success),
+        _ => return None,
+    })
+}

@@ -1,0 +1,308 @@
+//! OTLP JSON traces, in the GenAI, MCP, OpenInference and Vercel conventions. A trace is a request.
+
+use std::collections::BTreeMap;
+
+use foldhash::HashSet;
+use serde_json::{Map, Value, json};
+
+use super::{Fault, Reader};
+use crate::model::{Offer, Outcome, TokenUsage, key, time};
+use crate::scavenger::call::{Arguments, Ending, LONGEST_REQUEST, Name};
+use crate::scavenger::json::Lenient;
+use crate::scavenger::output::Output;
+use crate::scavenger::records::Record;
+use crate::scavenger::transcript::Transcript;
+use crate::text;
+
+/// A trace spreads over lines in any order, so each is gathered until the file ends.
+#[derive(Default)]
+pub struct Traces {
+    traces: BTreeMap<String, Trace>,
+    /// The definitions that some trace already carries; the others keep only the name.
+    defined: HashSet<u64>,
+}
+
+#[derive(Default)]
+struct Trace {
+    session: String,
+    service: String,
+    /// The start and the line of its earliest span.
+    start: Option<(i64, u64)>,
+    /// How the root span ended, and when.
+    end: Option<(Outcome, Option<i64>)>,
+    /// The request, after how well its source stands for one (lower is better).
+    request: Option<((u8, i64), String)>,
+    spans: Vec<Span>,
+    tools: BTreeMap<String, Value>,
+}
+
+struct Span {
+    id: String,
+    parent: String,
+    line: u64,
+    start: Option<i64>,
+    tokens: TokenUsage,
+    call: Option<(Name, Arguments, Ending)>,
+}
+
+pub fn recognises(record: &Value) -> bool {
+    record["resourceSpans"].or(&record["resource_spans"]).is_array()
+}
+
+impl Reader for Traces {
+    fn read(&mut self, record: &Record<&[u8]>, _: &mut Output<'_>) -> Result<(), Fault> {
+        let batch: Value = serde_json::from_slice(record.bytes)?;
+        for resource in batch["resourceSpans"].or(&batch["resource_spans"]).list() {
+            let service = attributes(&resource["resource"]);
+            for scope in resource["scopeSpans"].or(&resource["scope_spans"]).list() {
+                for span in scope["spans"].list() {
+                    self.span(span, &service, record.line);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn finish(self: Box<Self>, output: &mut Output<'_>) {
+        let mut traces: Vec<_> = self.traces.into_iter().collect();
+        traces.sort_by_key(|(_, trace)| trace.start);
+        let mut transcript = Transcript::default();
+        for (id, trace) in traces {
+            trace.write(&id, &mut transcript);
+        }
+        transcript.emit(output);
+    }
+}
+
+impl Traces {
+    fn span(&mut self, span: &Value, resource: &Value, line: u64) {
+        let field = |camel: &str, snake: &str| span[camel].or(&span[snake]).id();
+        let attributes = attributes(span);
+        let first = |names: &[&str]| {
+            names.iter().fold(&Value::Null, |found, name| found.or(&attributes[name]))
+        };
+        let trace = self.traces.entry(field("traceId", "trace_id").into_owned()).or_default();
+        let start = time::parse(&field("startTimeUnixNano", "start_time_unix_nano"));
+        let end = time::parse(&field("endTimeUnixNano", "end_time_unix_nano"));
+        let parent = field("parentSpanId", "parent_span_id").into_owned();
+        let error = &attributes["error.type"];
+        let failed = !error.is_null()
+            || span["status"]["code"] == 2
+            || span["status"]["code"] == "STATUS_CODE_ERROR";
+        if trace.session.is_empty() {
+            let named = first(&[
+                "gen_ai.conversation.id",
+                "session.id",
+                "mcp.session.id",
+                "ai.telemetry.metadata.sessionId",
+            ]);
+            trace.session = named.or(&resource["session.id"]).id().into_owned();
+        }
+        if trace.service.is_empty() {
+            trace.service = resource["service.name"].text().into();
+        }
+        trace.start = trace.start.into_iter().chain(start.map(|start| (start, line))).min();
+        if parent.is_empty() {
+            trace.end = Some((if failed { Outcome::Failure } else { Outcome::Success }, end));
+        }
+
+        let is_call = attributes["gen_ai.operation.name"] == "execute_tool"
+            || attributes["mcp.method.name"] == "tools/call"
+            || attributes["openinference.span.kind"] == "TOOL"
+            || span["name"] == "ai.toolCall";
+        let mut tools: Vec<Value> =
+            first(&["gen_ai.tool.definitions", "ai.prompt.tools"]).unquoted().list().to_vec();
+        let schemas = attributes
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter(|(name, _)| name.starts_with("llm.tools."));
+        tools.extend(schemas.map(|(_, schema)| schema.clone()));
+        let call = is_call.then(|| {
+            let written = first(&["gen_ai.tool.name", "tool.name", "ai.toolCall.name"])
+                .or(&span["name"])
+                .text();
+            let name = Name::bare(
+                written.trim_start_matches("execute_tool ").trim_start_matches("tools/call "),
+            );
+            let given = first(&[
+                "gen_ai.tool.call.arguments",
+                "ai.toolCall.args",
+                "ai.toolCall.input",
+                "gcp.vertex.agent.tool_call_args",
+                "input.value",
+            ]);
+            let cause = format!("{} {}", error.id(), span["status"]["message"].text());
+            let ending =
+                if failed { Ending::failure(&cause) } else { Ending::new(Outcome::Success) };
+            let duration = start.zip(end).and_then(|(start, end)| u64::try_from(end - start).ok());
+            (name.clone(), Arguments::of(&name, given), ending.lasting(duration))
+        });
+        if let Some((name, ..)) = &call {
+            let description = first(&["gen_ai.tool.description", "tool.description"]);
+            tools.extend(
+                description.is_string().then(
+                    || json!({"name": name.tool, "description": description, "called": true}),
+                ),
+            );
+        } else if let Some((quality, request)) = request_of(&attributes, parent.is_empty()) {
+            let rank = (quality, start.unwrap_or(i64::MAX));
+            if trace.request.as_ref().is_none_or(|(best, _)| rank < *best) {
+                trace.request =
+                    Some((rank, text::redact_within(&request, LONGEST_REQUEST).into_owned()));
+            }
+        }
+        for tool in tools {
+            let tool = tool.unquoted();
+            let definition = tool["function"].or(&tool);
+            let is_new = self.defined.insert(key(&[definition.to_string().as_bytes()]));
+            let kept = || {
+                if is_new { definition.clone() } else { json!({"called": definition["called"]}) }
+            };
+            trace.tools.entry(definition["name"].text().into()).or_insert_with(kept);
+        }
+        let count = |names: &[&str]| first(names).number().unwrap_or(0);
+        let tokens = TokenUsage {
+            input: count(&[
+                "gen_ai.usage.input_tokens",
+                "llm.token_count.prompt",
+                "ai.usage.inputTokens",
+                "ai.usage.promptTokens",
+            ]),
+            output: count(&[
+                "gen_ai.usage.output_tokens",
+                "llm.token_count.completion",
+                "ai.usage.outputTokens",
+                "ai.usage.completionTokens",
+            ]),
+            cached: count(&[
+                "gen_ai.usage.cache_read.input_tokens",
+                "llm.token_count.prompt_details.cache_read",
+            ]),
+        };
+        trace.spans.push(Span {
+            id: field("spanId", "span_id").into_owned(),
+            parent,
+            line,
+            start,
+            tokens,
+            call,
+        });
+    }
+}
+
+impl Trace {
+    fn write(self, id: &str, transcript: &mut Transcript) {
+        let span_key = |span: &str| key(&[b"span", id.as_bytes(), span.as_bytes()]);
+        transcript.begin_session(if self.session.is_empty() { id } else { &self.session });
+        transcript.origin().client =
+            if self.service.is_empty() { "otlp".into() } else { self.service };
+        // A later span may name the session; rows written before then must yield.
+        transcript.place.is_copy = self.session.is_empty();
+        transcript.place.time = self.start.map(|(start, _)| start);
+        transcript.place.line = self.start.map_or(self.spans[0].line, |(_, line)| line);
+        transcript.request(span_key(""), self.request.as_ref().map_or("", |(_, request)| request));
+        for (name, definition) in &self.tools {
+            // A called tool's own description is no list of what was on offer.
+            let offer = if definition["called"] == true { Offer::Loaded } else { Offer::Listed };
+            transcript.define(Name::bare(name), offer, definition);
+        }
+        let spending: HashSet<u64> = self
+            .spans
+            .iter()
+            .filter(|span| span.tokens.total() > 0)
+            .map(|span| span_key(&span.parent))
+            .collect();
+        let calls: HashSet<(u64, String)> = self
+            .spans
+            .iter()
+            .filter_map(|span| Some((span_key(&span.id), span.call.as_ref()?.0.tool.clone())))
+            .collect();
+        for span in self.spans {
+            let handle = span_key(&span.id);
+            (transcript.place.time, transcript.place.line, transcript.reply) =
+                (span.start, span.line, handle);
+            // A wrapper span repeats the tokens of its children.
+            transcript.usage(if spending.contains(&handle) {
+                TokenUsage::default()
+            } else {
+                span.tokens
+            });
+            let Some((name, arguments, ending)) = span.call else { continue };
+            // The server's span of a call that the client's span already counts.
+            if calls.contains(&(span_key(&span.parent), name.tool.clone()))
+                && span.parent != span.id
+            {
+                transcript.supersede(handle);
+            }
+            transcript.call(handle, name, arguments);
+            transcript.result(handle, ending);
+        }
+        if let Some((outcome, end)) = self.end {
+            transcript.place.time = end;
+            transcript.turn_is(outcome);
+        }
+    }
+}
+
+/// The attributes of a span or a resource, as a plain object.
+fn attributes(holder: &Value) -> Value {
+    fn plain(value: &Value) -> Value {
+        match value.as_object().and_then(|typed| typed.values().next()) {
+            Some(inner) if value.get("kvlistValue").is_some() => pairs(&inner["values"]),
+            Some(Value::Object(list)) => {
+                list.get("values").map_or(&[][..], Lenient::list).iter().map(plain).collect()
+            }
+            inner => inner.unwrap_or(value).clone(),
+        }
+    }
+    fn pairs(list: &Value) -> Value {
+        let pairs =
+            list.list().iter().map(|pair| (pair["key"].text().to_owned(), plain(&pair["value"])));
+        Value::Object(pairs.collect::<Map<_, _>>())
+    }
+    pairs(&holder["attributes"])
+}
+
+/// The user's request as a span has it, after how directly it does (lower is better).
+fn request_of(attributes: &Value, is_root: bool) -> Option<(u8, String)> {
+    let input = is_root.then_some("input.value");
+    let sources = ["ai.prompt", "gen_ai.input.messages"]
+        .into_iter()
+        .chain(input)
+        .chain(["ai.prompt.messages", "gen_ai.prompt"]);
+    let stated = sources
+        .zip(0..)
+        .find_map(|(name, quality)| Some((quality, last_user_text(&attributes[name].unquoted())?)));
+    stated.or_else(|| {
+        let field = |index: usize, name: &str| {
+            &attributes[format!("llm.input_messages.{index}.message.{name}")]
+        };
+        let indices = (0..).take_while(|&index| !field(index, "role").is_null());
+        let last = indices.filter(|&index| field(index, "role") == "user").last()?;
+        Some((9, field(last, "content").as_str()?.to_owned()))
+    })
+}
+
+fn last_user_text(input: &Value) -> Option<String> {
+    let text = match input {
+        Value::String(text) => text.clone(),
+        Value::Array(messages) => messages
+            .iter()
+            .rev()
+            .filter(|message| message["role"] == "user")
+            .find_map(last_user_text)?,
+        _ if input["parts"].is_array() => {
+            let parts = input["parts"].list().iter().filter(|part| part["type"] == "text");
+            parts
+                .map(|part| part["content"].or(&part["text"]).text())
+                .collect::<Vec<_>>()
+                .join("\n")
+        }
+        _ if input.get("content").is_some() => input["content"].prose().into_owned(),
+        _ => ["prompt", "messages", "input", "query", "question"]
+            .iter()
+            .find_map(|name| last_user_text(input.get(name)?))?,
+    };
+    (!text.trim().is_empty()).then_some(text)
+}

@@ -1,0 +1,232 @@
+//! Usage records: one line is one event.
+
+use std::collections::BTreeMap;
+
+use foldhash::{HashMap, HashSet};
+
+use super::usage_record::{self, UsageRecord};
+use super::{Fault, Occurrences, Reader};
+use crate::model::{Decision, Event, Kind, Offer, Outcome, TokenUsage, key, time};
+use crate::scavenger::call::{self, Arguments, LONGEST_COMMAND, LONGEST_REQUEST, Name};
+use crate::scavenger::output::Output;
+use crate::scavenger::records::Record;
+use crate::scavenger::transcript::offer_id;
+use crate::text;
+
+/// Sessions whose last request is remembered; more than this are not open at one time.
+const OPEN_SESSIONS: usize = 100_000;
+
+#[derive(Default)]
+pub struct UsageLog {
+    lines: Occurrences,
+    requests: Occurrences,
+    turns: HashMap<u64, Turn>,
+    offers: HashSet<u64>,
+}
+
+/// A session's latest request.
+#[derive(Default)]
+struct Turn {
+    context: u64,
+    request_id: u64,
+    topic: String,
+}
+
+/// A record's values, once synonyms and settings have been applied.
+struct Meaning {
+    kind: Kind,
+    decision: Option<Decision>,
+    outcome: Outcome,
+    time: Option<i64>,
+    revision: u64,
+}
+
+impl Reader for UsageLog {
+    fn read(&mut self, record: &Record<&[u8]>, output: &mut Output<'_>) -> Result<(), Fault> {
+        let mut fields = UsageRecord::default();
+        fields.fill_from(record.bytes)?;
+        self.accept(&fields, record.bytes, false, output)
+    }
+}
+
+impl UsageLog {
+    /// `written` is the record as the file has it, which identifies it unless it has an id.
+    /// `mapped` says that the settings chose its fields.
+    pub fn accept(
+        &mut self,
+        record: &UsageRecord<'_>,
+        written: &[u8],
+        mapped: bool,
+        output: &mut Output<'_>,
+    ) -> Result<(), Fault> {
+        let session = record.session.trim();
+        if session.is_empty() {
+            return Err(Fault::Content("no session_id"));
+        }
+        if record.is_blank() && record.context.is_empty() {
+            return Err(Fault::Content("no tool_name, context or verdict"));
+        }
+        let session_key = key(&[session.as_bytes()]).to_le_bytes();
+        let id = match record.event_id.as_str() {
+            "" => self.lines.next(key(&[written])),
+            event_id => key(&[b"event", &session_key, event_id.as_bytes()]),
+        };
+        if self.turns.len() > OPEN_SESSIONS {
+            self.turns.clear();
+        }
+        let turn = self.turns.entry(u64::from_le_bytes(session_key)).or_default();
+        let context = record.context.trim();
+        let follows_up = text::is_follow_up(context);
+        let is_verdict = !record.verdict.is_empty();
+        let context_key = key(&[&session_key, context.as_bytes()]);
+        if turn.context != context_key && !is_verdict {
+            (turn.context, turn.request_id) = (context_key, self.requests.next(context_key));
+            if !follows_up {
+                context[..context.floor_char_boundary(LONGEST_REQUEST * 4)]
+                    .clone_into(&mut turn.topic);
+            }
+        }
+        if !output.is_new() {
+            return Ok(());
+        }
+        let request_id = match record.request_id.as_str() {
+            "" if is_verdict => 0,
+            "" => turn.request_id,
+            request_id => key(&[b"request", &session_key, request_id.as_bytes()]),
+        };
+        let Some(meaning) = interpret(record, mapped, output) else { return Ok(()) };
+        let written_name = record.tool.trim();
+        let (server, tool) =
+            call::split_mcp_name(written_name).unwrap_or((record.server.trim(), written_name));
+        let arguments = record
+            .arguments
+            .as_ref()
+            .map(|given| Arguments::of(&Name::on_server(server, tool), given))
+            .unwrap_or_default();
+        let command = text::redact_within(record.command.as_str(), LONGEST_COMMAND);
+        let is_failed_call = meaning.kind == Kind::Call && meaning.outcome == Outcome::Failure;
+        let cause = if record.error.is_empty() { record.outcome.as_str() } else { &record.error };
+        let (now, line) = (output.options.now, output.line);
+        let shared = || Event {
+            time: meaning.time.unwrap_or(now),
+            undated: meaning.time.is_none(),
+            session,
+            client: record.client.as_str(),
+            project: record.project.as_str(),
+            line,
+            ..Event::default()
+        };
+        output.emit(Event {
+            id,
+            revision: meaning.revision,
+            kind: meaning.kind,
+            request_id,
+            request: &text::redact_within(context, LONGEST_REQUEST),
+            topic: &text::redact_within(if follows_up { &turn.topic } else { "" }, LONGEST_REQUEST),
+            server,
+            tool,
+            arguments: &arguments.shape,
+            arguments_digest: arguments.digest,
+            command: if command.is_empty() { &arguments.command } else { &command },
+            decision: meaning.decision,
+            alternative: record.alternative.trim(),
+            outcome: Some(meaning.outcome),
+            error_kind: is_failed_call.then(|| call::error_kind(cause)),
+            duration_ms: record.duration_ms.number(),
+            tokens: TokenUsage {
+                input: record.input_tokens.number().unwrap_or(0),
+                output: record.output_tokens.number().unwrap_or(0),
+                cached: 0,
+            },
+            detail: &text::redact_within(
+                if is_verdict { &record.note } else { &record.error },
+                300,
+            ),
+            ..shared()
+        });
+        for name in record
+            .tools
+            .iter()
+            .flat_map(|tools| usage_record::offered(tools))
+            .filter(|name| !name.is_empty())
+        {
+            let (server, tool) = call::split_mcp_name(name).unwrap_or(("", name));
+            let id = offer_id(session, server, tool, Offer::Listed);
+            if self.offers.insert(id) {
+                output.emit(Event {
+                    id,
+                    kind: Kind::Offer,
+                    server,
+                    tool,
+                    offer: Some(Offer::Listed),
+                    ..shared()
+                });
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Nothing, for a verdict that cannot be understood.
+fn interpret(record: &UsageRecord<'_>, mapped: bool, output: &mut Output<'_>) -> Option<Meaning> {
+    let options = output.options;
+    let mut values = Values { output, unknown: 0, mapped };
+    let outcomes = &options.settings.outcomes;
+    let outcome = match record.verdict.as_str() {
+        "" => values.read("outcome", &record.outcome, outcomes, usage_record::outcome),
+        verdict => Some(values.read("verdict", verdict, outcomes, usage_record::outcome)?),
+    };
+    let decided = !record.decision.trim().is_empty();
+    let decision = decided
+        .then(|| {
+            values.read(
+                "usage_decision",
+                &record.decision,
+                &options.settings.decisions,
+                usage_record::decision,
+            )
+        })
+        .flatten();
+    let time = match record.timestamp.as_str() {
+        "" => None,
+        written => values.read("timestamp", written, &BTreeMap::new(), time::parse),
+    };
+    let kind = match decision {
+        _ if !record.verdict.is_empty() => Kind::Verdict,
+        _ if record.tool.trim().is_empty() => Kind::Request,
+        Some(Decision::Missed | Decision::NotApplicable) => Kind::Decision,
+        // Whether the tool was called is not known, so only the request counts.
+        None if decided => Kind::Request,
+        _ => Kind::Call,
+    };
+    let outcome = outcome.unwrap_or_default();
+    let understood = (3 - values.unknown) * 2 + u64::from(outcome != Outcome::Unknown);
+    let generation = if values.mapped { options.generation.into() } else { 0_u64 };
+    Some(Meaning { kind, decision, outcome, time, revision: generation << 8 | understood })
+}
+
+struct Values<'a, 'b> {
+    output: &'a mut Output<'b>,
+    unknown: u64,
+    mapped: bool,
+}
+
+impl Values<'_, '_> {
+    fn read<T: Copy>(
+        &mut self,
+        field: &'static str,
+        written: &str,
+        settings: &BTreeMap<String, T>,
+        synonyms: fn(&str) -> Option<T>,
+    ) -> Option<T> {
+        let mapped =
+            settings.iter().find(|(name, _)| name.to_lowercase() == written.trim().to_lowercase());
+        self.mapped |= mapped.is_some();
+        let value = mapped.map(|(_, value)| *value).or_else(|| synonyms(written));
+        if value.is_none() {
+            self.unknown += 1;
+            self.output.unknown_value(field, written);
+        }
+        value
+    }
+}

@@ -1,0 +1,116 @@
+//! Where a reader puts events and complaints.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::Options;
+use crate::model::{Event, Format};
+use crate::text;
+
+/// A file of nothing but odd values must not fill the memory with them.
+const MOST_UNKNOWN_VALUES: usize = 50;
+
+/// What reading one log found, besides events.
+#[derive(Debug, Default)]
+pub struct Notes {
+    pub format: Option<Format>,
+    /// The file has content, in no known format.
+    pub is_unknown: bool,
+    /// The line and cause of the first syntax error before a format was recognised.
+    pub first_fault: Option<(u64, String)>,
+    pub ends_early: bool,
+    pub lines: u64,
+    /// The time of the newest event.
+    pub newest: i64,
+    pub skipped: Option<Skipped>,
+    pub unknown_values: BTreeMap<(&'static str, String), UnknownValue>,
+}
+
+/// The lines of a file that could not be read, and the first of them.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Skipped {
+    pub count: u64,
+    pub path: String,
+    pub line: u64,
+    pub reason: String,
+}
+
+/// A value that no synonym or setting explains, and where it first stands.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct UnknownValue {
+    pub field: String,
+    pub value: String,
+    pub count: u64,
+    pub path: String,
+    pub line: u64,
+}
+
+pub struct Output<'a> {
+    pub source: &'a str,
+    /// The line of the record in hand.
+    pub line: u64,
+    pub options: Options<'a>,
+    pub notes: Notes,
+    known_lines: u64,
+    last_skipped: u64,
+    sink: &'a mut dyn FnMut(&Event<'_>),
+}
+
+impl<'a> Output<'a> {
+    pub fn new(
+        source: &'a str,
+        known_lines: u64,
+        options: Options<'a>,
+        sink: &'a mut dyn FnMut(&Event<'_>),
+    ) -> Self {
+        Output {
+            source,
+            line: 0,
+            options,
+            notes: Notes::default(),
+            known_lines,
+            last_skipped: 0,
+            sink,
+        }
+    }
+
+    /// Whether no earlier run has seen the record in hand.
+    pub fn is_new(&self) -> bool {
+        self.line > self.known_lines
+    }
+
+    #[inline]
+    pub fn emit(&mut self, event: Event<'_>) {
+        self.notes.newest = self.notes.newest.max(event.time);
+        (self.sink)(&Event { format: self.notes.format, source: self.source, ..event });
+    }
+
+    pub fn skip(&mut self, reason: String) {
+        // Several records can share a line.
+        if self.is_new() && std::mem::replace(&mut self.last_skipped, self.line) != self.line {
+            let first = || Skipped { count: 0, path: self.source.into(), line: self.line, reason };
+            self.notes.skipped.get_or_insert_with(first).count += 1;
+        }
+    }
+
+    pub fn unknown_value(&mut self, field: &'static str, written: &str) {
+        let value = text::clip(&text::redact(written), 60).into_owned();
+        // Every unreadable time is a different value, and one example explains them all.
+        let grouped =
+            field == "timestamp" || self.notes.unknown_values.len() >= MOST_UNKNOWN_VALUES;
+        let known = (field, value.to_lowercase());
+        let key = match grouped && !self.notes.unknown_values.contains_key(&known) {
+            true => (field, String::new()),
+            false => known,
+        };
+        let first = || UnknownValue {
+            field: field.into(),
+            value,
+            count: 0,
+            path: self.source.into(),
+            line: self.line,
+        };
+        self.notes.unknown_values.entry(key).or_insert_with(first).count += 1;
+    }
+}

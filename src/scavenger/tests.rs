@@ -1,0 +1,137 @@
+//! Each reader against a small log of its format, and against that log damaged.
+
+use std::fs;
+use std::path::Path;
+
+use super::{Notes, Options, read_log};
+use crate::model::{Event, Kind};
+use crate::workspace::settings::Scavenge;
+
+fn sample(name: &str) -> Vec<u8> {
+    fs::read(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/logs").join(name)).unwrap()
+}
+
+/// The requests and calls of a log, one short line each.
+fn read(log: &[u8]) -> (Vec<String>, Notes) {
+    let mut lines = Vec::new();
+    let mut sink = |event: &Event<'_>| {
+        let tool = [event.server, event.tool].join("/");
+        let subject =
+            if event.kind == Kind::Request { event.request } else { tool.trim_start_matches('/') };
+        lines.extend(event.outcome.map(|outcome| format!("{subject}: {outcome}")));
+    };
+    let notes = read_log(
+        log,
+        "log",
+        0,
+        Options { settings: &Scavenge::default(), generation: 0, now: 0 },
+        &mut sink,
+    )
+    .unwrap();
+    (lines, notes)
+}
+
+const SAMPLES: [(&str, &str); 10] = [
+    ("usage.jsonl", "search: success|hello: unknown|fetch: failure|book: success|search: denied"),
+    (
+        "claude-code.jsonl",
+        "When is high tide?: success|continue: cancelled|Agent: success|Bash: failure|sea/tides: success|Read: cancelled",
+    ),
+    (
+        "codex.jsonl",
+        "Check the tides: success|sea/tides: denied|exec_command: success|sea/charts: failure",
+    ),
+    ("codex-old.jsonl", "Build it: unknown|shell: failure"),
+    ("gemini.jsonl", "Tides?: unknown|deep_sea/tides: failure|run_shell_command: failure"),
+    ("openai-requests.jsonl", "Book the ferry: unknown|book: failure|book: success"),
+    ("anthropic.jsonl", "Book for one: unknown|Book for two: unknown|book: success|book: failure"),
+    ("otlp.jsonl", "Plan the crossing: success|tides: failure|charts: success"),
+    ("atif.json", "List the ports: unknown|ports: success"),
+    ("tooli.jsonl", "ports.list: success|ports.list: success|ports.list: failure"),
+];
+
+#[test]
+fn each_format_is_recognised_and_read() {
+    for (name, expected) in SAMPLES {
+        let (lines, notes) = read(&sample(name));
+        assert_eq!(lines.join("|"), expected, "{name}");
+        assert!(notes.skipped.is_none(), "{name}");
+    }
+}
+
+#[test]
+fn no_mutated_line_panics_a_reader_or_costs_more_than_itself() {
+    let scraps: [&[u8]; 14] = [
+        b"\"",
+        b"{",
+        b"}",
+        b"[",
+        b"]",
+        b",",
+        b"\\",
+        b"\\udc00",
+        b"\xff",
+        b"null",
+        b"-1e999",
+        b"18446744073709551615",
+        "é検".as_bytes(),
+        b"\0",
+    ];
+    let values = [
+        "null",
+        "[]",
+        "{}",
+        "-7",
+        "1e300",
+        "true",
+        "\"\"",
+        "[[null]]",
+        "18446744073709551615",
+        "\"é\"",
+    ];
+    let scalar = regex::bytes::Regex::new(r#":("[^"\\]*"|[0-9]+|true|false|null|\{\})"#).unwrap();
+    let rounds =
+        std::env::var("TOOLHONE_FUZZ_ROUNDS").map_or(400, |rounds| rounds.parse().unwrap());
+    let mut random = fastrand::Rng::with_seed(5);
+    for (name, _) in SAMPLES {
+        let log = sample(name);
+        let places: Vec<_> = scalar
+            .find_iter(&log)
+            .map(|found| found.start() + 1..found.end())
+            .chain(std::iter::once(0..0))
+            .collect();
+        for _ in 0..rounds {
+            let (mut mutated, at) = (log.clone(), random.usize(..log.len()));
+            match random.u8(..3) {
+                0 => drop(
+                    mutated.splice(at..at, scraps[random.usize(..scraps.len())].iter().copied()),
+                ),
+                1 => drop(mutated.drain(at..log.len().min(at + random.usize(..30)))),
+                _ => drop(mutated.splice(
+                    places[random.usize(..places.len())].clone(),
+                    values[random.usize(..values.len())].bytes(),
+                )),
+            }
+            let skipped = read(&mutated).1.skipped.map_or(0, |skipped| skipped.count);
+            assert!(
+                skipped <= 1 || !name.ends_with("jsonl"),
+                "{name}: {}",
+                String::from_utf8_lossy(&mutated)
+            );
+        }
+    }
+}
+
+#[test]
+fn deep_nesting_is_refused_with_the_limit() {
+    let line = format!(
+        "{{\"session_id\":\"s\",\"tool_name\":\"t\",\"arguments\":{}1{}}}\n",
+        "[".repeat(10_000),
+        "]".repeat(10_000)
+    );
+    let (lines, notes) = read(&[sample("usage.jsonl"), line.into_bytes()].concat());
+    assert_eq!(
+        (lines.len(), &*notes.skipped.unwrap().reason),
+        (5, "nested deeper than the limit of 128 levels")
+    );
+}

@@ -1,0 +1,253 @@
+//! Events to columns and back. `docs/formats.md` describes the schema.
+
+use polars::prelude::*;
+
+use crate::model::Event;
+
+/// How a column gets its value from an event, and puts it back.
+enum Access {
+    Text(for<'a> fn(&Event<'a>) -> &'a str, for<'a> fn(&mut Event<'a>, &'a str)),
+    Number(fn(&Event<'_>) -> Option<i64>, fn(&mut Event<'_>, i64)),
+    Flag(fn(&Event<'_>) -> bool, fn(&mut Event<'_>, bool)),
+}
+
+macro_rules! text {
+    ($field:ident) => {
+        (
+            stringify!($field),
+            Access::Text(|event| event.$field, |event, value| event.$field = value),
+        )
+    };
+}
+
+macro_rules! choice {
+    ($field:ident) => {
+        (
+            stringify!($field),
+            Access::Text(
+                |event| event.$field.map_or("", |value| value.name()),
+                |event, value| event.$field = value.parse().ok(),
+            ),
+        )
+    };
+}
+
+/// Unsigned values are stored by their bits, because Spark has no unsigned type.
+macro_rules! nonzero {
+    ($name:literal, $($field:ident).+) => {
+        (
+            $name,
+            Access::Number(
+                |event| (event.$($field).+ != 0).then_some(event.$($field).+ as i64),
+                |event, value| event.$($field).+ = value as u64,
+            ),
+        )
+    };
+}
+
+macro_rules! flag {
+    ($field:ident) => {
+        (
+            stringify!($field),
+            Access::Flag(|event| event.$field, |event, value| event.$field = value),
+        )
+    };
+}
+
+const COLUMNS: [(&str, Access); 34] = [
+    nonzero!("event_id", id),
+    (
+        "revision",
+        Access::Number(
+            |event| Some(event.revision as i64),
+            |event, value| event.revision = value as u64,
+        ),
+    ),
+    (
+        "kind",
+        Access::Text(
+            |event| event.kind.name(),
+            |event, value| event.kind = value.parse().unwrap_or_default(),
+        ),
+    ),
+    ("time", Access::Number(|event| Some(event.time), |event, value| event.time = value)),
+    flag!(undated),
+    text!(session),
+    text!(client),
+    text!(client_version),
+    text!(project),
+    flag!(subagent),
+    nonzero!("request_id", request_id),
+    text!(request),
+    text!(topic),
+    text!(server),
+    text!(tool),
+    flag!(builtin),
+    text!(arguments),
+    nonzero!("arguments_digest", arguments_digest),
+    text!(command),
+    choice!(decision),
+    text!(alternative),
+    choice!(outcome),
+    choice!(error_kind),
+    (
+        "duration_ms",
+        Access::Number(
+            |event| event.duration_ms.map(|value| value as i64),
+            |event, value| event.duration_ms = Some(value as u64),
+        ),
+    ),
+    nonzero!("input_tokens", tokens.input),
+    nonzero!("output_tokens", tokens.output),
+    nonzero!("cached_tokens", tokens.cached),
+    choice!(offer),
+    text!(trial),
+    choice!(arm),
+    text!(detail),
+    choice!(format),
+    text!(source),
+    nonzero!("line", line),
+];
+
+/// A column's values so far. Trailing nulls are added late, so an unused column costs nothing.
+enum Values {
+    Text(StringChunkedBuilder, usize),
+    Number(PrimitiveChunkedBuilder<Int64Type>, usize),
+    Flag(Vec<bool>),
+}
+
+impl Values {
+    #[inline(always)]
+    fn push(&mut self, access: &Access, event: &Event<'_>, row: usize) -> usize {
+        match access {
+            Access::Text(get, _) if !get(event).is_empty() => self.push_text(get(event), row),
+            Access::Text(..) => 0,
+            Access::Number(get, _) => get(event).map_or(0, |value| self.push_number(value, row)),
+            Access::Flag(get, _) if get(event) => self.push_true(row),
+            Access::Flag(..) => 0,
+        }
+    }
+
+    fn push_text(&mut self, value: &str, row: usize) -> usize {
+        let Values::Text(builder, filled) = self else { return 0 };
+        let gap = std::mem::replace(filled, row + 1)..row;
+        gap.clone().for_each(|_| builder.append_null());
+        builder.append_value(value);
+        value.len() + 16 * (gap.len() + 1)
+    }
+
+    fn push_number(&mut self, value: i64, row: usize) -> usize {
+        let Values::Number(builder, filled) = self else { return 0 };
+        let gap = std::mem::replace(filled, row + 1)..row;
+        gap.clone().for_each(|_| builder.append_null());
+        builder.append_value(value);
+        8 * (gap.len() + 1)
+    }
+
+    fn push_true(&mut self, row: usize) -> usize {
+        let Values::Flag(flags) = self else { return 0 };
+        flags.resize(row, false);
+        flags.push(true);
+        1
+    }
+}
+
+/// Events on their way into a table.
+pub struct Batch {
+    columns: Vec<Values>,
+    pub rows: usize,
+}
+
+impl Default for Batch {
+    fn default() -> Self {
+        let empty = |(name, access): &(&str, Access)| match access {
+            Access::Text(..) => Values::Text(StringChunkedBuilder::new((*name).into(), 0), 0),
+            Access::Number(..) => {
+                Values::Number(PrimitiveChunkedBuilder::new((*name).into(), 0), 0)
+            }
+            Access::Flag(..) => Values::Flag(Vec::new()),
+        };
+        Batch { columns: COLUMNS.iter().map(empty).collect(), rows: 0 }
+    }
+}
+
+impl Batch {
+    /// Adds a row, and returns about how much memory it took.
+    pub fn push(&mut self, event: &Event<'_>) -> usize {
+        // Unrolled, so that each column's accessor is inlined.
+        const { assert!(COLUMNS.len() == 34) };
+        let mut bytes = 0;
+        seq_macro::seq!(N in 0..34 {
+            bytes += self.columns[N].push(&COLUMNS[N].1, event, self.rows);
+        });
+        self.rows += 1;
+        bytes
+    }
+
+    pub fn into_frame(self) -> PolarsResult<DataFrame> {
+        let rows = self.rows;
+        let finish = |(values, (name, _)): (Values, &(&str, Access))| match values {
+            Values::Text(_, 0) => StringChunked::full_null((*name).into(), rows).into_column(),
+            Values::Text(mut builder, filled) => {
+                (filled..rows).for_each(|_| builder.append_null());
+                builder.finish().into_column()
+            }
+            Values::Number(_, 0) => Int64Chunked::full_null((*name).into(), rows).into_column(),
+            Values::Number(builder, _) if *name == "time" => builder
+                .finish()
+                .into_datetime(TimeUnit::Milliseconds, Some(TimeZone::UTC))
+                .into_column(),
+            Values::Number(mut builder, filled) => {
+                (filled..rows).for_each(|_| builder.append_null());
+                builder.finish().into_column()
+            }
+            Values::Flag(mut flags) => {
+                flags.resize(rows, false);
+                BooleanChunked::from_slice((*name).into(), &flags).into_column()
+            }
+        };
+        DataFrame::new(rows, self.columns.into_iter().zip(&COLUMNS).map(finish).collect())
+    }
+}
+
+/// A whole-number or time column, with zero for null.
+pub fn numbers(frame: &DataFrame, name: &str) -> PolarsResult<Vec<i64>> {
+    let column = frame.column(name)?.to_physical_repr();
+    Ok(column.i64()?.iter().map(Option::unwrap_or_default).collect())
+}
+
+/// Visits the rows in order. Fields whose columns the frame lacks stay empty.
+pub fn each_event(frame: &DataFrame, mut visit: impl FnMut(&Event<'_>)) -> PolarsResult<()> {
+    type Filler<'a> = Box<dyn FnMut(&mut Event<'a>) + 'a>;
+    let filled =
+        |name: &str| frame.column(name).ok().filter(|column| column.null_count() < column.len());
+    let physical: Vec<_> = COLUMNS
+        .iter()
+        .filter_map(|(name, access)| Some((filled(name)?.to_physical_repr(), access)))
+        .collect();
+    let mut fillers: Vec<Filler<'_>> = Vec::new();
+    for (column, access) in &physical {
+        fillers.push(match **access {
+            Access::Text(_, set) => {
+                let mut values = column.str()?.iter();
+                Box::new(move |event| set(event, values.next().flatten().unwrap_or_default()))
+            }
+            Access::Number(_, set) => {
+                let mut values = column.i64()?.iter();
+                Box::new(move |event| {
+                    values.next().flatten().into_iter().for_each(|value| set(event, value))
+                })
+            }
+            Access::Flag(_, set) => {
+                let mut values = column.bool()?.iter();
+                Box::new(move |event| set(event, values.next().flatten().unwrap_or_default()))
+            }
+        });
+    }
+    for _ in 0..frame.height() {
+        let mut event = Event::default();
+        fillers.iter_mut().for_each(|fill| fill(&mut event));
+        visit(&event);
+    }
+    Ok(())
+}

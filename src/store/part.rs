@@ -1,0 +1,118 @@
+//! One Parquet file: some events of one day. A part is never changed, only replaced.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
+
+use chrono::NaiveDate;
+use polars::polars_utils::compression::ZstdLevel;
+use polars::prelude::*;
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::error::{At, Code, Error, Result};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Part {
+    /// From the store's folder.
+    pub path: PathBuf,
+    pub day: NaiveDate,
+    pub rows: usize,
+    /// Size, and time of the last change in nanoseconds.
+    stamp: (u64, u64),
+    hash: u64,
+}
+
+impl Part {
+    pub fn write(
+        folder: &Path,
+        path: PathBuf,
+        day: NaiveDate,
+        mut frame: DataFrame,
+    ) -> Result<Part> {
+        let mut bytes = Vec::new();
+        let level = ZstdLevel::try_new(1).map_err(Error::internal)?;
+        ParquetWriter::new(&mut bytes)
+            .with_compression(ParquetCompression::Zstd(Some(level)))
+            // Days are told apart by folder, and extremes of text would copy requests into the footer.
+            .with_statistics(StatisticsOptions::empty())
+            .set_parallel(false)
+            .finish(&mut frame)
+            .map_err(Error::internal)?;
+        let full = folder.join(&path);
+        File::create(&full).and_then(|mut file| file.write_all(&bytes)).at("write", &full)?;
+        Ok(Part { path, day, rows: frame.height(), stamp: stamp(&full)?, hash: xxh3_64(&bytes) })
+    }
+
+    /// Takes in a file that the manifest does not list, if it can be read.
+    pub fn adopt(folder: &Path, path: PathBuf, day: NaiveDate) -> Result<Part> {
+        let full = folder.join(&path);
+        let hash = xxh3_64(&fs::read(&full).at("read", &full)?);
+        let part = Part { path, day, rows: 0, stamp: stamp(&full)?, hash };
+        let frame = part.read(folder, None)?;
+        frame
+            .select(["event_id", "revision", "kind", "time"])
+            .map_err(|cause| damaged(&full, cause))?;
+        Ok(Part { rows: frame.height(), ..part })
+    }
+
+    /// Whether the file still has the bytes that were written.
+    pub fn verify(&mut self, folder: &Path) -> Result<bool> {
+        let full = folder.join(&self.path);
+        if !full.exists() {
+            return Ok(false);
+        }
+        let before = std::mem::replace(&mut self.stamp, stamp(&full)?);
+        Ok(before == self.stamp || xxh3_64(&fs::read(&full).at("read", &full)?) == self.hash)
+    }
+
+    /// Reads the named columns, or all.
+    pub fn read(&self, folder: &Path, columns: Option<&[&str]>) -> Result<DataFrame> {
+        let full = folder.join(&self.path);
+        let file = File::open(&full).at("read", &full)?;
+        let names = columns.map(|names| names.iter().map(|name| name.to_string()).collect());
+        let reader =
+            ParquetReader::new(file).with_columns(names).read_parallel(ParallelStrategy::None);
+        reader.finish().map_err(|cause| damaged(&full, cause))
+    }
+
+    /// Moves the file to its place, once its bytes are safely on the disk.
+    pub fn settle(&mut self, folder: &Path, path: PathBuf) -> Result<()> {
+        let (from, to) = (folder.join(&self.path), folder.join(&path));
+        File::options()
+            .append(true)
+            .open(&from)
+            .and_then(|file| file.sync_data())
+            .at("write", &from)?;
+        if let Some(day) = to.parent() {
+            fs::create_dir_all(day).at("create", day)?;
+        }
+        fs::rename(&from, &to).at("write", &to)?;
+        self.path = path;
+        Ok(())
+    }
+}
+
+fn stamp(path: &Path) -> Result<(u64, u64)> {
+    let metadata = fs::metadata(path).at("read", path)?;
+    let changed = metadata.modified().ok().and_then(|at| at.duration_since(UNIX_EPOCH).ok());
+    Ok((metadata.len(), changed.map_or(0, |since| since.as_nanos() as u64)))
+}
+
+fn damaged(path: &Path, cause: PolarsError) -> Error {
+    let hint =
+        "Move the file out of the store and run `toolhone scavenge`, which reads the logs again";
+    Error::new(Code::DamagedState, format!("the file is damaged: {cause}"), hint).at(path, None)
+}
+
+/// Maps over parts in a few large shares. A rayon worker that waits for polars' own pool takes on
+/// another share meanwhile, so one share for each part could overflow its stack.
+pub fn in_parallel<T: Sync, R: Send>(
+    items: &[T],
+    map: impl Fn(&T) -> Result<R> + Sync,
+) -> Result<Vec<R>> {
+    let share = items.len().div_ceil(4 * rayon::current_num_threads()).max(1);
+    items.par_chunks(share).flat_map_iter(|items| items.iter().map(&map)).collect()
+}

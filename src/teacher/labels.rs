@@ -1,0 +1,279 @@
+//! For each request, which tools fitted it and whether they were used.
+
+use std::collections::BTreeMap;
+
+use foldhash::{HashMap, HashSet};
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::episode::Episode;
+use super::history::{History, Step, TextId, ToolId};
+use super::offers::{Availability, Offers};
+use super::substitutes::{Job, Substitutes};
+use crate::judge::Ranking;
+use crate::model::{Decision, Format, Outcome, named_enum};
+use crate::text::pattern;
+
+named_enum! {
+    /// Why a tool is thought to have fitted a request, the strongest first.
+    Evidence {
+        /// A person corrected the label.
+        Person = "person",
+        Logged = "logged",
+        /// The user named the tool in a correction.
+        Correction = "correction",
+        /// A shell command did its job.
+        Shell = "shell",
+        /// It worked after another tool had failed.
+        Recovery = "recovery",
+        Judge = "judge",
+    }
+}
+
+/// What people have told the Teacher.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Corrections {
+    /// Tool ids, with the reason.
+    pub dismissed: BTreeMap<String, String>,
+    /// The right tool for a request, or none, by the request's id in hex.
+    pub labels: BTreeMap<String, Option<String>>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Instead<'a> {
+    Tool(ToolId),
+    Command(&'a str),
+    Nothing,
+}
+
+/// One opportunity for one tool.
+#[derive(Clone, Copy)]
+pub struct Label<'a> {
+    pub episode: usize,
+    pub tool: ToolId,
+    pub evidence: Evidence,
+    /// None if the tool was used.
+    pub instead: Option<Instead<'a>>,
+    pub on_offer: bool,
+    /// A judged miss in a request that succeeded all the same.
+    pub is_served: bool,
+    pub succeeded: Option<bool>,
+}
+
+pub struct Labeller<'a> {
+    history: &'a History,
+    rankings: &'a HashMap<TextId, Ranking>,
+    offers: Offers<'a>,
+    jobs: HashMap<TextId, Vec<Job>>,
+    /// Tools whose misses the shell shows in full, so that their uses must count in full too.
+    with_substitutes: HashSet<ToolId>,
+    by_person: HashMap<u64, Option<ToolId>>,
+    by_name: HashMap<String, Option<ToolId>>,
+}
+
+impl<'a> Labeller<'a> {
+    pub fn new(
+        history: &'a History,
+        rankings: &'a HashMap<TextId, Ranking>,
+        mut substitutes: Substitutes<'_>,
+        corrections: &Corrections,
+    ) -> Self {
+        let mut jobs: HashMap<TextId, Vec<Job>> = HashMap::default();
+        for step in history.steps.iter().filter(|step| step.command != 0) {
+            jobs.entry(step.command)
+                .or_insert_with(|| substitutes.jobs(history.texts.get(step.command)));
+        }
+        let doers = jobs
+            .values()
+            .flatten()
+            .flat_map(|job| [job.catalog_tool, job.claude_tool, job.gemini_tool]);
+        let with_substitutes = doers.flatten().collect();
+        let mut by_name = HashMap::default();
+        for (tool, known) in (0..).zip(&history.tools) {
+            let bare = known.id.rsplit('/').next().unwrap_or_default();
+            for name in HashSet::from_iter([
+                known.id.as_str(),
+                bare,
+                &format!("mcp__{}", known.id.replacen('/', "__", 1)),
+            ]) {
+                by_name
+                    .entry(name.to_lowercase())
+                    .and_modify(|only| *only = None)
+                    .or_insert(Some(tool));
+            }
+        }
+        let position = |id: &String| {
+            history.tools.iter().position(|tool| tool.id == *id).map(|index| index as ToolId)
+        };
+        let by_person = (corrections.labels.iter())
+            .filter_map(|(request, tool)| {
+                Some((u64::from_str_radix(request, 16).ok()?, tool.as_ref().and_then(position)))
+            })
+            .collect();
+        Labeller {
+            history,
+            rankings,
+            offers: Offers::new(history),
+            jobs,
+            with_substitutes,
+            by_person,
+            by_name,
+        }
+    }
+
+    pub fn label_all(&self, episodes: &[Episode<'_>]) -> Vec<Label<'_>> {
+        episodes
+            .par_iter()
+            .enumerate()
+            .flat_map_iter(|(index, episode)| self.label(index, episode))
+            .collect()
+    }
+
+    /// Each tool gets at most one label, from the strongest evidence.
+    fn label(&self, index: usize, episode: &Episode<'_>) -> Vec<Label<'_>> {
+        let mut labels: Vec<Label<'_>> = Vec::new();
+        let mut add = |tool: ToolId, evidence, instead: Option<_>| {
+            let availability = match (evidence, instead) {
+                (Evidence::Person | Evidence::Logged | Evidence::Recovery, _) | (_, None) => {
+                    Availability::Shown
+                }
+                _ => self.offers.of(tool, episode.request),
+            };
+            // A guess about a tool that may not have been there is worth nothing.
+            let is_void = availability == Availability::Absent
+                || (evidence, availability) == (Evidence::Judge, Availability::Unproven)
+                    && self.lists_tools(episode);
+            let is_ruled_out = evidence != Evidence::Person
+                && episode.steps.iter().any(|step| {
+                    step.tool == tool
+                        && matches!(
+                            step.decision,
+                            Some(Decision::Misused | Decision::NotApplicable)
+                        )
+                });
+            if (is_void || is_ruled_out) && evidence != Evidence::Logged
+                || labels.iter().any(|label| label.tool == tool)
+            {
+                return;
+            }
+            let is_served =
+                evidence == Evidence::Judge && instead.is_some() && episode.succeeded == Some(true);
+            labels.push(Label {
+                episode: index,
+                tool,
+                evidence,
+                instead,
+                on_offer: availability == Availability::Shown,
+                is_served,
+                succeeded: episode.succeeded,
+            });
+        };
+        let unless_called = |tool| (!episode.called(tool)).then(|| self.first_choice(episode));
+        if let Some(&chosen) = self.by_person.get(&episode.request.id) {
+            chosen.into_iter().for_each(|tool| add(tool, Evidence::Person, unless_called(tool)));
+            return labels;
+        }
+        let mut is_decided = false;
+        for step in episode
+            .steps
+            .iter()
+            .filter(|step| matches!(step.decision, Some(Decision::Used | Decision::Missed)))
+        {
+            is_decided = true;
+            let instead =
+                step.alternative.map(Instead::Tool).filter(|_| !episode.called(step.tool));
+            add(step.tool, Evidence::Logged, instead.or_else(|| unless_called(step.tool)));
+        }
+        if is_decided || episode.is_repair {
+            return labels;
+        }
+        for tool in episode.reactions.iter().filter_map(|&reaction| self.tool_asked_for(reaction)) {
+            unless_called(tool)
+                .into_iter()
+                .for_each(|instead| add(tool, Evidence::Correction, Some(instead)));
+        }
+        for call in episode.calls().filter(|call| self.with_substitutes.contains(&call.tool)) {
+            add(call.tool, Evidence::Shell, None);
+        }
+        for (call, job) in episode.calls().flat_map(|call| {
+            self.jobs.get(&call.command).into_iter().flatten().map(move |job| (call, job))
+        }) {
+            let own = match episode.request.format {
+                Format::ClaudeCode => job.claude_tool,
+                Format::Gemini => job.gemini_tool,
+                _ => None,
+            };
+            // For a basic job, no server's tool is even suspected unless it was there.
+            let served = job.catalog_tool.filter(|&tool| {
+                !job.is_basic || self.offers.of(tool, episode.request) == Availability::Shown
+            });
+            if let Some(tool) = served.or(own).filter(|_| {
+                call.outcome != Outcome::Denied && !own.is_some_and(|own| episode.called(own))
+            }) {
+                add(tool, Evidence::Shell, Some(Instead::Command(&job.name)));
+            }
+        }
+        let ranking = self.rankings.get(&episode.request.text);
+        for (failed, worked) in episode.calls().zip(episode.calls().skip(1)) {
+            if self.is_recovery(episode, failed, worked, ranking) {
+                add(worked.tool, Evidence::Recovery, Some(Instead::Tool(failed.tool)));
+            }
+        }
+        if let Some(tool) = ranking.and_then(Ranking::answer) {
+            add(tool as ToolId, Evidence::Judge, unless_called(tool as ToolId));
+        }
+        labels
+    }
+
+    /// Whether the session's log names the servers' tools that it had.
+    fn lists_tools(&self, episode: &Episode<'_>) -> bool {
+        !self.history.sessions[episode.request.session as usize].offers.is_empty()
+    }
+
+    fn is_recovery(
+        &self,
+        episode: &Episode<'_>,
+        failed: &Step,
+        worked: &Step,
+        ranking: Option<&Ranking>,
+    ) -> bool {
+        let is_first_call = episode
+            .calls()
+            .find(|call| call.tool == worked.tool)
+            .is_some_and(|first| std::ptr::eq(first, worked));
+        let was_retried = episode
+            .calls()
+            .any(|call| call.tool == failed.tool && call.outcome == Outcome::Success);
+        // After a failed build, whatever comes next is the next job and no second try.
+        let is_same_job = (failed.command == 0
+            && !self.history.tools[failed.tool as usize].builtin)
+            || ranking.is_some_and(|ranking| ranking.score_of(worked.tool as usize) >= 0.5);
+        (failed.outcome, worked.outcome) == (Outcome::Failure, Outcome::Success)
+            && self.history.in_catalog(worked.tool)
+            && is_first_call
+            && !was_retried
+            && is_same_job
+    }
+
+    /// What the agent reached for: a catalog tool if it called any, else its first call.
+    fn first_choice(&self, episode: &Episode<'_>) -> Instead<'_> {
+        let call = episode
+            .calls()
+            .find(|call| self.history.in_catalog(call.tool))
+            .or(episode.calls().next());
+        call.map_or(Instead::Nothing, |call| Instead::Tool(call.tool))
+    }
+
+    /// The tool in "use the X tool", "use X instead" or "you should have used X".
+    fn tool_asked_for(&self, reaction: TextId) -> Option<ToolId> {
+        let reaction = self.history.texts.get(reaction);
+        let advice = pattern!(
+            r#"(?i-u)(n't |not |never |stop )?\b(?:use|used|using|try|call) (?:the |your )?[`'"]?([a-z][a-z0-9_./-]*[a-z0-9])[`'"]?( (?:mcp )?tool| instead)?"#
+        );
+        let opening = &reaction[..reaction.floor_char_boundary(300)];
+        advice.captures_iter(opening).filter(|found| found.get(1).is_none()).find_map(|found| {
+            let is_pointed = found.get(3).is_some() || crate::text::is_correction(opening);
+            self.by_name.get(&found[2].to_lowercase()).copied().flatten().filter(|_| is_pointed)
+        })
+    }
+}

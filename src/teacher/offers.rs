@@ -1,0 +1,110 @@
+//! Whether a tool was on offer. One that was not has not been passed over.
+
+use foldhash::HashMap;
+
+use super::history::{History, Request, TextId, ToolId};
+use crate::model::time::DAY_MS;
+use crate::model::{ErrorKind, Format, Offer};
+
+/// A server that a project called within this time of a request is taken to have been there.
+const AROUND_MS: i64 = 7 * DAY_MS;
+/// From this version on, Claude Code's native builds have no Grep and no Glob.
+const CLAUDE_WITHOUT_SEARCH_TOOLS: [u32; 3] = [2, 1, 117];
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Availability {
+    Shown,
+    /// The log does not say.
+    Unproven,
+    /// The log lists the tools, and it is not among them.
+    Absent,
+}
+
+pub struct Offers<'a> {
+    history: &'a History,
+    /// When each server was called, in order, by client and project; built-in tools by their name.
+    calls: HashMap<(TextId, TextId, &'a str), Vec<i64>>,
+}
+
+fn server_of(id: &str) -> &str {
+    id.split('/').next().unwrap_or(id)
+}
+
+impl<'a> Offers<'a> {
+    pub fn new(history: &'a History) -> Self {
+        let mut calls: HashMap<_, Vec<i64>> = HashMap::default();
+        for step in history
+            .steps
+            .iter()
+            .filter(|step| step.is_call && step.error_kind != Some(ErrorKind::UnknownTool))
+        {
+            let session = &history.sessions[step.session as usize];
+            if session.client != 0 {
+                calls
+                    .entry((session.client, session.project, server_of(history.name(step.tool))))
+                    .or_default()
+                    .push(step.time);
+            }
+        }
+        calls.values_mut().for_each(|times| times.sort_unstable());
+        Offers { history, calls }
+    }
+
+    pub fn of(&self, tool: ToolId, request: &Request) -> Availability {
+        let history = self.history;
+        let session = &history.sessions[request.session as usize];
+        let offers = &session.offers[session.offers.partition_point(|offer| offer.0 < tool)..];
+        let offers = &offers[..offers.partition_point(|offer| offer.0 == tool)];
+        match offers.iter().rfind(|offer| offer.2 <= request.time).or(offers.first()) {
+            Some((_, Offer::Withdrawn, _)) => return Availability::Absent,
+            Some(_) => return Availability::Shown,
+            None => {}
+        }
+        let has_offers = |wanted: Offer| session.offers.iter().any(|offer| offer.1 == wanted);
+        if matches!(request.format, Format::Usage | Format::Mapped | Format::Otlp) {
+            return if has_offers(Offer::Listed) {
+                Availability::Absent
+            } else {
+                Availability::Shown
+            };
+        }
+        if history.tools[tool as usize].builtin {
+            return self.of_builtin(tool, request);
+        }
+        let times =
+            self.calls.get(&(session.client, session.project, server_of(history.name(tool))));
+        let times = times.map_or(&[][..], |times| {
+            &times[times.partition_point(|&time| time < request.time - AROUND_MS)..]
+        });
+        match times.first() {
+            _ if matches!(request.format, Format::Messages | Format::Atif)
+                && has_offers(Offer::Listed) =>
+            {
+                Availability::Absent
+            }
+            Some(&time) if time <= request.time + AROUND_MS => Availability::Shown,
+            _ => Availability::Unproven,
+        }
+    }
+
+    /// A client's own tool is on offer in that client, unless its version dropped it.
+    fn of_builtin(&self, tool: ToolId, request: &Request) -> Availability {
+        let history = self.history;
+        let session = &history.sessions[request.session as usize];
+        let version: Vec<u32> = history
+            .texts
+            .get(session.version)
+            .split('.')
+            .map_while(|part| part.parse().ok())
+            .collect();
+        let was_dropped = matches!(history.name(tool), "Grep" | "Glob")
+            && (version.is_empty() || version[..] >= CLAUDE_WITHOUT_SEARCH_TOOLS[..]);
+        let was_called = || {
+            let mut steps = history.requests[session.requests.clone()]
+                .iter()
+                .flat_map(|request| history.steps_of(request));
+            steps.any(|step| step.tool == tool && step.error_kind != Some(ErrorKind::UnknownTool))
+        };
+        if !was_dropped || was_called() { Availability::Shown } else { Availability::Absent }
+    }
+}

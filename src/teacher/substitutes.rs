@@ -1,0 +1,285 @@
+//! Shell commands that do a tool's job.
+
+use std::collections::BTreeMap;
+
+use foldhash::{HashMap, HashSet};
+
+use super::history::{History, ToolId};
+use crate::catalog::{Catalog, Names, Resolved};
+use crate::model::Tool;
+use crate::text::shell::{self, Stage};
+use crate::text::{self, listed, pattern};
+
+/// A job; the words that a tool which does it has, in any of these combinations, in its name; and
+/// a word that its server's name or its description must have. Of several, the shortest name wins.
+const JOBS: [(&str, &str, &str); 33] = [
+    ("gh pr view", "pull request read|pull request get|pr view|pr get", "github"),
+    ("gh pr diff", "pull request diff|pull request read", "github"),
+    ("gh pr checks", "pull request status|pull request read", "github"),
+    ("gh pr list", "pull request list|pr list", "github"),
+    ("gh pr create", "pull request create|pr create", "github"),
+    ("gh pr edit", "pull request update", "github"),
+    ("gh pr merge", "pull request merge", "github"),
+    ("gh pr review", "pull request review write|pull request review create", "github"),
+    ("gh pr comment", "issue comment add", "github"),
+    ("gh issue view", "issue read|issue get|issue view", "github"),
+    ("gh issue list", "issue list", "github"),
+    ("gh issue create", "issue create|issue write", "github"),
+    ("gh issue edit", "issue update|issue write", "github"),
+    ("gh issue comment", "issue comment add", "github"),
+    ("gh run list", "workflow run list|action list", "github"),
+    ("gh run view", "workflow run get|action get", "github"),
+    ("gh release list", "release list", "github"),
+    ("gh release view", "release get", "github"),
+    ("gh search code", "search code", "github"),
+    ("gh search issues", "search issue", "github"),
+    ("gh search prs", "search pull request", "github"),
+    ("gh search repos", "search repositories", "github"),
+    ("git diff --staged", "diff staged|diff", "git"),
+    ("git diff", "diff", "git"),
+    ("git log", "log|history", "git"),
+    ("git checkout -b", "create branch|checkout", "git"),
+    ("curl", "fetch|url read|url get|page fetch", "url"),
+    ("grep", "grep|ripgrep|search file content|search text", ""),
+    ("find", "glob|find file|search file", "file"),
+    ("cat", "read text file|read file", ""),
+    ("sed -i", "edit file", ""),
+    ("cat >", "write file", ""),
+    ("wc", "wc|count line", ""),
+];
+
+/// Each client's own tool for a job.
+const BUILTINS: [(&str, &str, &str); 6] = [
+    ("grep", "Grep", "grep_search"),
+    ("find", "Glob", "glob"),
+    ("cat", "Read", "read_file"),
+    ("sed -i", "Edit", "replace"),
+    ("cat >", "Write", "write_file"),
+    ("curl", "WebFetch", "web_fetch"),
+];
+
+/// A job that a command did, and who could have done it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Job {
+    pub name: String,
+    /// Coding clients do it with a tool of their own, or mean the shell to.
+    pub is_basic: bool,
+    pub catalog_tool: Option<ToolId>,
+    pub claude_tool: Option<ToolId>,
+    pub gemini_tool: Option<ToolId>,
+}
+
+pub struct Substitutes<'a> {
+    catalog: &'a Catalog,
+    history: &'a History,
+    /// From the settings, the longest command first.
+    custom: Vec<(Vec<&'a str>, ToolId)>,
+    known: HashMap<String, Job>,
+}
+
+impl<'a> Substitutes<'a> {
+    pub fn new(
+        catalog: &'a Catalog,
+        history: &'a History,
+        names: &Names<'_>,
+        settings: &'a BTreeMap<String, String>,
+    ) -> Self {
+        let resolved =
+            settings.iter().filter_map(|(command, tool)| match names.resolve_written(tool) {
+                Resolved::Known(index) => {
+                    Some((command.split_whitespace().collect::<Vec<_>>(), index as ToolId))
+                }
+                _ => None,
+            });
+        let mut custom: Vec<_> = resolved.filter(|(words, _)| !words.is_empty()).collect();
+        custom.sort_by_key(|(words, _)| std::cmp::Reverse(words.len()));
+        Substitutes { catalog, history, custom, known: HashMap::default() }
+    }
+
+    /// The jobs of a command line. Only a pipeline's first program counts: the rest are filters.
+    pub fn jobs(&mut self, command: &str) -> Vec<Job> {
+        let mut jobs = Vec::new();
+        for stages in shell::pipelines(command) {
+            let opens = |words: &[&str]| {
+                stages[0]
+                    .words
+                    .iter()
+                    .map(String::as_str)
+                    .take(words.len())
+                    .eq(words.iter().copied())
+            };
+            if let Some((words, tool)) = self.custom.iter().find(|(words, _)| opens(words)) {
+                jobs.push(Job {
+                    name: words.join(" "),
+                    is_basic: false,
+                    catalog_tool: Some(*tool),
+                    claude_tool: None,
+                    gemini_tool: None,
+                });
+            } else if let Some(name) = job_of(&stages) {
+                jobs.push(self.job(name));
+            }
+        }
+        jobs
+    }
+
+    fn job(&mut self, name: String) -> Job {
+        let (catalog, history) = (self.catalog, self.history);
+        let job = self.known.entry(name).or_insert_with_key(|name| {
+            let builtin = |wanted: &str| {
+                history
+                    .tools
+                    .iter()
+                    .position(|tool| tool.builtin && tool.id == wanted)
+                    .map(|index| index as ToolId)
+            };
+            let own = BUILTINS.iter().find(|(job, ..)| job == name);
+            let listed = JOBS
+                .iter()
+                .find(|(job, ..)| job == name)
+                .map(|&(_, words, context)| (words, context));
+            let wanted = listed.or(name.strip_prefix("git ").map(|subcommand| (subcommand, "git")));
+            Job {
+                name: name.clone(),
+                is_basic: own.is_some() || name == "wc",
+                catalog_tool: wanted.and_then(|(words, context)| tool_for(catalog, words, context)),
+                claude_tool: own.and_then(|own| builtin(own.1)),
+                gemini_tool: own.and_then(|own| builtin(own.2)),
+            }
+        });
+        job.clone()
+    }
+}
+
+fn tool_for(catalog: &Catalog, combinations: &str, context: &str) -> Option<ToolId> {
+    let stems = |words: &str| {
+        text::words(words).iter().map(|word| text::stem(word)).collect::<HashSet<_>>()
+    };
+    let is_about = |tool: &Tool| {
+        // "Git" occurs in the descriptions of many tools that have no working tree.
+        let described = if context == "git" { "" } else { tool.description() };
+        context.is_empty()
+            || [&*tool.id, described].iter().any(|words| {
+                words
+                    .to_lowercase()
+                    .split(|c: char| !c.is_alphabetic())
+                    .any(|word| word.trim_end_matches('s') == context)
+            })
+    };
+    combinations.split('|').find_map(|words| {
+        let wanted = stems(words);
+        let fitting = catalog
+            .tools
+            .iter()
+            .enumerate()
+            .filter(|(_, tool)| !tool.is_deprecated() && is_about(tool))
+            .filter_map(|(index, tool)| {
+                let (name, server) =
+                    (stems(&tool.name), stems(&format!("{} {context}", tool.server)));
+                let extra = name
+                    .iter()
+                    .filter(|stem| !wanted.contains(*stem) && !server.contains(*stem))
+                    .count();
+                (wanted.is_subset(&name) && extra <= usize::from(context != "github"))
+                    .then_some((extra, index))
+            });
+        fitting.min().map(|(_, index)| index as ToolId)
+    })
+}
+
+fn job_of(stages: &[Stage]) -> Option<String> {
+    let stage = &stages[0];
+    let arguments = &stage.words[1..];
+    let has = |flags: &str| arguments.iter().any(|word| listed(flags, word));
+    let operands = || arguments.iter().filter(|word| !word.starts_with('-'));
+    // Output that feeds another program is an ingredient, which no tool's result could be.
+    let is_only_shown = stages[1..]
+        .iter()
+        .all(|filter| listed("head tail sort uniq cat nl less", filter.program()))
+        && stages.iter().all(|stage| !stage.writes_file && !stage.has_here_document);
+    let job = match stage.program() {
+        "git" => return git_job(arguments),
+        "gh" => return Some(format!("gh {} {}", arguments.first()?, arguments.get(1)?)),
+        "cat" if stage.has_here_document && stage.writes_file => "cat >",
+        "sed" | "perl" if arguments.iter().any(|word| word.starts_with("-i") || word == "-pi") => {
+            "sed -i"
+        }
+        _ if !is_only_shown => return None,
+        "rg" if has("--files") => "find",
+        "rg" | "ag" | "ack" => "grep",
+        "grep" | "egrep" | "fgrep" if operands().count() > 1 && !has("-q") => "grep",
+        "find" | "fd"
+            if !has("-exec -execdir -delete -ok -x --exec -mtime -mmin -newer -size -perm") =>
+        {
+            "find"
+        }
+        "cat" | "head" | "tail" | "nl"
+            if !has("-f -F") && operands().any(|word| word.parse::<u64>().is_err()) =>
+        {
+            "cat"
+        }
+        "sed" if has("-n") && operands().count() > 1 => "cat",
+        "wc" if operands().count() > 0 => "wc",
+        "curl" | "wget" if reads_public_page(stage) => "curl",
+        _ => return None,
+    };
+    Some(job.into())
+}
+
+fn git_job(mut arguments: &[String]) -> Option<String> {
+    while arguments.first()?.starts_with('-') {
+        arguments = arguments.get(if listed("-C -c", &arguments[0]) { 2 } else { 1 }..)?;
+    }
+    let has = |flags: &str| arguments.iter().any(|word| listed(flags, word));
+    Some(match arguments[0].as_str() {
+        "diff" if has("--staged --cached") => "git diff --staged".into(),
+        "checkout" | "switch" if has("-b -c") => "git checkout -b".into(),
+        "switch" => "git checkout".into(),
+        subcommand if subcommand.bytes().all(|byte| byte.is_ascii_lowercase()) => {
+            format!("git {subcommand}")
+        }
+        _ => return None,
+    })
+}
+
+/// No method, header, credential, upload or download, and an address that anyone can reach.
+fn reads_public_page(stage: &Stage) -> bool {
+    let is_plain = |word: &String| {
+        pattern!(r"^(?:-[sSLfq]+|-q?O-|--silent|--location|--fail|--quiet|--compressed|--max-time|-m|[0-9]+)$").is_match(word)
+    };
+    let private = pattern!(
+        r"[$@]|^https?://(?:[0-9.]+|\[.*\]|[^./]+|[^/]*\.(?:local|localhost|internal|test|lan))(?::[0-9]+)?(?:/|$)"
+    );
+    let is_public = |word: &String| word.starts_with("http") && !private.is_match(word);
+    let prints = stage.program() == "curl" || stage.words.iter().any(|word| word.ends_with("O-"));
+    prints
+        && stage.words[1..].iter().all(|word| is_plain(word) || is_public(word))
+        && stage.words.iter().any(is_public)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn jobs(command: &str) -> Vec<String> {
+        shell::pipelines(command).iter().filter_map(|stages| job_of(stages)).collect()
+    }
+
+    #[test]
+    fn a_job_is_told_from_its_look_alikes() {
+        assert_eq!(jobs("cd x && grep -rn retry src | head; git -C x log -3"), ["grep", "git log"]);
+        assert_eq!(jobs("curl -sL https://example.org/docs"), ["curl"]);
+        assert_eq!(jobs("gh pr view 12 --json title"), ["gh pr view"]);
+        for command in [
+            "cargo test | grep FAILED | tail -5",
+            "python3 - <<EOF\ngit log\nEOF",
+            "echo \"$(cat notes)\"",
+            "cat data.json | jq .a",
+            "find . -name '*.o' -delete",
+            "curl http://localhost:8080/health",
+            "curl -X POST https://example.org -d x",
+        ] {
+            assert_eq!(jobs(command), [""; 0], "{command}");
+        }
+    }
+}

@@ -1,0 +1,54 @@
+//! Words, sentences, shell commands and secrets.
+
+mod display;
+mod file_name;
+mod planted;
+mod redact;
+mod request;
+mod sentences;
+pub mod shell;
+mod terms;
+
+use sha2::{Digest, Sha256};
+
+pub use display::{clip, count, is_hidden, one_line, percent, printable, series, thousands};
+pub use file_name::{decode_file_name, file_name, file_names};
+pub use planted::planted_instruction;
+pub use redact::{redact, redact_within};
+pub use request::{is_correction, is_follow_up};
+pub use sentences::{Sentence, announces_deprecation, sentences, without_filler};
+pub use terms::{is_cjk, is_stop_word, stem, terms, words};
+
+/// A regular expression that is compiled on first use.
+macro_rules! pattern {
+    ($($piece:literal),+ $(,)?) => {{
+        static PATTERN: std::sync::LazyLock<regex::Regex> = std::sync::LazyLock::new(|| {
+            regex::Regex::new(concat!($($piece),+)).expect("the pattern is valid")
+        });
+        &*PATTERN
+    }};
+}
+pub(crate) use pattern;
+
+/// Whether `word` is among the space-separated words of `list`.
+pub fn listed(list: &str, word: &str) -> bool {
+    list.split_ascii_whitespace().any(|entry| entry == word)
+}
+
+/// The first 64 bits of SHA-256, in hex.
+pub fn digest(text: &str) -> String {
+    Sha256::digest(text)[..8].iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// The candidate that `wanted` most likely misspells, if any is close.
+pub fn nearest<'a>(wanted: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let wanted = clip(wanted, 200).to_lowercase();
+    let likeness = |candidate: &str| {
+        let candidate = candidate.to_lowercase();
+        let edits = strsim::normalized_damerau_levenshtein(&wanted, &candidate);
+        edits.max(strsim::sorensen_dice(&wanted, &candidate))
+    };
+    let scored = candidates.into_iter().map(|candidate| (likeness(candidate), candidate));
+    let close = scored.filter(|(likeness, _)| *likeness >= 0.55);
+    close.min_by(|a, b| b.0.total_cmp(&a.0)).map(|(_, candidate)| candidate)
+}

@@ -1,0 +1,166 @@
+//! Reading what people saved, and writing so that a crash leaves the old file or the new one.
+
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, IsTerminal, Read, Write};
+use std::path::{Path, PathBuf};
+
+use encoding_rs::{UTF_16BE, UTF_16LE};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::error::{At, Code, Error, Result, json_cause};
+
+/// The largest settings file, catalog, card or template.
+const LARGEST_TEXT: u64 = 256 << 20;
+
+/// Turns UTF-16 into UTF-8 and drops a byte order mark. Other bytes pass as they are.
+pub fn decoded<'a>(mut input: impl BufRead + 'a) -> io::Result<Box<dyn Read + 'a>> {
+    let encoding = match input.fill_buf()? {
+        [0xEF, 0xBB, 0xBF, ..] => {
+            input.consume(3);
+            None
+        }
+        [0xFF, 0xFE, ..] | [1..=255, 0, 1..=255, 0, ..] => Some(UTF_16LE),
+        [0xFE, 0xFF, ..] | [0, 1..=255, 0, 1..=255, ..] => Some(UTF_16BE),
+        _ => None,
+    };
+    Ok(match encoding {
+        None => Box::new(input),
+        _ => Box::new(
+            DecodeReaderBytesBuilder::new().encoding(encoding).strip_bom(true).build(input),
+        ),
+    })
+}
+
+/// Standard input, unless reading it would wait on a person.
+pub fn standard_input() -> Result<io::Stdin> {
+    if io::stdin().is_terminal() {
+        let message = "`-` reads standard input, which is a terminal";
+        return Err(Error::new(Code::Usage, message, "Pipe the data in, or name a file"));
+    }
+    Ok(io::stdin())
+}
+
+/// A text file however it was saved, with `\n` line ends. `-` is standard input.
+pub fn read_text(path: &Path) -> Result<String> {
+    let input: Box<dyn Read> = match path == Path::new("-") {
+        true => Box::new(standard_input()?),
+        false => Box::new(File::open(path).at("read", path)?),
+    };
+    let mut bytes = Vec::new();
+    decoded(BufReader::new(input))
+        .and_then(|text| text.take(LARGEST_TEXT + 1).read_to_end(&mut bytes))
+        .at("read", path)?;
+    if bytes.len() as u64 > LARGEST_TEXT {
+        let message = format!("larger than the limit of {} MiB", LARGEST_TEXT >> 20);
+        return Err(
+            Error::new(Code::BadFile, message, "Check that this is the right file").at(path, None)
+        );
+    }
+    let text = String::from_utf8(bytes)
+        .unwrap_or_else(|invalid| String::from_utf8_lossy(invalid.as_bytes()).into_owned());
+    Ok(if text.contains('\r') { text.replace("\r\n", "\n") } else { text })
+}
+
+pub fn read_text_if_present(path: &Path) -> Result<Option<String>> {
+    match read_text(path) {
+        Err(error) if error.code() == Code::MissingPath => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+/// The entries of a folder in name order; none if it does not exist.
+pub fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
+    let listing = match fs::read_dir(folder) {
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
+        other => other.at("list", folder)?,
+    };
+    let paths: io::Result<Vec<_>> = listing.map(|entry| Ok(entry?.path())).collect();
+    let mut paths = paths.at("list", folder)?;
+    paths.sort();
+    Ok(paths)
+}
+
+/// Writes beside the target and renames.
+pub fn replace(path: &Path, content: &[u8]) -> Result<()> {
+    write_beside(path, content, false)
+}
+
+fn write_beside(path: &Path, content: &[u8], durable: bool) -> Result<()> {
+    let folder = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
+    fs::create_dir_all(folder).at("create", folder)?;
+    let mut builder = tempfile::Builder::new();
+    #[cfg(unix)]
+    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
+    let mut file = builder.tempfile_in(folder).at("write", path)?;
+    file.write_all(content).at("write", path)?;
+    if durable {
+        file.as_file().sync_data().at("write", path)?;
+    }
+    file.persist(path).map(drop).map_err(|failed| Error::io("write", path, &failed.error))
+}
+
+/// Adds whole lines in one write, so that writers do not interleave.
+pub fn append(path: &Path, lines: &str) -> Result<()> {
+    if let Some(folder) = path.parent() {
+        fs::create_dir_all(folder).at("create", folder)?;
+    }
+    let file = File::options().create(true).append(true).open(path);
+    file.and_then(|mut file| file.write_all(lines.as_bytes())).at("write", path)
+}
+
+pub fn remove(path: &Path) -> Result<()> {
+    match fs::remove_file(path) {
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(()),
+        other => other.at("remove", path),
+    }
+}
+
+/// A JSON file of toolhone's own, which carries its format's version.
+pub trait Stored: Serialize + DeserializeOwned {
+    const VERSION: u32;
+    /// What to do when the file cannot be read.
+    const IF_DAMAGED: &str;
+
+    fn read(path: &Path) -> Result<Option<Self>> {
+        #[derive(Deserialize)]
+        struct Header {
+            version: u32,
+        }
+        let bytes = match fs::read(path) {
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(None),
+            other => other.at("read", path)?,
+        };
+        let damaged = |cause: serde_json::Error| {
+            let message = format!("the file is damaged: {}", json_cause(&cause));
+            Error::new(Code::DamagedState, message, Self::IF_DAMAGED).at(path, Some(cause.line()))
+        };
+        let text = simdutf8::basic::from_utf8(&bytes)
+            .map_err(serde::de::Error::custom)
+            .map_err(damaged)?;
+        // Our own files open with their version, which saves a pass over a large one.
+        let version = match text.starts_with(&format!("{{\"version\":{},", Self::VERSION)) {
+            true => Self::VERSION,
+            false => serde_json::from_str::<Header>(text).map_err(damaged)?.version,
+        };
+        if version > Self::VERSION {
+            let message =
+                format!("has format {version}; this toolhone reads up to {}", Self::VERSION);
+            let hint = "Upgrade toolhone; the file was left untouched";
+            return Err(Error::new(Code::NewerState, message, hint).at(path, None));
+        }
+        serde_json::from_str(text).map(Some).map_err(damaged)
+    }
+
+    fn write(&self, path: &Path) -> Result<()> {
+        #[derive(Serialize)]
+        struct Versioned<'a, T> {
+            version: u32,
+            #[serde(flatten)]
+            content: &'a T,
+        }
+        let versioned = Versioned { version: Self::VERSION, content: self };
+        write_beside(path, &serde_json::to_vec(&versioned).map_err(Error::internal)?, true)
+    }
+}
