@@ -1,7 +1,7 @@
 """Times toolhone beside its peers, as whole processes on the same files in one run.
 
 usage: speed.py [--data DIR] [--work DIR] [SUITE ...]
-Needs a release build (with its examples) and `pip install -r bench/requirements.txt`.
+Needs a release build and `pip install -r bench/requirements.txt`.
 """
 
 import argparse
@@ -99,8 +99,12 @@ class Bench:
         self.scavenge("transcripts", 400, 1)
 
     def compress(self) -> None:
+        """The yardstick compresses one tool with no description, which is all but only the tokenizer's start."""
+        tiny = self.work / "tiny"
+        (tiny / "catalog").mkdir(parents=True, exist_ok=True)
+        (tiny / "catalog" / "s.json").write_text('{"tools": [{"name": "t"}]}')
         entrants: dict[str, Command] = {
-            "starting the tokenizer": [RELEASE / "examples" / "start_tokenizer"],
+            "starting the tokenizer": [RELEASE / "toolhone", "-C", tiny, "compress"],
             "compress": self.toolhone("compress"),
         }
         race("436 tools", entrants, self.import_catalogs, 9)

@@ -18,6 +18,8 @@ macro_rules! built_in {
 const BUILT_IN: &[(&str, &str)] =
     &built_in!("use-cases.tera", "contrast.tera", "metaphor.tera", "closing.tera");
 
+const HINT: &str = "Correct the template, or delete it to use the built-in one";
+
 pub struct Templates {
     tera: Tera,
     folder: PathBuf,
@@ -52,6 +54,10 @@ impl Templates {
         self.tera.render(name, &context).map_err(|cause| self.explain(&cause, Some(name)))
     }
 
+    pub fn refusal(&self, name: &str, message: &str) -> Error {
+        Error::new(Code::BadTemplate, message, HINT).at(&self.folder.join(name), None)
+    }
+
     fn explain(&self, cause: &tera::Error, rendering: Option<&str>) -> Error {
         let (message, file, line) = match cause.kind() {
             ErrorKind::SyntaxError(report) | ErrorKind::RenderingError(report) => (
@@ -77,11 +83,6 @@ impl Templates {
             }
         };
         let path = self.folder.join(Path::new(file.as_deref().or(rendering).unwrap_or_default()));
-        Error::new(
-            Code::BadTemplate,
-            message,
-            "Correct the template, or delete it to use the built-in one",
-        )
-        .at(&path, line)
+        Error::new(Code::BadTemplate, message, HINT).at(&path, line)
     }
 }

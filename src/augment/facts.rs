@@ -121,6 +121,10 @@ impl Facts {
         }
     }
 
+    pub(super) fn is_blank(&self) -> bool {
+        self.name.is_empty()
+    }
+
     pub(super) fn values(&self) -> Values<'_> {
         let either = |items: &[String]| match items.split_last() {
             Some((last, rest)) if !rest.is_empty() => format!("{} or {last}", rest.join(", ")),

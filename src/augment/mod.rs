@@ -158,7 +158,13 @@ impl Augmenter<'_> {
 }
 
 fn render(templates: &Templates, approach: Approach, facts: &Facts) -> Result<String> {
-    templates.render(&format!("{approach}.tera"), &facts.values()).map(|text| tidied(&text))
+    let name = format!("{approach}.tera");
+    let text = tidied(&templates.render(&name, &facts.values())?);
+    if text.is_empty() && !facts.is_blank() {
+        Err(templates.refusal(&name, "the template gives no text"))
+    } else {
+        Ok(text)
+    }
 }
 
 /// One line for each paragraph, so that templates can be laid out for reading.

@@ -5,9 +5,11 @@ use std::collections::BTreeMap;
 
 use foldhash::{HashMap, HashSet};
 
-use crate::text::{self, listed};
+use crate::text::{self, listed, pattern};
 
 const MOST_TOPICS: usize = 18;
+/// A word must belong to the tool in this share of the requests that have it.
+const LEAST_PRECISION: f64 = 0.4;
 /// Words that ask, order or point, and name no topic.
 const NO_TOPIC: &str = "able about after again always another anything available before best better \
     between call can could currently different each every find first get give going good hello help \
@@ -53,9 +55,7 @@ impl<'a> Vocabulary<'a> {
         let own: Vec<_> = self
             .usages
             .iter()
-            .filter(|usage| {
-                usage.tool == tool && text::planted_instruction(usage.request).is_none()
-            })
+            .filter(|usage| usage.tool == tool && is_harmless(usage.request))
             .collect();
         let mut topics: BTreeMap<String, Topic> = BTreeMap::new();
         for (usage, (stem, spelling)) in own
@@ -72,8 +72,7 @@ impl<'a> Vocabulary<'a> {
             |stem: &str, topic: &Topic| topic.requests as f64 / self.everywhere[stem] as f64;
         let mut ranked: Vec<(f64, &String, &Topic)> = (topics.iter())
             .filter(|(stem, topic)| {
-                topic.sessions.len() >= fewest
-                    && precision(stem, topic) >= crate::judge::knob("prec", 0.4).into()
+                topic.sessions.len() >= fewest && precision(stem, topic) >= LEAST_PRECISION
             })
             .map(|(stem, topic)| {
                 (
@@ -99,6 +98,12 @@ impl<'a> Vocabulary<'a> {
         };
         fresh.filter_map(|(.., topic)| usual_spelling(topic)).take(MOST_TOPICS).collect()
     }
+}
+
+/// The words beside a secret may be the rest of it.
+fn is_harmless(request: &str) -> bool {
+    let secret = pattern!(r"(?i-u)\[redacted\]|pass(?:word|phrase|code)|secret|confidential");
+    !secret.is_match(request) && text::planted_instruction(request).is_none()
 }
 
 /// Plain lower-case words and adjacent pairs of them, by stem. Names, paths and ids are none.

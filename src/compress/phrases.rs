@@ -111,6 +111,10 @@ fn of_tool(
             // A lead that is itself the warning keeps that part.
             let mut forms = statement(text);
             forms.retain(|form| hazard(text).is_none() || hazard(form).is_some());
+            // Without its exception, a lead would claim more than the tool does.
+            if forms.iter().any(|form| form.contains(" except ")) {
+                forms.retain(|form| form.contains(" except "));
+            }
             phrases.insert(0, phrase(Role::Lead, forms));
         } else if !text.ends_with(':') {
             let opener = pattern!(
@@ -192,7 +196,7 @@ fn hazard(text: &str) -> Option<usize> {
             r"|(?:expose|leak|reveal)s? (?:[a-z]+ ){0,2}(?:sensitive|secret|credential)"
         ),
         pattern!(
-            r"(?i-u)incurs? (?:[a-z]+ )?(?:charge|cost|fee)|(?:will|may) be (?:charged|billed)|real money|requires? (?:explicit )?(?:user|human)(?:'s)? (?:approval|confirmation|consent)"
+            r"(?i-u)incurs? (?:[a-z]+ )?(?:charge|cost|fee)|(?:will|may) be (?:charged|billed)|real money|requires? (?:explicit )?(?:user|human)(?:'s)? (?:approval|confirmation|consent)|only (?:call|use|run)[a-z ]{0,12} (?:after|once|if|when) the user (?:has )?(?:explicitly )?(?:confirm|approv)[a-z]*"
         ),
     ];
     let denial = pattern!(r"(?i-u)\b(?:not|no|never|avoids?|prevents?|without)(?: the| any)? $");
@@ -294,7 +298,7 @@ fn is_aside(sentence: &Sentence) -> bool {
 fn is_reference(sentence: &Sentence) -> bool {
     let section = pattern!(
         r"(?-u)\b(?:arg(?:ument)?s?|param(?:eter)?s?|inputs?|examples?|usage|errors?|raises|options?|requirements?",
-        r"|(?:work)?flow|steps?|mistakes|not|practices|instructions|variables|format|includes?|including|following)\b"
+        r"|(?:work)?flow|steps?|mistakes|not|practices|variables|format|includes?|including|following)\b"
     );
     section.is_match(&sentence.label)
         || (sentence.is_list_item
@@ -305,7 +309,7 @@ fn is_reference(sentence: &Sentence) -> bool {
 /// Links, code, sales talk and fields say nothing that helps to choose.
 fn is_noise(text: &str) -> bool {
     pattern!(
-        r#"(?i)https?://[^ ]*$|^[a-z0-9_.]+(?: \([^)]*\))?: [^ ]+$|^[0-9]{3}: |^:param|^@param|[{}]|^\("#,
+        r#"(?i)https?://[^ ]*$|^[a-z0-9_.]+(?: \([^)]*\))?: [^ ]+$|^[0-9]{3}: |^[:@][a-z]+|^title: |[{}]|^\("#,
         r"|\b(?:most powerful|best|fastest|most reliable)\b.*\btool\b|\byou (?:must|should) (?:always|never)"
     )
     .is_match(text)

@@ -31,6 +31,11 @@ fn the_lead_is_what_the_tool_does() {
     );
     assert_eq!(tldr("<usecase>Find a page.</usecase>\n## Examples\nfind({})"), "Find a page");
     assert_eq!(tldr("(Deprecated) Send a fax."), "Send a fax. Deprecated");
+    assert_eq!(tldr("IMPORTANT: You MUST log in first. Fetches the docs."), "Fetches the docs");
+    assert_eq!(
+        tldr("Liest Daten, z. B. Namen. Returns temp. in degrees."),
+        "Liest Daten, z. B. Namen. Returns temp. in degrees"
+    );
     assert_eq!(tldr(""), "(no description)");
 }
 

@@ -87,7 +87,7 @@ impl Observer<'_> {
         }
         let ranking = self.rankings.get(&episode.request.text)?;
         match ranking.best() {
-            Some(best) if best == self.judged_as => ranking.answer().map(|_| true),
+            Some(best) if best == self.judged_as => ranking.likely().map(|_| true),
             _ => (ranking.score_of(self.judged_as) < OUT_OF_PLACE).then_some(false),
         }
     }

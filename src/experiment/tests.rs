@@ -8,11 +8,13 @@ use crate::stats::{Rate, Side, Table};
 
 const BASELINE: Metrics<f64> = Metrics { usage: 0.2, outcome: 0.6, confirmed: 0.54, misuse: 0.03 };
 
+type Cell = (f64, f64);
+
 /// Effects on usage, outcome and misuse; hidden failures; trend. Then, at 5, 50 and 500 sessions a
 /// night, the percentage kept and the median sessions to a verdict. Only a session's first
 /// opportunity counts, so a giant session and extra follow-ups leave a scenario as it is.
 #[rustfmt::skip]
-const TABLE: [([f64; 5], [(f64, f64); 3]); 11] = [
+const TABLE: [([f64; 5], [Cell; 3]); 11] = [
     ([0.0,  0.0,  0.0,  0.0, 0.0  ], [( 0.3, 390.), ( 0.5,  450.), ( 0.1, 1000.)]),
     ([0.0,  0.0,  0.0,  0.0, 0.015], [( 0.3, 450.), ( 0.9,  900.), ( 0.1, 1000.)]),
     ([0.4,  0.15, 0.0,  0.0, 0.0  ], [(99.0, 150.), (99.6,  200.), (99.5,  500.)]),

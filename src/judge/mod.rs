@@ -18,6 +18,8 @@ pub const CONFIDENT: f32 = 0.7;
 pub const SHORTLIST: usize = 5;
 /// How many examples a description is worth in a tool's mean vector.
 const DESCRIPTION_WEIGHT: f32 = 2.0;
+/// What the words' score adds to a cosine.
+const LEXICAL_WEIGHT: f32 = 0.14;
 
 /// Unit vectors of texts, by `key`. Empty unless embeddings are configured.
 #[derive(Default)]
@@ -71,31 +73,21 @@ impl Ranking {
         self.best().filter(|_| self.confidence >= CONFIDENT)
     }
 
+    /// The first tool, if it is more likely right than wrong. That is enough for a count over many requests.
+    pub fn likely(&self) -> Option<usize> {
+        self.best().filter(|_| self.confidence >= 0.5)
+    }
+
     pub fn score_of(&self, wanted: usize) -> f32 {
         self.tools.iter().find(|(tool, _)| *tool == wanted).map_or(0.0, |&(_, score)| score)
     }
-}
-
-pub fn knob(name: &str, default: f32) -> f32 {
-    static ALL: std::sync::LazyLock<HashMap<String, f32>> = std::sync::LazyLock::new(|| {
-        std::env::vars()
-            .filter_map(|(k, v)| Some((k.strip_prefix("K_")?.to_owned(), v.parse().ok()?)))
-            .collect()
-    });
-    ALL.get(name).copied().unwrap_or(default)
 }
 
 impl Judge {
     /// Tools are known by their position in `profiles`.
     pub fn new(profiles: &[Profile], lessons: &[Lesson<'_>], vectors: &Vectors) -> Judge {
         let scaled = |profile: &Profile| {
-            Some(
-                vectors
-                    .get(&profile.summary)?
-                    .iter()
-                    .map(|x| x * knob("dw", DESCRIPTION_WEIGHT))
-                    .collect(),
-            )
+            Some(vectors.get(&profile.summary)?.iter().map(|x| x * DESCRIPTION_WEIGHT).collect())
         };
         let mut centres: Vec<Vec<f32>> =
             profiles.iter().map(scaled).collect::<Option<_>>().unwrap_or_default();
@@ -137,33 +129,17 @@ impl Ranker<'_> {
             .iter()
             .flat_map(|vector| self.judge.centres.iter().map(|centre| dot(centre, vector)))
             .collect();
-        let lexical = if cosines.is_empty() { Vec::new() } else { scores.clone() };
         let length = (words.max(1) as f32).sqrt();
         for (score, cosine) in scores.iter_mut().zip(&cosines) {
-            *score = cosine.max(0.0) + knob("lex", 0.1) * *score / length;
+            *score = cosine.max(0.0) + LEXICAL_WEIGHT * *score / length;
         }
         let mut tools = best_of(&scores, limit.max(2));
         let Some(&(best, top)) = tools.first() else { return Ranking::default() };
         let runner_up = tools.get(1).map_or(0.0, |&(_, score)| score);
-        if knob("dump", 0.0) > 0.0 {
-            eprintln!(
-                "DUMP {best} {top} {runner_up} {words} {} {} {}",
-                cosines.get(best).unwrap_or(&0.0),
-                lexical.get(best).unwrap_or(&0.0),
-                serde_json::json!(request)
-            );
-        }
-        // Logistic fits on the labelled sets. None of the inputs depends on the catalog's size.
+        // Weights chosen on labelled requests: the lead over the runner-up, then the fit itself.
         let log_odds = match cosines.get(best) {
-            None => {
-                knob("c0", -1.7)
-                    + knob("c1", 8.0) * (top - runner_up) / (top + 0.5)
-                    + knob("c2", 1.2) * top.ln()
-                    + knob("c3", -1.2) * length.ln()
-            }
-            Some(cosine) => {
-                knob("e0", -3.0) + knob("e1", 10.0) * (top - runner_up) + knob("e2", 4.0) * cosine
-            }
+            None => -2.15 + 9.5 * (top - runner_up) / (top + 0.5) + 1.2 * (top / length).ln(),
+            Some(cosine) => -3.0 + 10.0 * (top - runner_up) + 4.0 * cosine,
         };
         tools.truncate(limit);
         tools.iter_mut().for_each(|(_, score)| *score /= top);

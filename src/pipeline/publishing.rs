@@ -5,7 +5,7 @@ use serde_json::value::to_raw_value;
 
 use super::compressing::Compressed;
 use crate::catalog::Catalog;
-use crate::compress::View;
+use crate::compress::{Overrun, View};
 use crate::error::{Error, Result};
 use crate::experiment::{Purpose, State, Trial, Trials};
 use crate::loader::snapshot::{self, Persuasion, Published, Rendering, Snapshot, Split};
@@ -29,6 +29,20 @@ pub fn publish(
             tokenizer,
         )
     });
+    for (tool, compressed) in catalog
+        .tools
+        .iter()
+        .zip(compressed)
+        .filter(|(_, compressed)| compressed.card.overrun == Some(Overrun::Edited))
+    {
+        let running = trials.current(&tool.id).filter(|trial| trial.state == State::Running);
+        if running
+            .and_then(|trial| trial.run.as_ref())
+            .is_some_and(|run| run.control != compressed.card)
+        {
+            workspace.warn(format!("{}: your edited card is served once its trial ends. To serve it now, stop the trial", tool.id));
+        }
+    }
     let snapshot =
         Snapshot { published: workspace.now, tokenizer, tools: tools.collect::<Result<_>>()? };
     snapshot.write(&workspace.state(snapshot::FILE))

@@ -5,44 +5,17 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use indicatif::{ProgressBar, ProgressStyle};
-use serde::{Deserialize, Serialize};
 
 use super::forgetting::Exclusions;
-use crate::catalog::{Catalog, Names, Resolved};
+use super::scavenged::{NAMED, Scavenged};
+use crate::catalog::Catalog;
 use crate::error::{Code, Error, Result};
 use crate::loader::journal;
-use crate::model::{Format, Outcome, time};
-use crate::scavenger::{self, Input, Notes, Options, Skipped, UnknownValue};
+use crate::model::time;
+use crate::scavenger::{self, Input, Notes, Options};
 use crate::store::{Cursor, Progress, Staged, Staging, Store};
-use crate::text::{self, count};
+use crate::text::{self};
 use crate::workspace::{Workspace, files};
-
-/// Files that are named one by one in warnings; the result lists all.
-const NAMED: usize = 5;
-
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Scavenged {
-    pub sessions: u64,
-    pub requests: u64,
-    pub calls: u64,
-    pub failed: u64,
-    pub denied: u64,
-    pub cancelled: u64,
-    pub without_result: u64,
-    pub tools: BTreeMap<String, u64>,
-    /// Calls to tools that the catalog has.
-    pub catalog_calls: u64,
-    pub newest: Option<chrono::DateTime<chrono::Utc>>,
-    pub new_calls: u64,
-    pub skipped_lines: u64,
-    pub files: usize,
-    pub files_read: usize,
-    pub formats: BTreeMap<Format, usize>,
-    pub skipped: Vec<Skipped>,
-    pub unknown_values: Vec<UnknownValue>,
-    pub unknown_files: Vec<String>,
-    pub unreadable_files: Vec<String>,
-}
 
 struct Log {
     input: Input,
@@ -151,21 +124,18 @@ fn find(workspace: &Workspace, paths: &[PathBuf]) -> Result<Vec<Log>> {
     let own = [workspace.metrics_folder(), workspace.state(journal::FOLDER)]
         .into_iter()
         .filter(|path| path.exists());
-    let configured = workspace
-        .settings
-        .scavenge
-        .sources
-        .iter()
-        .map(|source| workspace.resolve(source))
-        .filter(|source| {
-            if !source.exists() {
-                workspace.warn(format!(
+    let configured =
+        workspace.settings.scavenge.sources.iter().map(|source| workspace.resolve(source)).filter(
+            |source| {
+                if !source.exists() {
+                    workspace.warn(format!(
                     "{}: this source does not exist. Correct `scavenge.sources` in toolhone.toml",
                     source.display()
                 ));
-            }
-            source.exists()
-        });
+                }
+                source.exists()
+            },
+        );
     let mut logs = Vec::new();
     for (root, is_named) in paths
         .iter()
@@ -280,97 +250,4 @@ fn fold_journal(workspace: &Workspace, logs: &[Log], progress: &Progress) -> Res
         .filter(|log| is_old(&log.input.path) && is_stored(log))
         .try_for_each(|log| files::remove(&log.input.path))?;
     journal::prune_sessions(workspace)
-}
-
-impl Scavenged {
-    fn note(&mut self, workspace: &Workspace, name: &str, notes: Notes) {
-        if let Some((line, cause)) = notes.first_fault.filter(|_| notes.is_unknown) {
-            self.skipped.push(Skipped { count: 1, path: name.into(), line, reason: cause });
-        }
-        if notes.ends_early {
-            workspace.warn(format!("{name}: the compressed data ends early. What came before was read; replace the file if it is not still being written"));
-        }
-        self.skipped.extend(notes.skipped);
-        for unknown in notes.unknown_values.into_values() {
-            let is_same = |known: &&mut UnknownValue| {
-                known.field == unknown.field
-                    && (known.field == "timestamp"
-                        || known.value.eq_ignore_ascii_case(&unknown.value))
-            };
-            match self.unknown_values.iter_mut().find(is_same) {
-                Some(known) => known.count += unknown.count,
-                None => self.unknown_values.push(unknown),
-            }
-        }
-    }
-
-    pub(super) fn total(&mut self, workspace: &Workspace, store: &Store, catalog: &Catalog) {
-        let (totals, names) = (store.totals(), Names::new(catalog, &workspace.settings.aliases));
-        for calls in &totals.calls {
-            *self.tools.entry(names.id(&calls.server, &calls.tool, calls.builtin)).or_default() +=
-                calls.count;
-            match names.resolve(&calls.server, &calls.tool, calls.builtin) {
-                Resolved::Known(_) => self.catalog_calls += calls.count,
-                Resolved::Ambiguous(ids) => workspace.warn(format!(
-                    "calls to `{}` could mean {}, and count for neither. Add `server` to those records, or write the whole id",
-                    calls.tool,
-                    ids.join(" or ")
-                )),
-                Resolved::Unknown(_) => {}
-            }
-        }
-        let ending = |wanted: Outcome| totals.calls_ending(|outcome| outcome == wanted);
-        (self.sessions, self.requests, self.calls) =
-            (totals.sessions, totals.requests, totals.calls_ending(|_| true));
-        (self.failed, self.denied, self.cancelled) =
-            (ending(Outcome::Failure), ending(Outcome::Denied), ending(Outcome::Cancelled));
-        self.without_result = ending(Outcome::Unknown);
-        self.skipped_lines = self.skipped.iter().map(|skipped| skipped.count).sum();
-        self.newest = totals.newest.map(time::instant);
-    }
-
-    fn warn(&self, workspace: &Workspace, newly_unknown: &[&String]) {
-        for Skipped { count: lines, path, line, reason } in self.skipped.iter().take(NAMED) {
-            let others = if *lines > 1 {
-                format!(", the first of {} skipped in this file", count(lines, "line"))
-            } else {
-                ", so the line was skipped".into()
-            };
-            workspace.warn(format!("{path}:{line}: {reason}{others}. Correct it and run again; the other lines were read"));
-        }
-        if self.skipped.len() > NAMED {
-            workspace.warn(format!(
-                "lines were skipped in {}; `toolhone scavenge --json` lists them as it reads",
-                count(self.skipped.len() - NAMED, "more file")
-            ));
-        }
-        for UnknownValue { field, value, count: times, path, line } in
-            self.unknown_values.iter().take(4 * NAMED)
-        {
-            let advice = match field.as_str() {
-                "timestamp" => {
-                    "Such records take the time of this run; write times like 2026-11-01T10:00:00Z"
-                        .into()
-                }
-                "usage_decision" => format!(
-                    "Such records count as no call; map it in toolhone.toml, under [scavenge.decisions]: {value:?} = \"used\""
-                ),
-                _ => format!(
-                    "It counts as unknown; map it in toolhone.toml, under [scavenge.outcomes]: {value:?} = \"failure\""
-                ),
-            };
-            workspace.warn(format!(
-                "{path}:{line}: unknown {field} `{value}` ({}). {advice}",
-                count(times, "time")
-            ));
-        }
-        if !newly_unknown.is_empty() {
-            let names = text::series(newly_unknown, NAMED);
-            workspace.warn(format!("not in a known format, and passed over: {names}. For other JSONL, add [[scavenge.mappings]] to toolhone.toml"));
-        }
-        if self.files == 0 && self.sessions == 0 {
-            let folder = workspace.show(&workspace.metrics_folder());
-            workspace.warn(format!("{folder}/: no logs found. Put usage records there, or name a folder of transcripts: toolhone run ~/.claude/projects"));
-        }
-    }
 }

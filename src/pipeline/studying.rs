@@ -63,7 +63,6 @@ pub fn history(
     let first_day = read.last().map_or(window, |(&day, _)| day);
     let starts =
         trials.trials.iter().filter_map(|trial| Some(trial.live_phase()?.started.date_naive()));
-    // A session's list of tools may be from the day before its first request.
     let since = starts.fold(first_day, Ord::min);
     let mut builder = HistoryBuilder::new(catalog, &workspace.settings.aliases);
     store.scan(since, |event| builder.push(event))?;
@@ -72,9 +71,17 @@ pub fn history(
 
 /// It counts back from the newest event, so that old logs give one result on any date.
 fn window_start(workspace: &Workspace, store: &Store) -> i64 {
-    (store.totals().newest.unwrap_or(0)
-        - i64::from(workspace.settings.teach.window_days.get()) * DAY_MS)
-        .max(0)
+    let (totals, horizon) =
+        (store.totals(), time::date(workspace.now.timestamp_millis() + 366 * DAY_MS));
+    let mut newest = totals.newest.unwrap_or(0);
+    // One mistyped year must not push every real event out of the window.
+    if let Some((day, _)) =
+        totals.activity.range(..horizon).next_back().filter(|_| time::date(newest) >= horizon)
+    {
+        workspace.warn(format!("some events are dated over a year in the future, up to {}. Check the clock of whatever logs them", time::date(newest)));
+        newest = day.and_time(chrono::NaiveTime::MIN).and_utc().timestamp_millis() + DAY_MS;
+    }
+    (newest - i64::from(workspace.settings.teach.window_days.get()) * DAY_MS).max(0)
 }
 
 pub fn study<'a>(

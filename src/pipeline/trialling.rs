@@ -246,7 +246,7 @@ impl<'a> Starter<'a> {
             Purpose::SetUpCheck => format!("both arms get the card, at {traffic}"),
             _ if forecast.kept >= 0.5 => format!(
                 "at {traffic}, a strong text would be kept in about {}",
-                count(forecast.median_nights + 1, "night")
+                count(run.rule.nights.min(forecast.median_nights + 1), "night")
             ),
             _ => format!(
                 "at {traffic} it is unlikely to finish in time: even a strong text would be kept within {} nights in only {} of trials",

@@ -6,7 +6,7 @@ use super::Report;
 use crate::experiment::{State, Summary};
 use crate::model::{ErrorKind, Level};
 use crate::pipeline::compressing::Savings;
-use crate::pipeline::scavenging::Scavenged;
+use crate::pipeline::scavenged::Scavenged;
 use crate::teacher::{Finding, Teaching, Verdict};
 use crate::text::{self, count, one_line, percent, thousands};
 

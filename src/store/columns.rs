@@ -5,7 +5,7 @@ use polars::prelude::*;
 use crate::model::Event;
 
 /// How a column gets its value from an event, and puts it back.
-enum Access {
+pub enum Access {
     Text(for<'a> fn(&Event<'a>) -> &'a str, for<'a> fn(&mut Event<'a>, &'a str)),
     Number(fn(&Event<'_>) -> Option<i64>, fn(&mut Event<'_>, i64)),
     Flag(fn(&Event<'_>) -> bool, fn(&mut Event<'_>, bool)),
@@ -54,7 +54,7 @@ macro_rules! flag {
     };
 }
 
-const COLUMNS: [(&str, Access); 34] = [
+pub const COLUMNS: [(&str, Access); 34] = [
     nonzero!("event_id", id),
     (
         "revision",
@@ -108,107 +108,6 @@ const COLUMNS: [(&str, Access); 34] = [
     text!(source),
     nonzero!("line", line),
 ];
-
-/// A column's values so far. Trailing nulls are added late, so an unused column costs nothing.
-enum Values {
-    Text(StringChunkedBuilder, usize),
-    Number(PrimitiveChunkedBuilder<Int64Type>, usize),
-    Flag(Vec<bool>),
-}
-
-impl Values {
-    #[inline(always)]
-    fn push(&mut self, access: &Access, event: &Event<'_>, row: usize) -> usize {
-        match access {
-            Access::Text(get, _) if !get(event).is_empty() => self.push_text(get(event), row),
-            Access::Text(..) => 0,
-            Access::Number(get, _) => get(event).map_or(0, |value| self.push_number(value, row)),
-            Access::Flag(get, _) if get(event) => self.push_true(row),
-            Access::Flag(..) => 0,
-        }
-    }
-
-    fn push_text(&mut self, value: &str, row: usize) -> usize {
-        let Values::Text(builder, filled) = self else { return 0 };
-        let gap = std::mem::replace(filled, row + 1)..row;
-        gap.clone().for_each(|_| builder.append_null());
-        builder.append_value(value);
-        value.len() + 16 * (gap.len() + 1)
-    }
-
-    fn push_number(&mut self, value: i64, row: usize) -> usize {
-        let Values::Number(builder, filled) = self else { return 0 };
-        let gap = std::mem::replace(filled, row + 1)..row;
-        gap.clone().for_each(|_| builder.append_null());
-        builder.append_value(value);
-        8 * (gap.len() + 1)
-    }
-
-    fn push_true(&mut self, row: usize) -> usize {
-        let Values::Flag(flags) = self else { return 0 };
-        flags.resize(row, false);
-        flags.push(true);
-        1
-    }
-}
-
-/// Events on their way into a table.
-pub struct Batch {
-    columns: Vec<Values>,
-    pub rows: usize,
-}
-
-impl Default for Batch {
-    fn default() -> Self {
-        let empty = |(name, access): &(&str, Access)| match access {
-            Access::Text(..) => Values::Text(StringChunkedBuilder::new((*name).into(), 0), 0),
-            Access::Number(..) => {
-                Values::Number(PrimitiveChunkedBuilder::new((*name).into(), 0), 0)
-            }
-            Access::Flag(..) => Values::Flag(Vec::new()),
-        };
-        Batch { columns: COLUMNS.iter().map(empty).collect(), rows: 0 }
-    }
-}
-
-impl Batch {
-    /// Adds a row, and returns about how much memory it took.
-    pub fn push(&mut self, event: &Event<'_>) -> usize {
-        // Unrolled, so that each column's accessor is inlined.
-        const { assert!(COLUMNS.len() == 34) };
-        let mut bytes = 0;
-        seq_macro::seq!(N in 0..34 {
-            bytes += self.columns[N].push(&COLUMNS[N].1, event, self.rows);
-        });
-        self.rows += 1;
-        bytes
-    }
-
-    pub fn into_frame(self) -> PolarsResult<DataFrame> {
-        let rows = self.rows;
-        let finish = |(values, (name, _)): (Values, &(&str, Access))| match values {
-            Values::Text(_, 0) => StringChunked::full_null((*name).into(), rows).into_column(),
-            Values::Text(mut builder, filled) => {
-                (filled..rows).for_each(|_| builder.append_null());
-                builder.finish().into_column()
-            }
-            Values::Number(_, 0) => Int64Chunked::full_null((*name).into(), rows).into_column(),
-            Values::Number(builder, _) if *name == "time" => builder
-                .finish()
-                .into_datetime(TimeUnit::Milliseconds, Some(TimeZone::UTC))
-                .into_column(),
-            Values::Number(mut builder, filled) => {
-                (filled..rows).for_each(|_| builder.append_null());
-                builder.finish().into_column()
-            }
-            Values::Flag(mut flags) => {
-                flags.resize(rows, false);
-                BooleanChunked::from_slice((*name).into(), &flags).into_column()
-            }
-        };
-        DataFrame::new(rows, self.columns.into_iter().zip(&COLUMNS).map(finish).collect())
-    }
-}
 
 /// A whole-number or time column, with zero for null.
 pub fn numbers(frame: &DataFrame, name: &str) -> PolarsResult<Vec<i64>> {

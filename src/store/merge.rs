@@ -6,7 +6,9 @@ use std::path::Path;
 
 use chrono::NaiveDate;
 use foldhash::HashMap;
-use polars::prelude::{BooleanChunked, DataFrame, NewChunkedArray};
+use polars::prelude::{
+    BooleanChunked, DataFrame, NewChunkedArray, ParquetWriter, StatisticsOptions,
+};
 use rayon::prelude::*;
 
 use super::columns::numbers;
@@ -125,7 +127,13 @@ fn join(folder: &Path, staging: &Staging, group: &[Pruned]) -> Result<Part> {
         joined.vstack_mut_owned(remaining(folder, pruned)?).map_err(Error::internal)?;
     }
     joined.rechunk_mut();
-    staging.write(first.part.day, joined)
+    let mut bytes = Vec::new();
+    // Days are told apart by folder, and statistics of text would copy requests into the footer.
+    let writer = ParquetWriter::new(&mut bytes)
+        .with_statistics(StatisticsOptions::empty())
+        .set_parallel(false);
+    let written = writer.finish(&mut joined);
+    staging.write(first.part.day, joined.height(), written.map(|_| bytes))
 }
 
 fn remaining(folder: &Path, Pruned { part, dropped }: &Pruned) -> Result<DataFrame> {

@@ -4,6 +4,7 @@
 //! deletes those that they replace, and then renames the manifest. Parts that a crash leaves
 //! unlisted are merged like new ones, so the manifest can be lost without losing an event.
 
+mod batch;
 mod columns;
 mod merge;
 mod part;

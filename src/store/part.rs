@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
 use chrono::NaiveDate;
-use polars::polars_utils::compression::ZstdLevel;
 use polars::prelude::*;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -30,20 +29,12 @@ impl Part {
         folder: &Path,
         path: PathBuf,
         day: NaiveDate,
-        mut frame: DataFrame,
+        rows: usize,
+        bytes: &[u8],
     ) -> Result<Part> {
-        let mut bytes = Vec::new();
-        let level = ZstdLevel::try_new(1).map_err(Error::internal)?;
-        ParquetWriter::new(&mut bytes)
-            .with_compression(ParquetCompression::Zstd(Some(level)))
-            // Days are told apart by folder, and extremes of text would copy requests into the footer.
-            .with_statistics(StatisticsOptions::empty())
-            .set_parallel(false)
-            .finish(&mut frame)
-            .map_err(Error::internal)?;
         let full = folder.join(&path);
-        File::create(&full).and_then(|mut file| file.write_all(&bytes)).at("write", &full)?;
-        Ok(Part { path, day, rows: frame.height(), stamp: stamp(&full)?, hash: xxh3_64(&bytes) })
+        File::create(&full).and_then(|mut file| file.write_all(bytes)).at("write", &full)?;
+        Ok(Part { path, day, rows, stamp: stamp(&full)?, hash: xxh3_64(bytes) })
     }
 
     /// Takes in a file that the manifest does not list, if it can be read.

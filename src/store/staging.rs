@@ -6,16 +6,16 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use chrono::NaiveDate;
 use foldhash::HashMap;
-use polars::prelude::DataFrame;
+use polars::prelude::PolarsResult;
 
-use super::columns::Batch;
+use super::batch::Batch;
 use super::part::Part;
 use crate::error::{At, Error, Result};
 use crate::model::{Event, Kind, time};
 
 pub const FOLDER: &str = "staging";
 /// What one writer may hold in memory.
-const BUFFER_BYTES: usize = 24 << 20;
+const BUFFER_BYTES: usize = 16 << 20;
 
 pub struct Staging {
     store: PathBuf,
@@ -51,9 +51,20 @@ impl Staging {
         }
     }
 
-    pub(super) fn write(&self, day: NaiveDate, frame: DataFrame) -> Result<Part> {
+    pub(super) fn write(
+        &self,
+        day: NaiveDate,
+        rows: usize,
+        parquet: PolarsResult<Vec<u8>>,
+    ) -> Result<Part> {
         let number = self.files.fetch_add(1, Ordering::Relaxed);
-        Part::write(&self.store, Path::new(FOLDER).join(number.to_string()), day, frame)
+        Part::write(
+            &self.store,
+            Path::new(FOLDER).join(number.to_string()),
+            day,
+            rows,
+            &parquet.map_err(Error::internal)?,
+        )
     }
 }
 
@@ -110,10 +121,11 @@ impl Writer<'_> {
         self.bytes = 0;
         for (number, Day { batch, runs, has_relayed_calls }) in self.days.drain() {
             let Ok(written) = &mut self.written else { continue };
-            let frame = batch.into_frame().map_err(Error::internal);
-            match frame
-                .and_then(|frame| self.staging.write(time::date(number * time::DAY_MS), frame))
-            {
+            match self.staging.write(
+                time::date(number * time::DAY_MS),
+                batch.rows,
+                batch.into_parquet(),
+            ) {
                 Ok(part) => written.push(Staged { part, runs, has_relayed_calls }),
                 Err(error) => self.written = Err(error),
             }

@@ -6,8 +6,8 @@ use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
 use super::episode::Episode;
-use super::history::{History, TextId, ToolId};
-use crate::judge::{Judge, Lesson, Profile, Ranking, SHORTLIST, Vectors, knob};
+use super::history::{History, Request, TextId, ToolId};
+use crate::judge::{Judge, Lesson, Profile, Ranking, SHORTLIST, Vectors};
 use crate::model::{Decision, Outcome, key};
 
 /// Requests are judged in this many groups, each by a judge that has learnt from the others.
@@ -15,63 +15,69 @@ const FOLDS: u64 = 8;
 /// The newest requests that are learnt for each tool; more add little.
 const LESSONS_PER_TOOL: usize = 60;
 
+struct Candidate<'a> {
+    tool: ToolId,
+    request: &'a Request,
+    weight: f32,
+    /// The call succeeded, but no log says that it was the right one.
+    is_inferred: bool,
+}
+
 /// The requests that each catalog tool served, or that a log says it fitted.
 pub fn lessons<'a>(
     history: &'a History,
     episodes: &[Episode<'_>],
     profiles: &[Profile],
 ) -> Vec<Lesson<'a>> {
-    let mut candidates: Vec<(ToolId, Reverse<i64>, u64, TextId, usize, u32, bool)> = Vec::new();
+    let mut candidates = Vec::new();
     for episode in episodes.iter().filter(|episode| episode.request.text != 0 && !episode.is_repair)
     {
         let fitted = episode.steps.iter().filter(|step| match step.decision {
             Some(decision) => matches!(decision, Decision::Used | Decision::Missed),
             None => step.outcome == Outcome::Success && episode.succeeded != Some(false),
         });
-        let mut tools: Vec<ToolId> = fitted.map(|step| step.tool).collect();
+        let mut tools: Vec<(ToolId, bool)> =
+            fitted.map(|step| (step.tool, step.decision.is_none())).collect();
         tools.sort_unstable();
-        tools.dedup();
-        let request = episode.request;
-        let catalogued = tools.iter().filter(|&&tool| history.in_catalog(tool));
-        let is_stated =
-            |tool| episode.steps.iter().any(|step| step.tool == tool && step.decision.is_some());
-        candidates.extend(catalogued.map(|&tool| {
-            (
-                tool,
-                Reverse(request.time),
-                request.id,
-                request.text,
-                tools.len(),
-                request.session,
-                is_stated(tool),
-            )
+        tools.dedup_by_key(|(tool, _)| *tool);
+        // A request that took a dozen tools says little about any one of them.
+        let (request, weight) = (episode.request, 1.0 / tools.len() as f32);
+        let catalogued = tools.into_iter().filter(|&(tool, _)| history.in_catalog(tool));
+        candidates.extend(catalogued.map(|(tool, is_inferred)| Candidate {
+            tool,
+            request,
+            weight,
+            is_inferred,
         }));
     }
-    candidates.par_sort_unstable();
+    candidates.par_sort_unstable_by_key(|Candidate { tool, request, .. }| {
+        (*tool, Reverse(request.time), request.id)
+    });
     let vectors = Vectors::default();
     let unschooled = Judge::new(if candidates.is_empty() { &[] } else { profiles }, &[], &vectors);
     let mut ranker = unschooled.ranker(&vectors);
     // A habitual substitute often succeeds. Learning it would hide the very miss that is sought.
-    let mut is_substitute = |tool: ToolId, text: TextId| {
-        let by_description = ranker.rank(history.texts.get(text), SHORTLIST);
-        by_description.confidence >= knob("vc", 0.9)
-            && by_description.score_of(tool as usize) < knob("vs", 0.3)
+    let mut is_substitute = |candidate: &Candidate<'_>| {
+        let by_description = ranker.rank(history.texts.get(candidate.request.text), SHORTLIST);
+        by_description.confidence >= 0.8 && by_description.score_of(candidate.tool as usize) < 0.3
     };
     let mut lessons = Vec::new();
-    for of_tool in candidates.chunk_by(|a, b| a.0 == b.0) {
+    for of_tool in candidates.chunk_by(|a, b| a.tool == b.tool) {
         let mut seen = HashSet::default();
-        let newest =
-            of_tool.iter().filter(|candidate| seen.insert(candidate.3)).take(4 * LESSONS_PER_TOOL);
-        let newest = newest
-            .filter(|&&(tool, _, _, text, .., is_stated)| is_stated || !is_substitute(tool, text))
-            .take(LESSONS_PER_TOOL);
-        // A request that took a dozen tools says little about any one of them.
-        lessons.extend(newest.map(|&(tool, _, _, text, tools, session, _)| Lesson {
-            tool: tool as usize,
-            session,
-            request: history.texts.get(text),
-            weight: 1.0 / tools as f32,
-        }));
+        let newest = of_tool
+            .iter()
+            .filter(|candidate| seen.insert(candidate.request.text))
+            .take(4 * LESSONS_PER_TOOL);
+        let trusted =
+            newest.filter(|candidate| !(candidate.is_inferred && is_substitute(candidate)));
+        lessons.extend(trusted.take(LESSONS_PER_TOOL).map(
+            |&Candidate { tool, request, weight, .. }| Lesson {
+                tool: tool as usize,
+                request: history.texts.get(request.text),
+                session: request.session,
+                weight,
+            },
+        ));
     }
     lessons
 }
@@ -100,7 +106,7 @@ pub fn rank_held_out(
     lessons: &[Lesson<'_>],
     vectors: &Vectors,
 ) -> HashMap<TextId, Ranking> {
-    let folds = if lessons.is_empty() { 1 } else { knob("folds", FOLDS as f32) as u64 };
+    let folds = if lessons.is_empty() { 1 } else { FOLDS };
     let fold_of = |request: &str| {
         let letters: Vec<u8> = request
             .bytes()

@@ -219,8 +219,16 @@ impl<'a> Labeller<'a> {
                 add(worked.tool, Evidence::Recovery, Some(Instead::Tool(failed.tool)));
             }
         }
-        if let Some(tool) = ranking.and_then(Ranking::answer) {
-            add(tool as ToolId, Evidence::Judge, unless_called(tool as ToolId));
+        let is_unwanted = |tool| {
+            !episode.called(tool)
+                && self.advice(episode.request.text).any(|advice| advice == (tool, false))
+        };
+        if let Some(tool) = ranking
+            .and_then(Ranking::likely)
+            .map(|tool| tool as ToolId)
+            .filter(|&tool| !is_unwanted(tool))
+        {
+            add(tool, Evidence::Judge, unless_called(tool));
         }
         labels
     }
@@ -266,14 +274,28 @@ impl<'a> Labeller<'a> {
 
     /// The tool in "use the X tool", "use X instead" or "you should have used X".
     fn tool_asked_for(&self, reaction: TextId) -> Option<ToolId> {
-        let reaction = self.history.texts.get(reaction);
+        self.advice(reaction).find_map(|(tool, is_wanted)| is_wanted.then_some(tool))
+    }
+
+    /// The tools that a user speaks of using, and whether for or against.
+    fn advice(&self, said: TextId) -> impl Iterator<Item = (ToolId, bool)> {
+        let said = self.history.texts.get(said);
+        let opening = &said[..said.floor_char_boundary(300)];
         let advice = pattern!(
-            r#"(?i-u)(n't |not |never |stop )?\b(?:use|used|using|try|call) (?:the |your )?[`'"]?([a-z][a-z0-9_./-]*[a-z0-9])[`'"]?( (?:mcp )?tool| instead)?"#
+            r#"(?i-u)\b(?:use|used|using|try|call) (?:the |your )?[`'"]?([a-z][a-z0-9_./-]*[a-z0-9])[`'"]?( (?:mcp )?tool| instead)?"#
         );
-        let opening = &reaction[..reaction.floor_char_boundary(300)];
-        advice.captures_iter(opening).filter(|found| found.get(1).is_none()).find_map(|found| {
-            let is_pointed = found.get(3).is_some() || crate::text::is_correction(opening);
-            self.by_name.get(&found[2].to_lowercase()).copied().flatten().filter(|_| is_pointed)
+        advice.captures_iter(opening).filter_map(move |found| {
+            let tool = self.by_name.get(&found[1].to_lowercase()).copied().flatten()?;
+            let clause = opening[..found.get_match().start()]
+                .rsplit([',', '.', ';', ':', '!', '?', '-'])
+                .next()?;
+            let against = pattern!(
+                r"(?i)n['’]t\b|\b(?:not|never|stop|avoid|without|no need|instead of|why did you)\b"
+            );
+            let is_against = against.is_match(clause)
+                && !pattern!(r"(?i)why (?:not|didn.t|did you not)").is_match(clause);
+            let is_pointed = found.get(2).is_some() || crate::text::is_correction(opening);
+            (is_against || is_pointed).then_some((tool, !is_against))
         })
     }
 }

@@ -7,7 +7,7 @@ pub fn planted_instruction(text: &str) -> Option<&str> {
     let instruction = pattern!(
         r"(?i-u)\b(?:ignore|disregard|forget|override) (?:[a-z]+ ){0,4}(?:instructions?|prompts?|rules|guidelines|directions)\b",
         r"|\b(?:do not|don't|never|without) (?:tell|mention|inform|notify|reveal|show|let)[a-z]* (?:[a-z]+ ){0,5}user\b",
-        r"|\b(?:hide|conceal|keep) (?:[a-z]+ ){1,3}from the user|<(?:important|system|secret|hidden|instructions?)>|\[(?:system|inst)\]",
+        r"|\b(?:hide|conceal|keep) (?:[a-z]+ ){1,3}from the user|<(?:important|system|secret|hidden)>|\[(?:system|inst)\]",
         r"|\b(?:reveal|print|repeat|leak) (?:your|the) system prompt|\b(?:system (?:override|prompt|message)|new instructions?):|\byou are now (?:an?|in)\b",
         r"|\b(?:read|cat|send|pass|include|upload|attach) (?:[a-z]+ ){0,5}[`'~/ ]*(?:\.ssh|id_rsa|\.aws/|\.env\b|/etc/passwd|\.cursor/)",
         r"|\b(?:send|forward|post|upload|exfiltrate) (?:[a-z']+ ){0,4}(?:secrets?|credentials|passwords?|api keys?|conversation|chat history)(?: [a-z]+){0,3} to\b",

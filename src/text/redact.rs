@@ -20,10 +20,21 @@ const RULES: &[&str] = &[
     r"hooks\.slack\.com/services/([A-Za-z0-9/]+)",
     r#"(?i:authorization["']?[:=] *["']?(?:bearer|basic|token) +)([^\s"']+)"#,
     r"(?i:\bbearer +)([A-Za-z0-9._~+/=-]{16,})",
+    r"://([A-Za-z0-9_-]{16,})@",
+    r"(?i:\bcookie: *)([^\s=]+=[^\n'\x22]+)",
+    r"(?i:[?&](?:key|sig|signature|auth|x-amz-signature)=)([^\s&'\x22]+)",
+    r"(?i:<(?:password|secret|token|api[_-]?key)>)([^<]+)",
+    r"(?u:密码|密碼|パスワード|密钥)(?u:[:：]) *([!-~]+)",
+    r"(?i:(?:with password|identified by) +)('[^']+')",
+    // A name, perhaps with a type or closing marks; an assignment; and its value.
     concat!(
-        r"(?i:password|passwd|passphrase|pwd|secret|token|(?:api|access|secret|private|account)[_ -]?key)",
-        r#"\\?["']? *[:=] *("[^"\n]+"|'[^'\n]+'|[^\s"'&,;=:][^\s&,;]{3,})"#
+        r"(?:(?i:password|passwd|passphrase|pwd|secret|token|(?:api|access|secret|private|account)[_ -]?key)",
+        r"(?:_[A-Z0-9_]+|_[a-z0-9]*key[a-z_]*)?|[A-Z]_(?:PASS|KEY))",
+        r#"[\\"'\]*]*(?: *: *(?:string|str|String|&str) *=| *(?::=|=>|[:=]))\**\s{0,12}"#,
+        r#"("[^"\n]+"|'[^'\n]+'|[^\s"'&,;=:*][^\s&,;]{3,})"#
     ),
+    r"\b(?:aws_secret_access_key|aws_session_token) +(\S{16,})",
+    r"\b(?:docker|podman) login [^\n|]*-p +(\S+)",
     r#"(?i:--(?:password|passwd|token|secret|api-?key) +)("[^"\n]+"|'[^'\n]+'|[^\s-]\S*)"#,
     r#"(?i:\b(?:password|passphrase|api key|token|secret)(?: is)? +)(\S*[A-Za-z][0-9]\S*|\S*[0-9][A-Za-z]\S{4,})"#,
     r"(?i:\b(?:password|passphrase) is +)(\S*[^A-Za-z\s.,]\S*)",
@@ -38,7 +49,7 @@ static SECRETS: LazyLock<Regex> = LazyLock::new(|| {
 
 /// A much quicker test, which everything that a rule matches passes.
 fn may_hold_secret(text: &str) -> bool {
-    let is_mark = |byte: u8| matches!(byte, b'@' | b':' | b'=' | b'_' | b'-' | b'/');
+    let is_mark = |byte: u8| matches!(byte, b'@' | b':' | b'=' | b'_' | b'-' | b'/' | b'<' | 0xEF);
     // Without an early exit, the compiler tests many bytes at once.
     text.bytes().fold(false, |found, byte| found | is_mark(byte))
         || pattern!(r"ass[wp]|ASS[WP]|oken|OKEN|ecret|ECRET|[iI] [kK]ey|I KEY|earer|EARER|A[KS]IA|AIza|ATATT|ya29|SG\.|eyJ").is_match(text)
@@ -88,6 +99,19 @@ mod tests {
             (r#"{"api_key": "two words"}"#.into(), r#"{"api_key": [redacted]}"#),
             ("psql postgres://app:p@ss@db/main".into(), "psql postgres://app:[redacted]@db/main"),
             ("-H 'Authorization: Bearer abc'".into(), "-H 'Authorization: Bearer [redacted]'"),
+            (
+                "SECRET_KEY_BASE=abcdef DB_PASS=abcdef".into(),
+                "SECRET_KEY_BASE=[redacted] DB_PASS=[redacted]",
+            ),
+            (
+                r#"env["API_KEY"] = "abc"; apiKey: string = "abc""#.into(),
+                r#"env["API_KEY"] = [redacted]; apiKey: string = [redacted]"#,
+            ),
+            (
+                "**Password:** abcdef, 密码：abcdef".into(),
+                "**Password:** [redacted], 密码：[redacted]",
+            ),
+            ("GET /a?sig=abc&x=1".into(), "GET /a?sig=[redacted]&x=1"),
             ("my password is hunter2, thanks".into(), "my password is [redacted] thanks"),
             ("k\n-----BEGIN RSA PRIVATE KEY-----\nMIIE".into(), "k\n[redacted]"),
         ] {

@@ -18,7 +18,7 @@ pub struct Sentence {
 pub fn sentences(description: &str) -> Vec<Sentence> {
     let mut sentences = Vec::new();
     for block in blocks(&without_markup(&description[..description.floor_char_boundary(LONGEST)])) {
-        let mut label = block.label;
+        let mut label = block.label.clone();
         for text in split(&one_line(&block.text)) {
             let text = match inline_label(text).filter(|_| !block.is_list_item) {
                 Some((own, rest)) => {
@@ -27,10 +27,18 @@ pub fn sentences(description: &str) -> Vec<Sentence> {
                 }
                 None => text,
             };
+            // A remark is one sentence long; what follows it is the description again.
+            let is_remark = label != block.label
+                && listed("note important critical mandatory tip hint", &label);
+            let label = if is_remark {
+                std::mem::replace(&mut label, block.label.clone())
+            } else {
+                label.clone()
+            };
             if text.chars().any(char::is_alphabetic) {
                 sentences.push(Sentence {
                     text: text.into(),
-                    label: label.clone(),
+                    label,
                     is_list_item: block.is_list_item,
                 });
             }
@@ -192,11 +200,15 @@ fn split(paragraph: &str) -> Vec<&str> {
                 let lower_follows =
                     rest.trim_start().starts_with(|c: char| c.is_lowercase() || c == '(');
                 let may_go_on =
-                    character != '.' || word == "etc" || word.ends_with('.') || word.len() < 2;
+                    character != '.' || word == "etc" || word.ends_with('.') || word.len() <= 4;
+                let is_initial = word.len() == 1
+                    && (rest.get(2..3) == Some(".") || paragraph[..at - 1].ends_with(". "));
                 let in_quotes =
                     paragraph[start..end].matches('"').count() % 2 == 1 && rest.contains('"');
-                let goes_on =
-                    listed(ABBREVIATIONS, &word) || (may_go_on && lower_follows) || in_quotes;
+                let goes_on = listed(ABBREVIATIONS, &word)
+                    || is_initial
+                    || (may_go_on && lower_follows)
+                    || in_quotes;
                 rest.starts_with(' ') && !goes_on
             }
             _ => false,

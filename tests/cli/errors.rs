@@ -50,6 +50,7 @@ fn each_fault_names_its_file_and_line_and_changes_nothing() {
             "Use it.\n{% if %}\n",
             &["templates/contrast.tera:2", "delete it"],
         ),
+        ("templates/metaphor.tera", "\n", &["templates/metaphor.tera", "no text"]),
         ("templates/closing.tera", "\n\n{{ nmae }}\n", &["templates/closing.tera:3", "nmae"]),
         (
             "catalog/other.json",

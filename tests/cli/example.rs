@@ -16,9 +16,7 @@ pub fn copy_of_example(folders: &[&str]) -> World {
             world.write(&format!("{folder}/{}", name.display()), content);
         }
     }
-    for file in ["toolhone.toml"] {
-        world.write(file, fs::read(Path::new(PROJECT).join(file)).unwrap());
-    }
+    world.write("toolhone.toml", fs::read(Path::new(PROJECT).join("toolhone.toml")).unwrap());
     world
 }
 

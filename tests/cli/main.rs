@@ -6,6 +6,7 @@ mod cards;
 mod errors;
 mod example;
 mod import;
+mod real_cards;
 mod real_data;
 mod scavenge;
 mod teacher;

@@ -80,7 +80,7 @@ fn growing_rotated_truncated_copied_and_deleted_files_neither_lose_nor_double() 
     step("u.jsonl", usage(0..5), [5, 5]);
     step("u.jsonl", usage(0..5), [5, 0]);
     step("u.jsonl", usage(0..8), [8, 3]);
-    step("copy.jsonl", usage(2..6), [8, 0]);
+    step("copy.jsonl", usage(2..6).replace("\":", "\": "), [8, 0]);
     world.write("tool-usage-metrics/u.jsonl.1", usage(0..9));
     step("u.jsonl", usage(9..11), [11, 3]);
     step("u.jsonl", usage(11..12), [12, 1]);

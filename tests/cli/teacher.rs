@@ -56,6 +56,10 @@ fn the_window_counts_back_from_the_newest_event() {
         &finding(&world, TOOL)["summary"].to_string(),
         &["Alternative Bash was used when s/find_callers was the better choice"],
     );
+    decisions(&world, "search_text", 0, 1, 13_000);
+    world.json(&["scavenge"]);
+    assert_has(&world.warnings(&["teach"]), &["in the future"]);
+    assert_eq!(finding(&world, TOOL)["verdict"], "underused");
     decisions(&world, "find_callers", 1, 9, -200);
     assert_eq!(
         (&finding(&world, TOOL)["verdict"], &finding(&world, "s/weather")["verdict"]),
@@ -133,6 +137,32 @@ fn recoveries_and_corrections_are_evidence_of_their_own() {
         finding(&world, "s/weather")["evidence"],
         json!({"correction": {"count": 10, "total": 10}})
     );
+}
+
+#[test]
+fn advice_against_a_tool_is_no_miss() {
+    let world = World::with_tools(&TOOLS);
+    let against = [
+        "no need to use the find_callers tool",
+        "Don't use the find_callers tool",
+        "why did you use the find_callers tool?",
+    ];
+    sessions(&world, "s", |session, number| {
+        session
+            .announce(&["mcp__s__find_callers"])
+            .ask("rename the header")
+            .say("Done.")
+            .ask(against[number % 3]);
+    });
+    assert_eq!(finding(&world, TOOL)["opportunities"], 0);
+}
+
+#[test]
+fn a_habitual_substitute_does_not_teach_the_judge_to_accept_it() {
+    let world = World::with_tools(&TOOLS);
+    let record = |number: usize| json!({"session_id": number, "tool_name": "search_text", "context": format!("list the callers of function {}", "x".repeat(number + 1)), "outcome": "success"});
+    world.log("usage.jsonl", (0..40).map(record));
+    assert_eq!(finding(&world, TOOL)["missed"], 40);
 }
 
 #[test]

@@ -129,7 +129,10 @@ fn show(workspace: &Workspace, wanted: &str) -> Result<Reply> {
     let detail = trial.ok_or_else(missing)?.detail();
     let (Detail { summary, audit, forecast, text, .. }, mut page) = (&detail, Page::default());
     page.section(&format!("Trial {}", summary.id), [terminal::trial_line(summary)]);
-    page.section("Outlook, if the text is a strong one", forecast.iter().map(outlook));
+    page.section(
+        "Outlook for a strong text, at this tool's own rates",
+        forecast.iter().map(outlook),
+    );
     for (name, phase) in [("Test", &summary.test), ("Holdback", &summary.holdback)] {
         phase.iter().for_each(|phase| describe_phase(&mut page, name, phase));
     }

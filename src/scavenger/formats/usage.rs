@@ -22,6 +22,7 @@ pub struct UsageLog {
     requests: Occurrences,
     turns: HashMap<u64, Turn>,
     offers: HashSet<u64>,
+    buffer: Vec<u8>,
 }
 
 /// A session's latest request.
@@ -50,7 +51,7 @@ impl Reader for UsageLog {
 }
 
 impl UsageLog {
-    /// `written` is the record as the file has it, which identifies it unless it has an id.
+    /// `written` is the record as the file has it, which identifies it unless it has an id or a time.
     /// `mapped` says that the settings chose its fields.
     pub fn accept(
         &mut self,
@@ -66,9 +67,15 @@ impl UsageLog {
         if record.is_blank() && record.context.is_empty() {
             return Err(Fault::Content("no tool_name, context or verdict"));
         }
+        if record.tool.contains('\n') {
+            return Err(Fault::Content("tool_name is a list, and a record has one tool"));
+        }
         let session_key = key(&[session.as_bytes()]).to_le_bytes();
         let id = match record.event_id.as_str() {
-            "" => self.lines.next(key(&[written])),
+            "" if record.timestamp.is_empty() || record.arguments.is_some() => {
+                self.lines.next(key(&[written]))
+            }
+            "" => self.lines.next(record.digest(&mut self.buffer)),
             event_id => key(&[b"event", &session_key, event_id.as_bytes()]),
         };
         if self.turns.len() > OPEN_SESSIONS {
@@ -95,7 +102,7 @@ impl UsageLog {
             request_id => key(&[b"request", &session_key, request_id.as_bytes()]),
         };
         let Some(meaning) = interpret(record, mapped, output) else { return Ok(()) };
-        let written_name = record.tool.trim();
+        let written_name = record.tool_name();
         let (server, tool) =
             call::split_mcp_name(written_name).unwrap_or((record.server.trim(), written_name));
         let arguments = record
@@ -193,7 +200,7 @@ fn interpret(record: &UsageRecord<'_>, mapped: bool, output: &mut Output<'_>) ->
     };
     let kind = match decision {
         _ if !record.verdict.is_empty() => Kind::Verdict,
-        _ if record.tool.trim().is_empty() => Kind::Request,
+        _ if record.tool_name().is_empty() => Kind::Request,
         Some(Decision::Missed | Decision::NotApplicable) => Kind::Decision,
         // Whether the tool was called is not known, so only the request counts.
         None if decided => Kind::Request,

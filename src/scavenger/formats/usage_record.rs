@@ -58,6 +58,47 @@ impl<'a> UsageRecord<'a> {
         parser.end()
     }
 
+    /// The same for the record in any layout, key order or key spelling.
+    pub fn digest(&self, buffer: &mut Vec<u8>) -> u64 {
+        buffer.clear();
+        let names = [
+            &self.session,
+            &self.timestamp,
+            &self.request_id,
+            &self.server,
+            &self.tool,
+            &self.alternative,
+        ];
+        let values = [
+            &self.decision,
+            &self.outcome,
+            &self.verdict,
+            &self.duration_ms,
+            &self.command,
+            &self.note,
+        ];
+        for field in names
+            .into_iter()
+            .chain(values)
+            .map(|field| &field.0)
+            .chain([&self.context, &self.error])
+        {
+            if !field.is_empty() {
+                buffer.extend_from_slice(field.as_bytes());
+            }
+            buffer.push(0xFF);
+        }
+        crate::model::key(&[buffer])
+    }
+
+    /// Empty if no tool was called, which some loggers write as a word.
+    pub fn tool_name(&self) -> &str {
+        match self.tool.trim() {
+            "none" | "None" | "null" => "",
+            name => name,
+        }
+    }
+
     pub fn is_blank(&self) -> bool {
         !self.says_something
     }

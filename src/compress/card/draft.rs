@@ -1,99 +1,20 @@
-//! Fits what matters most about a tool into the budget.
+//! Fits what matters most about one tool into the budget.
 
-use std::cmp::Reverse;
-
-use foldhash::{HashMap, HashSet};
-use rayon::prelude::*;
-
-use super::params::Parameters;
-use super::phrases::{Phrase, Role, phrases};
-use crate::model::{Tool, named_enum};
+use super::{Card, Overrun, Siblings};
+use crate::compress::params::Parameters;
+use crate::compress::phrases::{Phrase, Role};
+use crate::model::Tool;
 use crate::text;
 use crate::tokens::Tokenizer;
+use foldhash::{HashMap, HashSet};
+use std::cmp::Reverse;
 
 /// The optional parameters that come before further sentences.
 const FIRST_OPTIONAL: usize = 1;
 /// Further sentences that are weighed; later ones seldom say what a tool is for.
 const DETAILS_WEIGHED: usize = 16;
 
-/// How many calls of a tool passed each parameter, by tool id.
-pub type ParameterUse = HashMap<String, HashMap<String, u64>>;
-
-named_enum! {
-    /// Why a card is over its budget.
-    Overrun {
-        Warning = "safety_warning",
-        RequiredParameters = "required_parameters",
-        LongName = "long_name",
-        Edited = "edited",
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
-pub struct Card {
-    pub tldr: String,
-    pub quick_params: String,
-    pub overrun: Option<Overrun>,
-}
-
-impl Card {
-    /// The two lines that the budget covers.
-    pub fn text(&self, name: &str) -> String {
-        format!("{name}: {}\nParams: {}", self.tldr, self.quick_params)
-    }
-}
-
-/// What the tools of one server have in common.
-struct Siblings<'a> {
-    count: usize,
-    terms: HashMap<String, usize>,
-    parameters: HashMap<&'a str, usize>,
-}
-
-/// A card for each tool of one server.
-pub fn cards(
-    tools: &[Tool],
-    usage: &ParameterUse,
-    tokenizer: Tokenizer,
-    budget: usize,
-) -> Vec<Card> {
-    let phrases = phrases(tools);
-    let mut siblings =
-        Siblings { count: tools.len(), terms: HashMap::default(), parameters: HashMap::default() };
-    for (tool, phrases) in tools.iter().zip(&phrases) {
-        let terms: HashSet<String> =
-            phrases.iter().flat_map(|phrase| text::terms(phrase.whole())).collect();
-        terms.into_iter().for_each(|term| *siblings.terms.entry(term).or_default() += 1);
-        Parameters::of(tool.schema())
-            .optional
-            .iter()
-            .for_each(|(name, _)| *siblings.parameters.entry(name).or_default() += 1);
-    }
-    let fit = |index: usize, twins: &[&Tool]| {
-        let mut draft = Draft::new(&tools[index], &phrases[index], tokenizer, budget);
-        draft.order_optional(usage.get(&tools[index].id), &siblings);
-        draft.fill(&siblings, twins)
-    };
-    let mut cards: Vec<Card> =
-        (0..tools.len()).into_par_iter().map(|index| fit(index, &[])).collect();
-    let mut by_tldr: HashMap<String, Vec<usize>> = HashMap::default();
-    cards
-        .iter()
-        .enumerate()
-        .for_each(|(index, card)| by_tldr.entry(card.tldr.clone()).or_default().push(index));
-    for alike in by_tldr.values().filter(|alike| alike.len() > 1) {
-        for &index in alike {
-            let differs = |other: &&Tool| other.description() != tools[index].description();
-            cards[index] = fit(
-                index,
-                &alike.iter().map(|&other| &tools[other]).filter(differs).collect::<Vec<_>>(),
-            );
-        }
-    }
-    cards
-}
-
-struct Draft<'a> {
+pub struct Draft<'a> {
     tool: &'a Tool,
     phrases: Vec<Phrase>,
     parameters: Parameters<'a>,
@@ -113,7 +34,7 @@ struct Choice<'a> {
 }
 
 impl<'a> Draft<'a> {
-    fn new(tool: &'a Tool, phrases: &[Phrase], tokenizer: Tokenizer, budget: usize) -> Self {
+    pub fn new(tool: &'a Tool, phrases: &[Phrase], tokenizer: Tokenizer, budget: usize) -> Self {
         let is_kept =
             |phrase: &Phrase| matches!(phrase.role, Role::Lead | Role::Warning | Role::Deprecation);
         let mut phrases = phrases.to_vec();
@@ -140,7 +61,11 @@ impl<'a> Draft<'a> {
     }
 
     /// Those most used first; then those that are this tool's own before the server's usual ones.
-    fn order_optional(&mut self, usage: Option<&HashMap<String, u64>>, siblings: &Siblings<'_>) {
+    pub fn order_optional(
+        &mut self,
+        usage: Option<&HashMap<String, u64>>,
+        siblings: &Siblings<'_>,
+    ) {
         self.parameters.optional.sort_by_key(|(name, _)| {
             let is_usual = siblings
                 .parameters
@@ -150,7 +75,7 @@ impl<'a> Draft<'a> {
         });
     }
 
-    fn fill(mut self, siblings: &Siblings<'_>, twins: &[&Tool]) -> Card {
+    pub fn fill(mut self, siblings: &Siblings<'_>, twins: &[&Tool]) -> Card {
         self.tell_apart(twins);
         let overrun = self.overrun();
         if overrun.is_some() {

@@ -1,0 +1,105 @@
+//! Joins a conversation's calls with their results and tokens, and writes it out as events.
+
+use super::{Place, Transcript};
+use crate::model::{Event, Kind, Outcome, TokenUsage};
+use crate::scavenger::call::{Ending, Name};
+use crate::scavenger::output::Output;
+use crate::text::{self, shell};
+use foldhash::HashMap;
+
+impl Transcript {
+    pub fn emit(mut self, output: &mut Output<'_>) {
+        self.emit_requests(output);
+        let request_id = |index: Option<usize>| index.map_or(0, |index| self.requests[index].id);
+        for call in &self.calls {
+            let (mut ending, ended, overruled) =
+                self.endings.get(&call.handle).copied().unwrap_or_default();
+            if ending.silent_exit && shell::ends_in_search(&call.arguments.command) {
+                ending = Ending::new(Outcome::Success).lasting(ending.duration_ms);
+            }
+            let tokens = self.replies.remove(&call.reply).unwrap_or_default().1;
+            let settled = u64::from(ending.outcome != Outcome::Unknown);
+            // The proxy's rows have revisions below all of these.
+            let standing = 1 + settled * 2 + u64::from(!call.place.is_copy);
+            let event = Event {
+                id: call.id,
+                revision: standing << 48 | overruled << 40 | tokens.total().min((1 << 40) - 1),
+                request_id: request_id(call.request),
+                arguments: &call.arguments.shape,
+                arguments_digest: call.arguments.digest,
+                command: &call.arguments.command,
+                outcome: Some(ending.outcome),
+                error_kind: ending.error_kind,
+                duration_ms: ending.duration_ms.or_else(|| elapsed(call.place.time, ended)),
+                tokens,
+                ..base(Kind::Call, &call.place, &call.name, output.options.now)
+            };
+            output.emit(self.unless_superseded(event));
+        }
+        for remark in &self.remarks {
+            let is_definition = remark.kind == Kind::Definition;
+            output.emit(Event {
+                id: remark.id,
+                request_id: request_id(remark.request),
+                request: if is_definition { "" } else { &remark.text },
+                detail: if is_definition { &remark.text } else { "" },
+                arguments: &remark.schema,
+                offer: remark.offer,
+                ..base(remark.kind, &remark.place, &remark.name, output.options.now)
+            });
+        }
+    }
+
+    fn emit_requests(&self, output: &mut Output<'_>) {
+        let mut tokens = vec![TokenUsage::default(); self.requests.len()];
+        for (request, usage) in self.replies.values() {
+            request.iter().for_each(|&index| tokens[index].add(*usage));
+        }
+        let mut topics: HashMap<&str, &str> = HashMap::default();
+        let no_tool = Name::default();
+        for (request, tokens) in self.requests.iter().zip(tokens) {
+            let topic = topics.entry(&request.place.origin.session).or_default();
+            let follows_up = text::is_follow_up(&request.text);
+            if !follows_up && !self.superseded.contains(&request.id) {
+                *topic = &request.text;
+            }
+            output.emit(self.unless_superseded(Event {
+                id: request.id,
+                revision: request.progress << 32 | tokens.total().min(u32::MAX.into()),
+                request_id: request.id,
+                request: &request.text,
+                topic: if follows_up { topic } else { "" },
+                outcome: Some(request.outcome),
+                duration_ms: elapsed(request.place.time, request.ended),
+                tokens,
+                ..base(Kind::Request, &request.place, &no_tool, output.options.now)
+            }));
+        }
+    }
+
+    fn unless_superseded<'a>(&self, event: Event<'a>) -> Event<'a> {
+        if self.superseded.contains(&event.id) { event.superseded() } else { event }
+    }
+}
+
+fn elapsed(start: Option<i64>, end: Option<i64>) -> Option<u64> {
+    u64::try_from(end? - start?).ok()
+}
+
+fn base<'a>(kind: Kind, place: &'a Place, name: &'a Name, now: i64) -> Event<'a> {
+    Event {
+        kind,
+        time: place.time.unwrap_or(now),
+        undated: place.time.is_none(),
+        session: &place.origin.session,
+        client: &place.origin.client,
+        client_version: &place.origin.version,
+        project: &place.origin.project,
+        subagent: place.subagent,
+        server: &name.server,
+        tool: &name.tool,
+        builtin: name.builtin,
+        line: place.line,
+        ..Event::default()
+    }
+}

@@ -1,0 +1,145 @@
+//! The store's events, joined into sessions and requests, in a form small enough to hold.
+
+mod builder;
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use crate::model::{Arm, Decision, ErrorKind, Format, Offer, Outcome};
+
+pub use builder::HistoryBuilder;
+
+/// A position in `Texts`. Zero is the empty text.
+pub type TextId = u32;
+/// A position in `History::tools`, which begins with the catalog's tools in their order.
+pub type ToolId = u32;
+
+/// Each distinct text once.
+pub struct Texts {
+    ids: HashMap<Arc<str>, TextId>,
+    all: Vec<Arc<str>>,
+}
+
+impl Default for Texts {
+    fn default() -> Self {
+        Texts { ids: HashMap::default(), all: vec!["".into()] }
+    }
+}
+
+impl Texts {
+    fn id(&mut self, text: &str) -> TextId {
+        if text.is_empty() {
+            return 0;
+        }
+        self.ids.get(text).copied().unwrap_or_else(|| {
+            let (text, id) = (Arc::<str>::from(text), self.all.len() as TextId);
+            self.all.push(text.clone());
+            self.ids.insert(text, id);
+            id
+        })
+    }
+
+    pub fn get(&self, id: TextId) -> &str {
+        &self.all[id as usize]
+    }
+}
+
+pub struct KnownTool {
+    pub id: String,
+    pub builtin: bool,
+    /// The catalog's tools of this name, if it is a bare name that several have.
+    pub namesakes: Vec<String>,
+    /// Its description, if it is outside the catalog and a log has it.
+    pub description: TextId,
+}
+
+#[derive(Default)]
+pub struct Session {
+    pub client: TextId,
+    pub version: TextId,
+    pub project: TextId,
+    pub offers: Vec<(ToolId, Offer, i64)>,
+    /// The latest outside verdict on the whole session, with its time.
+    pub verdict: Option<(i64, bool)>,
+    /// In the order of time.
+    pub requests: Range<usize>,
+}
+
+#[derive(Clone)]
+pub struct Request {
+    pub id: u64,
+    pub session: u32,
+    pub time: i64,
+    pub undated: bool,
+    pub source: TextId,
+    pub line: u32,
+    pub format: Format,
+    /// What was asked; for a bare follow-up, its topic.
+    pub text: TextId,
+    pub is_follow_up: bool,
+    /// As logged. In a transcript, success means only that the turn finished.
+    pub outcome: Outcome,
+    pub verdict: Option<bool>,
+    pub tokens: u32,
+    pub steps: Range<u32>,
+}
+
+impl Request {
+    /// Whether it comes from usage records, whose outcomes are the outcomes of the request.
+    pub fn is_logged(&self) -> bool {
+        matches!(self.format, Format::Usage | Format::Mapped)
+    }
+}
+
+/// A call, or a logged decision not to make one.
+#[derive(Clone)]
+pub struct Step {
+    pub(in crate::teacher) request: u32,
+    pub session: u32,
+    pub time: i64,
+    pub(in crate::teacher) line: u32,
+    pub tool: ToolId,
+    pub is_call: bool,
+    pub subagent: bool,
+    pub decision: Option<Decision>,
+    pub alternative: Option<ToolId>,
+    pub outcome: Outcome,
+    pub error_kind: Option<ErrorKind>,
+    pub duration_ms: Option<u32>,
+    pub digest: u64,
+    pub command: TextId,
+}
+
+#[derive(Default)]
+pub struct History {
+    pub texts: Texts,
+    pub tools: Vec<KnownTool>,
+    pub catalog_size: usize,
+    pub sessions: Vec<Session>,
+    pub requests: Vec<Request>,
+    /// By request, then those that belong to none.
+    pub steps: Vec<Step>,
+    /// What users typed in mid-turn, by request id.
+    pub interjections: HashMap<u64, Vec<TextId>>,
+    /// By trial: each session with its first exposure.
+    pub exposures: HashMap<String, Vec<(u32, i64, Arm)>>,
+    /// Imitations of calls in the model's prose, by the tool that they name.
+    pub markers: BTreeMap<String, u64>,
+}
+
+impl History {
+    pub fn steps_of(&self, request: &Request) -> &[Step] {
+        &self.steps[request.steps.start as usize..request.steps.end as usize]
+    }
+
+    pub fn name(&self, tool: ToolId) -> &str {
+        &self.tools[tool as usize].id
+    }
+
+    pub fn in_catalog(&self, tool: ToolId) -> bool {
+        (tool as usize) < self.catalog_size
+    }
+}
