@@ -7,7 +7,7 @@ use super::vocabulary::Usage;
 use crate::judge::{Judge, Profile, Ranking, SHORTLIST, Vectors};
 use crate::model::Tool;
 
-/// Below this fit, a ranking rests on a stray word and shows no kinship between tools.
+/// Below this fit, a ranking rests on a stray word, and says nothing about the tools.
 const REAL_MATCH: f32 = 2.0;
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -43,7 +43,9 @@ impl<'a> Replay<'a> {
         for ((case, before), after) in
             self.cases.iter().zip(&self.before).zip(rank(&profiles, self.cases))
         {
-            let is_drawn = after.best() == Some(index) && before.best() != Some(index);
+            let is_drawn = after.best() == Some(index)
+                && before.best() != Some(index)
+                && after.fit >= REAL_MATCH;
             wins += usize::from(is_drawn && case.tool == index);
             stolen.extend((is_drawn && before.best() == Some(case.tool)).then_some(case.request));
         }

@@ -81,8 +81,12 @@ impl<'a> Names<'a> {
         } else {
             let qualified =
                 loosely.strip_prefix("mcp_").or(id.contains(['/', '.', ':']).then_some(&loosely));
-            // Loosely, `Read` would be taken for a server's `read`; one word must match exactly.
-            let respelt = || self.by_loose_name.get(&loosely).filter(|_| loosely.contains('_'));
+            // Loosely, `Read` would be taken for a server's `read`; one word must match, or be all capitals.
+            let respelt = || {
+                self.by_loose_name
+                    .get(&loosely)
+                    .filter(|_| loosely.contains('_') || !tool.contains(char::is_lowercase))
+            };
             self.by_name.get(tool).or_else(respelt).or_else(|| self.by_loose_id.get(qualified?))
         };
         match candidates.map(Vec::as_slice) {

@@ -182,7 +182,8 @@ impl Lenient for Value {
 }
 
 /// The values in a record that did not parse as one, and whether they were all of it.
-/// Invalid bytes and lone surrogates become U+FFFD.
+/// Invalid bytes and lone surrogates become U+FFFD, Python's `NaN` becomes null, and a trailing
+/// comma is dropped.
 pub fn salvage(bytes: &[u8]) -> (Vec<String>, bool) {
     let text = String::from_utf8_lossy(bytes);
     let escapes = pattern!(
@@ -191,6 +192,11 @@ pub fn salvage(bytes: &[u8]) -> (Vec<String>, bool) {
     );
     let text = escapes.replace_all(&text, |found: &regex::Captures<'_>| {
         found.get(1).map_or(&found[0], |_| "\u{FFFD}").to_owned()
+    });
+    // Strings are matched only so that what is inside them is left alone.
+    let liberties = pattern!(r#"("(?:[^"\\]|\\.)*")|,\s*([\]}])|NaN|-?Infinity"#);
+    let text = liberties.replace_all(&text, |found: &regex::Captures<'_>| {
+        found.get(1).or(found.get(2)).map_or("null", |kept| kept.as_str()).to_owned()
     });
     let mut rest = &*text;
     let mut values = Vec::new();
@@ -217,6 +223,7 @@ mod tests {
             salvage(b"{\"a\":\"\\udcb2 \\\\udcb2 \\ud83d\\ude00 \xff\"}{\"b\":1}");
         assert_eq!(values, ["{\"a\":\"\u{FFFD} \\\\udcb2 \\ud83d\\ude00 \u{FFFD}\"}", "{\"b\":1}"]);
         assert!(whole);
+        assert_eq!(salvage(br#"{"a": NaN, "b": "NaN,}",}"#).0, [r#"{"a": null, "b": "NaN,}"}"#]);
         assert_eq!(salvage(b"{}{\"b\":"), (vec!["{}".to_owned()], false));
     }
 }

@@ -139,10 +139,10 @@ impl<'a> Labeller<'a> {
                 }
                 _ => self.offers.of(tool, episode.request),
             };
-            // A guess about a tool that may not have been there is worth nothing.
+            // A guess about a tool that may not have been there counts only where a request failed.
             let is_void = availability == Availability::Absent
                 || (evidence, availability) == (Evidence::Judge, Availability::Unproven)
-                    && self.lists_tools(episode);
+                    && (episode.succeeded != Some(false) || self.lists_tools(episode));
             let is_ruled_out = evidence != Evidence::Person
                 && episode.steps.iter().any(|step| {
                     step.tool == tool

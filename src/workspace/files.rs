@@ -60,7 +60,7 @@ pub fn read_text(path: &Path) -> Result<String> {
     }
     let text = String::from_utf8(bytes)
         .unwrap_or_else(|invalid| String::from_utf8_lossy(invalid.as_bytes()).into_owned());
-    Ok(if text.contains('\r') { text.replace("\r\n", "\n") } else { text })
+    Ok(if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text })
 }
 
 pub fn read_text_if_present(path: &Path) -> Result<Option<String>> {

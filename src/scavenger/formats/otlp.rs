@@ -202,7 +202,9 @@ impl Trace {
         transcript.place.time = self.start.map(|(start, _)| start);
         transcript.place.line = self.start.map_or(self.spans[0].line, |(_, line)| line);
         transcript.request(span_key(""), self.request.as_ref().map_or("", |(_, request)| request));
-        for (name, definition) in &self.tools {
+        // Offers belong to a session, so they wait until the trace has one or has ended.
+        let is_settled = !self.session.is_empty() || self.end.is_some();
+        for (name, definition) in self.tools.iter().filter(|_| is_settled) {
             // A called tool's own description is no list of what was on offer.
             let offer = if definition["called"] == true { Offer::Loaded } else { Offer::Listed };
             transcript.define(Name::bare(name), offer, definition);
