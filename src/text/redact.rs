@@ -52,7 +52,7 @@ fn may_hold_secret(text: &str) -> bool {
     let is_mark = |byte: u8| matches!(byte, b'@' | b':' | b'=' | b'_' | b'-' | b'/' | b'<' | 0xEF);
     // Without an early exit, the compiler tests many bytes at once.
     text.bytes().fold(false, |found, byte| found | is_mark(byte))
-        || pattern!(r"ass[wp]|ASS[WP]|oken|OKEN|ecret|ECRET|[iI] [kK]ey|I KEY|earer|EARER|A[KS]IA|AIza|ATATT|ya29|SG\.|eyJ").is_match(text)
+        || pattern!(r"ass[wp]|ASS[WP]|oken|OKEN|ecret|ECRET|[iI] [kK]ey|I KEY|earer|EARER|ied [bB]y|IED BY|A[KS]IA|AIza|ATATT|ya29|SG\.|eyJ").is_match(text)
 }
 
 pub fn redact(text: &str) -> Cow<'_, str> {
@@ -111,6 +111,7 @@ mod tests {
                 "**Password:** abcdef, 密码：abcdef".into(),
                 "**Password:** [redacted], 密码：[redacted]",
             ),
+            ("CREATE USER a IDENTIFIED BY 'abc'".into(), "CREATE USER a IDENTIFIED BY [redacted]"),
             ("GET /a?sig=abc&x=1".into(), "GET /a?sig=[redacted]&x=1"),
             ("my password is hunter2, thanks".into(), "my password is [redacted] thanks"),
             ("k\n-----BEGIN RSA PRIVATE KEY-----\nMIIE".into(), "k\n[redacted]"),
