@@ -3,7 +3,7 @@
 //! Text from logs and catalogs enters as values, never as template source, so it is never run.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde::Serialize;
 use tera::{Context, ErrorKind, Tera};
@@ -54,8 +54,8 @@ impl Templates {
         self.tera.render(name, &context).map_err(|cause| self.explain(&cause, Some(name)))
     }
 
-    pub fn refusal(&self, name: &str, message: &str) -> Error {
-        Error::new(Code::BadTemplate, message, HINT).at(&self.folder.join(name), None)
+    pub fn refusal(&self, name: &str, line: Option<usize>, message: &str) -> Error {
+        Error::new(Code::BadTemplate, message, HINT).at(&self.folder.join(name), line)
     }
 
     fn explain(&self, cause: &tera::Error, rendering: Option<&str>) -> Error {
@@ -82,7 +82,6 @@ impl Templates {
                 )
             }
         };
-        let path = self.folder.join(Path::new(file.as_deref().or(rendering).unwrap_or_default()));
-        Error::new(Code::BadTemplate, message, HINT).at(&path, line)
+        self.refusal(file.as_deref().or(rendering).unwrap_or_default(), line, &message)
     }
 }

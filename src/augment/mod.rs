@@ -161,7 +161,7 @@ fn render(templates: &Templates, approach: Approach, facts: &Facts) -> Result<St
     let name = format!("{approach}.tera");
     let text = tidied(&templates.render(&name, &facts.values())?);
     if text.is_empty() && !facts.is_blank() {
-        Err(templates.refusal(&name, "the template gives no text"))
+        Err(templates.refusal(&name, None, "the template gives no text"))
     } else {
         Ok(text)
     }
