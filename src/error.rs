@@ -25,6 +25,7 @@ pub(crate) enum Code {
     Locked,
     Io,
     Peer,
+    TimedOut,
     Internal,
 }
 
@@ -45,6 +46,7 @@ impl Code {
             Code::Locked => "E3005",
             Code::Io => "E4001",
             Code::Peer => "E4002",
+            Code::TimedOut => "E4003",
             Code::Internal => "E5001",
         }
     }
@@ -69,7 +71,7 @@ impl Code {
     }
 
     pub fn is_retryable(self) -> bool {
-        matches!(self, Code::Locked | Code::Peer)
+        matches!(self, Code::Locked | Code::Peer | Code::TimedOut)
     }
 }
 
@@ -122,6 +124,11 @@ impl Error {
 
     pub(crate) fn with_example(mut self, command: impl Into<String>) -> Self {
         self.0.example = Some(command.into());
+        self
+    }
+
+    pub(crate) fn with_detail(mut self, name: &str, value: impl Into<Value>) -> Self {
+        self.0.details.insert(name.into(), value.into());
         self
     }
 

@@ -15,16 +15,22 @@ mod augment;
 mod catalog;
 mod check;
 mod cli;
+mod clients;
 mod compress;
+mod discovery;
+mod doctor;
 mod error;
 mod experiment;
 mod judge;
 mod loader;
+mod manifest;
 mod mcp;
 mod model;
 mod pipeline;
+mod proxy;
 mod render;
 mod report;
+mod route;
 mod scavenger;
 mod stats;
 mod store;
@@ -50,6 +56,6 @@ pub use loader::{Description, Loaded};
 ///
 /// If the workspace cannot be opened, or has neither a snapshot nor a catalog.
 pub fn load(folder: impl AsRef<Path>, session: Option<&str>) -> Result<Loaded, Error> {
-    let workspace = workspace::Workspace::open(Some(folder.as_ref()))?;
+    let workspace = workspace::Workspace::open(Some(folder.as_ref()), &[])?;
     loader::load(&workspace, session, model::Level::Index, "library")
 }

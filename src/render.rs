@@ -15,8 +15,14 @@ macro_rules! built_in {
     ($($name:literal),+) => { [$(($name, include_str!(concat!("../templates/", $name)))),+] };
 }
 
-const BUILT_IN: &[(&str, &str)] =
-    &built_in!("use-cases.tera", "contrast.tera", "metaphor.tera", "closing.tera");
+const BUILT_IN: &[(&str, &str)] = &built_in!(
+    "use-cases.tera",
+    "contrast.tera",
+    "metaphor.tera",
+    "closing.tera",
+    "discovery.tera",
+    "report.html.tera"
+);
 
 const HINT: &str = "Correct the template, or delete it to use the built-in one";
 

@@ -1,6 +1,7 @@
 //! Replays past requests against descriptions alone, to see what a draft wins and steals.
 
 use rayon::prelude::*;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::vocabulary::Usage;
@@ -10,7 +11,7 @@ use crate::model::Tool;
 /// Below this fit, a ranking rests on a stray word, and says nothing about the tools.
 const REAL_MATCH: f32 = 2.0;
 
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Score {
     /// The tool's own requests that now go to it.
     pub wins: usize,
@@ -25,19 +26,24 @@ impl Score {
 }
 
 pub struct Replay<'a> {
-    profiles: &'a [Profile],
+    profiles: Vec<Profile>,
     cases: &'a [Usage<'a>],
     before: Vec<Ranking>,
 }
 
 impl<'a> Replay<'a> {
-    pub fn new(profiles: &'a [Profile], cases: &'a [Usage<'a>]) -> Self {
-        Replay { profiles, cases, before: rank(profiles, cases) }
+    pub fn new(tools: &[Tool], cases: &'a [Usage<'a>]) -> Self {
+        // Without the manifest, which an agent does not read.
+        let profiles: Vec<Profile> = tools
+            .par_iter()
+            .map(|tool| Profile::described(tool, tool.description(), tool.schema()))
+            .collect();
+        Replay { before: rank(&profiles, cases), profiles, cases }
     }
 
     /// Also gives the stolen requests.
     pub fn score(&self, index: usize, tool: &Tool, text: &str) -> (Score, Vec<&'a str>) {
-        let mut profiles = self.profiles.to_vec();
+        let mut profiles = self.profiles.clone();
         profiles[index] = Profile::described(tool, text, tool.schema());
         let (mut wins, mut stolen) = (0, Vec::new());
         for ((case, before), after) in

@@ -106,6 +106,7 @@ fn entries(page: &Value) -> Option<Vec<Value>> {
                 .flat_map(|item| entries(item).unwrap_or_else(|| vec![item.clone()]))
                 .collect(),
         ),
+        Value::Object(one) if one.contains_key("inputSchema") => Some(vec![page.clone()]),
         _ => entries(
             ["tools", "result", "functions", "functionDeclarations"]
                 .iter()

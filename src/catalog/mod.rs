@@ -1,5 +1,6 @@
 //! The original definitions of every known tool.
 
+mod guided;
 mod listing;
 mod markdown;
 mod names;
@@ -7,15 +8,17 @@ mod names;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
 use crate::error::{Code, Error, Result};
+use crate::manifest::Manifest;
 use crate::model::Tool;
 use crate::text;
 use crate::workspace::{Workspace, files};
 pub use listing::Listing;
-pub use names::{Names, Resolved};
+pub use names::{Names, Resolved, loose};
 
 /// Tools in the order of their ids.
 #[derive(Default)]
@@ -23,10 +26,13 @@ pub struct Catalog {
     pub tools: Vec<Tool>,
     /// The file of each server.
     pub files: BTreeMap<String, PathBuf>,
+    pub manifest: Manifest,
+    /// The manifest's servers, and its tools that have no definition. Only discovery knows them.
+    pub extras: Vec<Tool>,
 }
 
 /// What an import did to one server's tools.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Change {
     pub server: String,
     pub path: String,
@@ -38,7 +44,26 @@ pub struct Change {
 
 impl Catalog {
     pub fn load(workspace: &Workspace) -> Result<Catalog> {
-        let mut catalog = Catalog::default();
+        let catalog = Catalog::load_despite_mistakes(workspace)?;
+        let (path, mistakes) = (workspace.manifest_file(), &catalog.manifest.mistakes);
+        if let Some(fatal) = mistakes.iter().find(|mistake| mistake.is_fatal) {
+            let error = Error::new(Code::BadFile, &fatal.message, &fatal.fix);
+            return Err(error.at(&path, Some(fatal.line)).with_example("toolhone check"));
+        }
+        if let Some(first) = mistakes.first() {
+            let others = match mistakes.len() - 1 {
+                0 => String::new(),
+                more => format!(" (`toolhone check` shows {more} more)"),
+            };
+            let place = format!("{}:{}", workspace.show(&path), first.line);
+            workspace.warn(format!("{place}: {}{others}. {}", first.message, first.fix));
+        }
+        Ok(catalog)
+    }
+
+    pub fn load_despite_mistakes(workspace: &Workspace) -> Result<Catalog> {
+        let manifest = Manifest::read(&workspace.manifest_file())?;
+        let mut catalog = Catalog { manifest, ..Catalog::default() };
         for path in files::entries(&workspace.catalog_folder())? {
             let is_hidden =
                 path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
@@ -58,7 +83,7 @@ impl Catalog {
                 .tools
                 .extend(listing.tools.into_iter().map(|definition| Tool::new(&server, definition)));
         }
-        catalog.tools.sort_by(|a, b| a.id.cmp(&b.id));
+        catalog.take_guidance(&workspace.settings.aliases);
         Ok(catalog)
     }
 

@@ -28,7 +28,7 @@ pub struct Names<'a> {
 }
 
 /// Clients turn punctuation into underscores, each in its own way, and people vary the case.
-fn loose(name: &str) -> String {
+pub fn loose(name: &str) -> String {
     name.to_lowercase().chars().map(|c| if c.is_alphanumeric() { c } else { '_' }).collect()
 }
 

@@ -1,14 +1,16 @@
-//! The gate for a server's maintainer: faults in the catalog and its cards.
+//! The gate for a server's maintainer: faults in the catalog, its cards and the manifest.
 
 mod cards;
 mod definitions;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::catalog::Catalog;
 use crate::error::Result;
-use crate::model::named_enum;
+use crate::model::{EntryKind, Tier, named_enum};
 use crate::pipeline::compressing::Compression;
+use crate::text::count;
 use crate::workspace::{Workspace, files};
 
 named_enum! {
@@ -26,10 +28,12 @@ named_enum! {
         DescriptionLimit = "description-limit",
         HiddenCharacters = "hidden-characters",
         PlantedInstruction = "planted-instruction",
+        Manifest = "manifest",
+        FewExamples = "few-examples",
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Finding {
     pub code: Lint,
     pub tool: Option<String>,
@@ -52,8 +56,10 @@ pub fn check(
     compression: &Compression,
 ) -> Result<Vec<Finding>> {
     let mut findings = cards::check(workspace, catalog, compression)?;
-    for tools in catalog.servers() {
-        let path = &catalog.files[&tools[0].server];
+    findings.extend(of_manifest(workspace, catalog));
+    for (tools, path) in
+        catalog.servers().filter_map(|tools| Some((tools, catalog.files.get(&tools[0].server)?)))
+    {
         let source = files::read_text(path)?;
         for (tool, faults) in tools.iter().zip(definitions::check(tools)) {
             let name = serde_json::Value::from(tool.name.as_str()).to_string();
@@ -91,4 +97,43 @@ pub fn check(
     });
     findings.sort_by(|a, b| (&a.path, a.line, a.code).cmp(&(&b.path, b.line, b.code)));
     Ok(findings)
+}
+
+fn of_manifest(workspace: &Workspace, catalog: &Catalog) -> Vec<Finding> {
+    let finding = |code, tool, line, message, fix| Finding {
+        code,
+        tool,
+        path: workspace.show(&workspace.manifest_file()),
+        line: Some(line),
+        message,
+        fix,
+    };
+    let mistakes = catalog.manifest.mistakes.iter().map(|mistake| {
+        finding(Lint::Manifest, None, mistake.line, mistake.message.clone(), mistake.fix.clone())
+    });
+    let shown = catalog.manifest.entries.iter().filter(|entry| {
+        entry.kind == EntryKind::Tool && entry.guidance.tier != Some(Tier::Internal)
+    });
+    let thin = shown.filter_map(|entry| {
+        let (examples, not_examples) =
+            (entry.guidance.examples.len(), entry.guidance.not_examples.len());
+        (examples < 3 || not_examples < 2).then(|| {
+            let id = catalog
+                .find(&entry.name, &workspace.settings.aliases)
+                .map_or(entry.name.clone(), |tool| tool.id.clone());
+            let message = format!(
+                "it has {} and {}",
+                count(examples, "example"),
+                count(not_examples, "not-example")
+            );
+            finding(
+                Lint::FewExamples,
+                Some(id),
+                entry.line,
+                message,
+                "Give it at least three `examples` and two `not_examples`".into(),
+            )
+        })
+    });
+    mistakes.chain(thin).collect()
 }

@@ -1,19 +1,28 @@
 //! The command line. The only module that prints.
 
 mod commands;
+mod lists;
+mod options;
 mod output;
+mod screen;
+mod spec;
 
-use std::path::PathBuf;
+use std::panic::{self, AssertUnwindSafe};
 use std::process::ExitCode;
-use std::time::Instant;
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
+use std::{env, thread};
 
 use clap::error::ErrorKind;
-use clap::{Args, CommandFactory, FromArgMatches, Parser};
+use clap::{ArgMatches, ColorChoice, CommandFactory, FromArgMatches, Parser};
 
-use crate::error::{Code, Error};
+use crate::error::{Code, Error, Result};
+use crate::text;
 use crate::workspace::Workspace;
+use crate::workspace::rehearsal::Rehearsal;
 use commands::Command;
-use output::{Mode, Printer, Reply};
+use options::{Context, Global, Mode};
+use output::{Aside, Printer, Reply};
 
 /// Tunes the descriptions of AI agents' tools from evidence.
 #[derive(Parser)]
@@ -31,63 +40,162 @@ struct Cli {
     command: Command,
 }
 
-#[derive(Args)]
-#[command(next_help_heading = "Global options")]
-struct Global {
-    /// The workspace [default: the nearest folder with toolhone.toml, else this one]
-    #[arg(short = 'C', long = "dir", global = true, env = "TOOLHONE_DIR", value_name = "DIR")]
-    dir: Option<PathBuf>,
-    /// Print one JSON object: {"ok", "result" or "error", "meta"}
-    #[arg(long, global = true)]
-    json: bool,
-    /// Print only warnings and errors; with `run`, also the report if a person should look
-    #[arg(short, long, global = true)]
-    quiet: bool,
-}
+/// Whether the one answer has been given, by the command or by its time limit.
+static ANSWERED: Mutex<bool> = Mutex::new(false);
 
 /// Runs the command line of this process.
 pub fn main() -> ExitCode {
     let started = Instant::now();
-    let parsed = Cli::command().try_get_matches().and_then(|matches| {
-        let name = std::iter::successors(matches.subcommand(), |(_, inner)| inner.subcommand())
-            .map(|(name, _)| name);
-        Ok((Cli::from_arg_matches(&matches)?, name.collect::<Vec<_>>().join(" ")))
-    });
-    let (Cli { global, command }, name) = match parsed {
-        Ok(parsed) => parsed,
-        Err(refusal) => return refuse(&refusal, started),
-    };
-    let printer = Printer {
-        mode: if global.json { Mode::Json } else { Mode::Text },
-        quiet: global.quiet,
-        command: name,
+    let words = env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
+    let words: Vec<String> = words.take_while(|word| word != "--").collect();
+    let has = |flag: &str| words.iter().any(|word| word == flag);
+    let mut printer = Printer {
+        mode: Mode::Text,
+        quiet: false,
+        no_color: has("--no-color"),
+        dry_run: has("--dry-run"),
+        spec: None,
         started,
     };
-    match Workspace::open(global.dir.as_deref()) {
-        Ok(workspace) => {
-            let reply = command.run(&workspace);
-            printer.print(reply, &workspace.warnings())
+    let parser =
+        Cli::command().color(if printer.no_color { ColorChoice::Never } else { ColorChoice::Auto });
+    let parsed = parser
+        .try_get_matches()
+        .and_then(|matches| Ok((Cli::from_arg_matches(&matches)?, name_in(&matches))));
+    let (Cli { global, command }, name) = match parsed {
+        Ok((Cli { global: Global { schema: true, .. }, .. }, name)) => return explain(&name, true),
+        Ok((Cli { global: Global { help_agent: true, .. }, .. }, name)) => {
+            return explain(&name, false);
         }
-        Err(error) => printer.print(Err(error), &[]),
+        Ok(parsed) => parsed,
+        // A command's description needs none of its arguments.
+        Err(_) if has("--schema") || has("--help-agent") => {
+            return explain(&name_despite_errors(), has("--schema"));
+        }
+        Err(refusal) => {
+            return refuse(
+                &refusal,
+                Printer { mode: options::mode(&words, None).unwrap_or(Mode::Text), ..printer },
+            );
+        }
+    };
+    (printer.quiet, printer.dry_run) = (global.quiet, global.dry_run);
+    printer.spec = commands::specs().find(|spec| spec.name == name);
+    let mut aside = Aside::default();
+    let reply = match command {
+        // These stand between an agent and its tools, so they must go on whatever is wrong.
+        Command::Hook(args) => return commands::hook::answer(args, &global),
+        Command::Proxy(args) => return commands::proxy::relay(args, &global),
+        command => options::mode(&words, Some(&global)).and_then(|mode| {
+            printer.mode = mode;
+            if let Some(limit) = global.timeout.filter(|_| !matches!(command, Command::Serve(_))) {
+                // A server's own limit, which says more, gets its turn first.
+                let grace = Duration::from_secs(if command.waits_for_servers() { 2 } else { 0 });
+                give_up_after(limit, grace, printer.clone());
+            }
+            execute(command, &global, &printer, &mut aside)
+        }),
+    };
+    *ANSWERED.lock().unwrap_or_else(PoisonError::into_inner) = true;
+    printer.print(reply, &aside)
+}
+
+fn execute(
+    command: Command,
+    global: &Global,
+    printer: &Printer,
+    aside: &mut Aside,
+) -> Result<Reply> {
+    let (spec, listing) = (
+        printer.spec.ok_or_else(|| Error::internal("the command has no description"))?,
+        global.listing(),
+    );
+    listing.check(spec)?;
+    let (workspace, rehearsal) = open(global, matches!(command, Command::Init(_)))?;
+    let run = AssertUnwindSafe(|| command.run(&Context { workspace: &workspace, global }));
+    let mut reply = panic::catch_unwind(run)
+        .unwrap_or_else(|_| Err(Error::internal("toolhone crashed; standard error says where")));
+    aside.warnings = workspace.warnings();
+    aside.plan = rehearsal.map(|rehearsal| rehearsal.finish(&workspace)).unwrap_or_default();
+    if let Ok(reply) = &mut reply {
+        aside.shaped = listing.apply(spec, reply);
     }
+    reply
+}
+
+fn open(global: &Global, may_be_new: bool) -> Result<(Workspace, Option<Rehearsal>)> {
+    let mut workspace = match global.dir.as_deref() {
+        Some(new) if may_be_new && !new.exists() => {
+            Workspace::at(std::path::absolute(new).map_err(Error::internal)?, &global.settings)?
+        }
+        folder => Workspace::open(folder, &global.settings)?,
+    };
+    if global.verbose > 0 {
+        workspace.narrator =
+            Some(|step| output::tell(&format!("{} {step}", chrono::Utc::now().format("%T%.3f"))));
+        workspace.step(&format!("in {}", workspace.root.display()));
+    }
+    let rehearsal = global.dry_run.then(|| Rehearsal::begin(&mut workspace)).transpose()?;
+    Ok((workspace, rehearsal))
+}
+
+/// Ends the process as a crash would, which every change is made to survive.
+fn give_up_after(limit: Duration, grace: Duration, printer: Printer) {
+    thread::spawn(move || {
+        thread::sleep((limit + grace).saturating_sub(printer.started.elapsed()));
+        let answered = ANSWERED.lock().unwrap_or_else(PoisonError::into_inner);
+        if !*answered {
+            let message = format!("not done within {} s", limit.as_secs_f64());
+            printer.print(
+                Err(Error::new(Code::TimedOut, message, "Allow more time with --timeout")),
+                &Aside::default(),
+            );
+            std::process::exit(Code::TimedOut.exit_status().into());
+        }
+    });
+}
+
+fn name_in(matches: &ArgMatches) -> String {
+    let names = std::iter::successors(matches.subcommand(), |(_, inner)| inner.subcommand());
+    names.map(|(name, _)| name).collect::<Vec<_>>().join(" ")
+}
+
+fn name_despite_errors() -> String {
+    Cli::command()
+        .ignore_errors(true)
+        .try_get_matches()
+        .map(|matches| name_in(&matches))
+        .unwrap_or_default()
+}
+
+fn explain(name: &str, as_schema: bool) -> ExitCode {
+    let root = Cli::command();
+    let said = if as_schema {
+        format!("{:#}\n", spec::schema(&root, name))
+    } else {
+        spec::signatures(&root, name)
+    };
+    output::emit(said.as_bytes(), 0)
 }
 
 /// Help, the version, or a usage error in the form that was asked for.
-fn refuse(refusal: &clap::Error, started: Instant) -> ExitCode {
-    let wants_json = std::env::args_os()
-        .take_while(|argument| argument != "--")
-        .any(|argument| argument == "--json");
-    if !wants_json || matches!(refusal.kind(), ErrorKind::DisplayHelp | ErrorKind::DisplayVersion) {
+fn refuse(refusal: &clap::Error, printer: Printer) -> ExitCode {
+    let is_answer = matches!(refusal.kind(), ErrorKind::DisplayHelp | ErrorKind::DisplayVersion);
+    let name = if is_answer { String::new() } else { name_despite_errors() };
+    // To a client, a hook's status 2 means "block this prompt".
+    let is_hook = name == "hook";
+    if is_answer || is_hook || !matches!(printer.mode, Mode::Json | Mode::Jsonl) {
         // A closed pipe is no failure.
         let _ = refusal.print();
-        return ExitCode::from(if refusal.use_stderr() { Code::Usage.exit_status() } else { 0 });
+        return ExitCode::from(if is_answer || is_hook { 0 } else { Code::Usage.exit_status() });
     }
     let explanation = refusal.render().to_string();
-    let mut paragraphs = explanation.split("\n\n").map(crate::text::one_line);
+    let mut paragraphs = explanation.split("\n\n").map(text::one_line);
     let message = paragraphs.next().unwrap_or_default().trim_start_matches("error: ").to_owned();
     let tip = paragraphs.find_map(|paragraph| paragraph.strip_prefix("tip: ").map(str::to_owned));
-    let error = Error::new(Code::Usage, message, tip.unwrap_or("See the command's --help".into()))
-        .with_example("toolhone --help");
-    Printer { mode: Mode::Json, quiet: false, command: String::new(), started }
-        .print(Err::<Reply, _>(error), &[])
+    let spec = commands::specs().find(|spec| spec.name == name);
+    let example = spec.and_then(|spec| spec.examples.first()).unwrap_or(&"--help-agent");
+    let error = Error::new(Code::Usage, message, tip.unwrap_or("See the command's --help".into()));
+    Printer { spec, ..printer }
+        .print(Err(error.with_example(format!("toolhone {example}"))), &Aside::default())
 }

@@ -7,35 +7,48 @@ use std::time::Instant;
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::lists::Shaped;
+use super::options::Mode;
+use super::screen;
+use super::spec::Spec;
 use crate::error::{Code, Error, Result};
 use crate::text;
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Mode {
-    Text,
-    Json,
-}
+use crate::workspace::rehearsal::Planned;
 
 /// What a command has to say, for programs and for people.
 pub struct Reply {
-    result: Value,
-    text: String,
+    pub result: Value,
+    pub text: String,
     /// The text is the command's product, or news: `--quiet` does not hide it.
     is_essential: bool,
     /// Its lines are not to be wrapped or styled.
     is_verbatim: bool,
+    /// The command itself stopped at `--limit`, and there was more.
+    pub has_more: bool,
+    /// The command has spoken a protocol of its own, and nothing may follow it.
+    is_silent: bool,
     status: u8,
 }
 
 impl Reply {
-    pub fn new(result: &impl Serialize, text: impl Into<String>) -> Result<Reply> {
+    pub fn new(result: &impl Serialize, text: impl ToString) -> Result<Reply> {
         Ok(Reply {
             result: serde_json::to_value(result).map_err(Error::internal)?,
-            text: text.into(),
+            text: text.to_string(),
             is_essential: false,
             is_verbatim: false,
+            has_more: false,
+            is_silent: false,
             status: 0,
         })
+    }
+
+    pub fn silent() -> Result<Reply> {
+        Ok(Reply { is_silent: true, ..Reply::new(&(), "")? })
+    }
+
+    pub fn with_more(self, has_more: bool) -> Reply {
+        Reply { has_more, ..self }
     }
 
     pub fn essential_if(self, is_essential: bool) -> Reply {
@@ -51,84 +64,169 @@ impl Reply {
     }
 }
 
+#[derive(Clone)]
 pub struct Printer {
     pub mode: Mode,
     pub quiet: bool,
-    pub command: String,
+    pub no_color: bool,
+    pub dry_run: bool,
+    /// None for a command line that was refused.
+    pub spec: Option<&'static Spec>,
     pub started: Instant,
 }
 
+/// What is told beside a result.
+#[derive(Default)]
+pub struct Aside {
+    pub warnings: Vec<String>,
+    pub shaped: Shaped,
+    pub plan: Vec<Planned>,
+}
+
+/// Writes to standard output. A closed pipe is no failure.
+pub fn emit(data: &[u8], status: u8) -> ExitCode {
+    match io::stdout().write_all(data).and_then(|()| io::stdout().flush()) {
+        Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {
+            tell(&format!("error: cannot write the output: {cause}"));
+            Code::Io.exit_status().into()
+        }
+        _ => status.into(),
+    }
+}
+
+/// Writes a line to standard error. Nobody is left to tell if that is closed.
+pub fn tell(words: &str) {
+    let _ = io::stderr().write_all(format!("{}\n", text::printable(words)).as_bytes());
+}
+
 impl Printer {
-    pub fn print(&self, reply: Result<Reply>, warnings: &[String]) -> ExitCode {
+    pub fn print(&self, reply: Result<Reply>, aside: &Aside) -> ExitCode {
         let status =
             reply.as_ref().map_or_else(|error| error.code().exit_status(), |reply| reply.status);
+        let is_silent = reply.as_ref().is_ok_and(|reply| reply.is_silent);
         let (data, talk) = match self.mode {
-            Mode::Json => (format!("{}\n", self.envelope(reply, warnings)), String::new()),
-            Mode::Text => self.in_words(reply, warnings),
+            _ if is_silent => (String::new(), self.talk(None, aside)),
+            Mode::Json => (
+                format!("{}\n", self.envelope(reply.map(|reply| reply.result), aside)),
+                String::new(),
+            ),
+            Mode::Jsonl => self.in_lines(reply, aside),
+            _ => (
+                reply.as_ref().map(|reply| self.in_words(reply, aside)).unwrap_or_default(),
+                self.talk(reply.err(), aside),
+            ),
         };
-        // Nobody is left to tell if standard error is closed.
         let _ = io::stderr().write_all(talk.as_bytes());
-        match io::stdout().write_all(data.as_bytes()).and_then(|()| io::stdout().flush()) {
-            Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {
-                let _ = writeln!(io::stderr(), "error: cannot write the output: {cause}");
-                Code::Io.exit_status().into()
-            }
-            _ => status.into(),
-        }
+        emit(data.as_bytes(), status)
     }
 
-    fn envelope(&self, reply: Result<Reply>, warnings: &[String]) -> Value {
-        let meta = json!({
-            "tool": format!("toolhone {}", self.command).trim_end().replace(' ', "."),
+    fn list<'a>(&self, result: &'a Value) -> Option<&'a Value> {
+        result.get(self.spec?.list?)
+    }
+
+    fn envelope(&self, result: Result<Value>, aside: &Aside) -> Value {
+        let mut meta = json!({
+            "tool": self.spec.map_or("toolhone".into(), |spec| format!("toolhone.{}", spec.name.replace(' ', "."))),
             "version": env!("CARGO_PKG_VERSION"),
             "duration_ms": self.started.elapsed().as_millis() as u64,
-            "warnings": warnings,
+            "warnings": aside.warnings,
+            "dry_run": self.dry_run,
         });
-        match reply {
-            Ok(reply) => {
-                Value::from_iter([("ok", true.into()), ("result", reply.result), ("meta", meta)])
+        if self.spec.is_some_and(|spec| spec.list.is_some()) && result.is_ok() {
+            let next = &aside.shaped.next_cursor;
+            (meta["truncated"], meta["next_cursor"]) = (next.is_some().into(), json!(next));
+        }
+        if self.dry_run {
+            meta["plan"] = json!(aside.plan);
+        }
+        match result {
+            Ok(result) => {
+                Value::from_iter([("ok", true.into()), ("result", result), ("meta", meta)])
             }
             Err(error) => json!({"ok": false, "error": describe(&error), "meta": meta}),
         }
     }
 
-    fn in_words(&self, reply: Result<Reply>, warnings: &[String]) -> (String, String) {
-        let mut talk: String = warnings
-            .iter()
-            .map(|warning| format!("warning: {}\n", text::one_line(warning)))
-            .collect();
-        let data = match reply {
-            Ok(reply) if self.quiet && !reply.is_essential => String::new(),
-            Ok(reply) if reply.is_verbatim => {
+    /// An envelope for each item of a list. Warnings and the plan come with the last.
+    fn in_lines(&self, reply: Result<Reply>, aside: &Aside) -> (String, String) {
+        let line = |result, aside| format!("{}\n", self.envelope(result, aside));
+        match reply
+            .as_ref()
+            .ok()
+            .and_then(|reply| self.list(&reply.result)?.as_array())
+            .map(|items| items.split_last())
+        {
+            None => (line(reply.map(|reply| reply.result), aside), String::new()),
+            Some(None) => (String::new(), self.talk(None, aside)),
+            Some(Some((last, others))) => {
+                let plain = Aside::default();
+                let others: String =
+                    others.iter().map(|item| line(Ok(item.clone()), &plain)).collect();
+                (others + &line(Ok(last.clone()), aside), String::new())
+            }
+        }
+    }
+
+    fn in_words(&self, reply: &Reply, aside: &Aside) -> String {
+        let in_colour = !self.no_color && screen::takes_colour(&io::stdout());
+        let data = self.list(&reply.result).unwrap_or(&reply.result);
+        let said = match self.mode {
+            _ if self.quiet && !reply.is_essential => String::new(),
+            Mode::Plain => screen::tab_separated(data),
+            _ if aside.shaped.is_changed => screen::table(data, in_colour),
+            _ if reply.is_verbatim => {
                 text::printable(&reply.text).lines().flat_map(|line| [line, "\n"]).collect()
             }
-            Ok(reply) => fitted(&text::printable(&reply.text)),
-            Err(error) => {
-                talk += &format!("error: {error}\n\nhint: {}\n", error.hint());
-                String::new()
-            }
+            _ => screen::fitted(&reply.text, in_colour),
         };
-        (data, text::printable(&talk))
+        if !self.dry_run || self.mode == Mode::Plain {
+            return said;
+        }
+        let step = |Planned { action, target, details }: &Planned| {
+            let details = if details.is_empty() || details.contains('\n') {
+                String::new()
+            } else {
+                format!(" ({details})")
+            };
+            format!("  {action} {}{details}\n", text::one_line(target))
+        };
+        let steps = if aside.plan.is_empty() {
+            "  change nothing".into()
+        } else {
+            aside.plan.iter().map(step).collect::<String>()
+        };
+        let gap = if said.is_empty() { "" } else { "\n" };
+        format!(
+            "{said}{gap}{}",
+            screen::fitted(&format!("This was a dry run. A real one would\n{steps}"), in_colour)
+        )
     }
-}
 
-/// Wraps each line to the terminal, under its own indentation. Commands stay whole, to be pasted.
-fn fitted(page: &str) -> String {
-    let declared = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());
-    let width = declared
-        .or_else(|| Some(usize::from(terminal_size::terminal_size_of(io::stdout())?.0.0)))
-        .unwrap_or(100)
-        .max(30);
-    let wrapped = page.lines().map(|line| {
-        let content = line.trim_start_matches([' ', '-']);
-        let indent = " ".repeat(line.len() - content.len());
-        let options = textwrap::Options::new(width)
-            .subsequent_indent(&indent)
-            .break_words(false)
-            .word_splitter(textwrap::WordSplitter::NoHyphenation);
-        if content.starts_with("$ ") { line.to_owned() } else { textwrap::fill(line, options) }
-    });
-    wrapped.map(|line| line + "\n").collect()
+    fn talk(&self, error: Option<Error>, aside: &Aside) -> String {
+        let in_colour = !self.no_color && screen::takes_colour(&io::stderr());
+        let labelled = |label, style, words: &str| {
+            format!("{} {}\n", screen::painted(label, style, in_colour), text::printable(words))
+        };
+        let mut talk: String = aside
+            .warnings
+            .iter()
+            .map(|warning| labelled("warning:", screen::WARNING, &text::one_line(warning)))
+            .collect();
+        if let Some(cursor) =
+            aside.shaped.next_cursor.as_ref().filter(|_| !self.quiet && aside.shaped.is_changed)
+        {
+            talk += &labelled(
+                "hint:",
+                screen::COMMAND,
+                &format!("There are more; go on with --cursor {cursor}"),
+            );
+        }
+        if let Some(error) = error {
+            talk += &labelled("error:", screen::ERROR, &format!("{error}\n"));
+            talk += &labelled("hint:", screen::COMMAND, error.hint());
+        }
+        talk
+    }
 }
 
 fn describe(error: &Error) -> Value {

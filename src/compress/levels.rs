@@ -15,17 +15,21 @@ pub struct View {
 }
 
 impl View {
-    /// One view for each of `Level::ALL`.
+    pub fn original(tool: &Tool) -> View {
+        View { description: tool.description().into(), schema: tool.schema().clone() }
+    }
+
+    /// One view for each of `Level::RENDERED`.
     pub fn all(tool: &Tool, card: &Card, tokenizer: Tokenizer) -> [View; 4] {
         let original = tool.description();
         let is_shorter = tokenizer.count(&card.tldr) < tokenizer.count(original);
         let tidy = schema::tidy(tool.schema(), &tool.name);
         let lean = schema::lean(&tidy);
         let short = if is_shorter { &card.tldr } else { original };
-        Level::ALL.map(|level| match level {
-            Level::Original => View { description: original.into(), schema: tool.schema().clone() },
+        Level::RENDERED.map(|level| match level {
+            Level::Original => View::original(tool),
             Level::Cards => View { description: short.into(), schema: tidy.clone() },
-            Level::Lean => View { description: short.into(), schema: lean.clone() },
+            Level::Lean | Level::Tiered => View { description: short.into(), schema: lean.clone() },
             Level::Index => View {
                 description: match card.quick_params.as_str() {
                     "none" => card.tldr.clone(),

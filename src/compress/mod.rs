@@ -1,5 +1,6 @@
 //! Shortens definitions. Every word of a card is a word of the original.
 
+pub mod arguments;
 mod card;
 mod cuts;
 pub mod export;

@@ -12,7 +12,7 @@ mod trial;
 
 pub use arm::arm;
 pub use observe::{Observer, baseline};
-pub use rule::{Metrics, Rule};
+pub use rule::{Metric, Metrics, Rule};
 pub use schedule::Trials;
 pub use simulate::{Forecast, Scenario, simulate};
 pub use summary::{Detail, PhaseSummary, Summary};

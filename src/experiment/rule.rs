@@ -1,5 +1,6 @@
 //! Keep, revert or continue. `docs/trials.md` has the table and the reasons for it.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::model::{Arm, named_enum};
@@ -37,7 +38,7 @@ impl Metric {
 }
 
 /// One value for each metric.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Metrics<T> {
     pub usage: T,
     pub outcome: T,
@@ -96,7 +97,7 @@ named_enum! {
 }
 
 /// Everything that a verdict depends on besides the counts. It is frozen when a trial starts.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Rule {
     /// The rates before the trial.
     pub baseline: Metrics<f64>,

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use fastrand::Rng;
 use rayon::prelude::*;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::rule::{Metrics, Observation, Opportunity, Rule, TRIAL_SHARE, Verdict};
@@ -27,7 +28,7 @@ pub struct Scenario {
     pub trend: f64,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Forecast {
     pub runs: usize,
     /// The share of runs that kept the text.

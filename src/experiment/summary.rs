@@ -1,6 +1,7 @@
 //! A trial as people and programs read it.
 
 use chrono::{DateTime, Utc};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::rule::{Metric, Rule};
@@ -11,7 +12,7 @@ use crate::stats::{Rate, rounded};
 /// The text that forecasts assume: usage up 40 points and outcomes up 15, or as far as there is room.
 const STRONG_TEXT: (f64, f64) = (0.4, 0.15);
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Summary {
     pub id: String,
     pub tool: String,
@@ -27,13 +28,13 @@ pub struct Summary {
     pub holdback: Option<PhaseSummary>,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Assignment {
     pub salt: String,
     pub share: f64,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct PhaseSummary {
     pub control: ArmSummary,
     pub treatment: ArmSummary,
@@ -41,7 +42,7 @@ pub struct PhaseSummary {
     pub nights: Vec<Night>,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct ArmSummary {
     pub sessions: u64,
     pub relevant_sessions: u64,
@@ -49,7 +50,7 @@ pub struct ArmSummary {
     pub tokens_per_request: Option<f64>,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct MetricSummary {
     pub metric: Metric,
     pub control: Rate,
@@ -60,7 +61,7 @@ pub struct MetricSummary {
     pub upper: f64,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Detail {
     #[serde(flatten)]
     pub summary: Summary,

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use chrono::{DateTime, TimeDelta, Utc};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::observe::Observed;
@@ -64,7 +65,7 @@ pub struct Trial {
     pub audit: Vec<AuditEntry>,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct AuditEntry {
     pub time: DateTime<Utc>,
     pub state: State,
@@ -108,7 +109,7 @@ pub struct Effort {
 }
 
 /// The evidence up to one night. Bounds are of treatment minus control.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Night {
     pub night: u32,
     pub sessions: u64,

@@ -106,6 +106,20 @@ pub fn vectors<'a>(
     Ok(vectors)
 }
 
+/// The vectors of a few live requests, which are not worth a place in the cache.
+pub fn uncached<'a>(
+    model_folder: &Path,
+    texts: impl Iterator<Item = &'a str> + Clone,
+) -> Result<Vectors> {
+    let embedder = Embedder::load(model_folder)?;
+    let inputs: Vec<Vec<i32>> =
+        texts.clone().map(|text| embedder.tokens(text)).collect::<Result<_>>()?;
+    let computed = texts.zip(embedder.embed_all(&inputs)?);
+    Ok(Vectors(
+        computed.map(|(text, vector)| decode(&encode(key(&[text.as_bytes()]), &vector))).collect(),
+    ))
+}
+
 fn model_file(folder: &Path) -> Result<PathBuf> {
     ["model.onnx", "onnx/model.onnx"].iter().map(|file| folder.join(file)).find(|path| path.is_file()).ok_or_else(|| {
         let hint = "Run `toolhone model fetch`, or name a folder with model.onnx and tokenizer.json in `judge.model_folder`";

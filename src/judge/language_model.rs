@@ -96,6 +96,27 @@ impl<'a> LanguageModel<'a> {
         })
     }
 
+    /// Arguments for a call, as an object. The caller checks them against the schema.
+    pub fn arguments(&self, request: &str, tool: &Tool) -> Result<Option<Value>> {
+        let task = "Write the arguments with which this tool serves the request. Use only values that the request gives. \
+            Answer with JSON: {\"arguments\": a string that holds a JSON object}.";
+        let data = json!({"request": request, "tool": tool.id, "description": text::clip(tool.description(), 2000), "schema": tool.schema()});
+        // A string, because strict output takes only a part of JSON Schema, and so not every tool's.
+        self.ask(
+            task,
+            &data,
+            json!({"arguments": {"type": "string"}}),
+            SELECTION_TEMPERATURE,
+            &|answer| {
+                let written = &answer["arguments"];
+                let parsed = written
+                    .as_str()
+                    .map_or(Some(written.clone()), |json| serde_json::from_str(json).ok());
+                parsed.filter(Value::is_object)
+            },
+        )
+    }
+
     /// Rewrites a draft. The caller checks the result like any other draft.
     pub fn write(&self, facts: &Value, approach: &str, words: usize) -> Result<Option<String>> {
         let task = format!(

@@ -16,6 +16,8 @@ pub use profile::Profile;
 pub const CONFIDENT: f32 = 0.7;
 /// How many tools a ranking keeps unless more are asked for.
 pub const SHORTLIST: usize = 5;
+/// How many tools that are hard to tell apart can stand as one answer.
+pub const CLOSE: usize = 3;
 /// How many examples a description is worth in a tool's mean vector.
 const DESCRIPTION_WEIGHT: f32 = 2.0;
 /// What the words' score adds to a cosine.
@@ -58,6 +60,8 @@ pub struct Ranking {
     pub tools: Vec<(usize, f32)>,
     /// The chance that the first tool is the right one.
     pub confidence: f32,
+    /// The chance that one of the first `CLOSE` is.
+    pub close_confidence: f32,
     /// The first tool's own score: about 1 for each word that only it has.
     pub fit: f32,
     /// A language model saw these tools and chose none.
@@ -123,6 +127,11 @@ pub struct Ranker<'a> {
 
 impl Ranker<'_> {
     pub fn rank(&mut self, request: &str, limit: usize) -> Ranking {
+        self.rank_without(request, limit, &[])
+    }
+
+    /// As if the tools in `excluded` were not there.
+    pub fn rank_without(&mut self, request: &str, limit: usize, excluded: &[usize]) -> Ranking {
         let (mut scores, words) = self.judge.index.scores(request, &mut self.scratch);
         let vector = self.vectors.get(request).filter(|_| self.judge.uses_embeddings());
         let cosines: Vec<f32> = vector
@@ -133,17 +142,21 @@ impl Ranker<'_> {
         for (score, cosine) in scores.iter_mut().zip(&cosines) {
             *score = cosine.max(0.0) + LEXICAL_WEIGHT * *score / length;
         }
-        let mut tools = best_of(&scores, limit.max(2));
+        excluded.iter().for_each(|&tool| scores[tool] = 0.0);
+        let mut tools = best_of(&scores, limit.max(CLOSE + 1));
         let Some(&(best, top)) = tools.first() else { return Ranking::default() };
-        let runner_up = tools.get(1).map_or(0.0, |&(_, score)| score);
-        // Weights chosen on labelled requests: the lead over the runner-up, then the fit itself.
-        let log_odds = match cosines.get(best) {
-            None => -2.15 + 9.5 * (top - runner_up) / (top + 0.5) + 1.2 * (top / length).ln(),
-            Some(cosine) => -3.0 + 10.0 * (top - runner_up) + 4.0 * cosine,
-        };
+        // Weights chosen on labelled requests: the lead over the best of the rest, then the fit itself.
+        let [confidence, close_confidence] = [1, CLOSE].map(|leaders| {
+            let lead = top - tools.get(leaders).map_or(0.0, |&(_, score)| score);
+            let log_odds = match cosines.get(best) {
+                None => -2.15 + 9.5 * lead / (top + 0.5) + 1.2 * (top / length).ln(),
+                Some(cosine) => -3.0 + 10.0 * lead + 4.0 * cosine,
+            };
+            1.0 / (1.0 + (-log_odds).exp())
+        });
         tools.truncate(limit);
         tools.iter_mut().for_each(|(_, score)| *score /= top);
-        Ranking { tools, confidence: 1.0 / (1.0 + (-log_odds).exp()), fit: top, declined: false }
+        Ranking { tools, confidence, close_confidence, fit: top, declined: false }
     }
 
     /// Why a tool fits a request, in words.

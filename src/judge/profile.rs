@@ -8,6 +8,8 @@ use crate::model::Tool;
 use crate::text::{self, pattern};
 
 const NAME_WEIGHT: f32 = 6.0;
+const KEYWORD_WEIGHT: f32 = 2.0;
+const EXAMPLE_WEIGHT: f32 = 0.7;
 const PARAMETER_WEIGHT: f32 = 0.35;
 
 #[derive(Clone, Default)]
@@ -21,7 +23,18 @@ pub struct Profile {
 
 impl Profile {
     pub fn of(tool: &Tool) -> Profile {
-        Profile::described(tool, tool.description(), tool.schema())
+        let mut profile = Profile::described(tool, tool.description(), tool.schema());
+        let guidance = &tool.guidance;
+        for prose in [&guidance.description, &guidance.use_for] {
+            if !prose.is_empty() && prose != tool.description() {
+                profile.add(prose, 1.0);
+                profile.summary.extend([" ", prose]);
+            }
+        }
+        guidance.keywords.iter().for_each(|keyword| profile.add(keyword, KEYWORD_WEIGHT));
+        guidance.tags.iter().for_each(|tag| profile.add(tag, 1.0));
+        guidance.examples.iter().for_each(|example| profile.add(&example.scenario, EXAMPLE_WEIGHT));
+        profile
     }
 
     /// The tool under another description and schema.

@@ -3,15 +3,17 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::PathBuf;
+use std::sync::LazyLock;
 use std::time::{Duration, SystemTime};
 
+use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
 use crate::model::Arm;
-use crate::scavenger::JournalEntry;
+use crate::scavenger::journal::{Entry, What};
 use crate::text;
-use crate::workspace::{Workspace, files};
+use crate::workspace::{self, Workspace, files};
 
 pub const FOLDER: &str = "journal";
 const SESSIONS: &str = "sessions";
@@ -42,17 +44,49 @@ pub fn session_file(workspace: &Workspace, session: &str) -> PathBuf {
     workspace.state(SESSIONS).join(text::digest(session))
 }
 
-/// Writes a new journal file. Its name begins with the day, after which it is never written again.
-pub fn record(workspace: &Workspace, entries: &[JournalEntry]) -> Result<()> {
-    let lines = entries.iter().map(|entry| serde_json::to_string(entry).map(|line| line + "\n"));
-    let lines: String = lines.collect::<Result<_, _>>().map_err(Error::internal)?;
-    let name = format!(
-        "{}-{}-{:016x}.jsonl",
-        workspace.now.date_naive(),
-        std::process::id(),
-        fastrand::u64(..)
-    );
+/// Adds to this process's journal file. Its name begins with the day, after which it is never
+/// written again. `time` is when the things happened.
+pub fn record(
+    workspace: &Workspace,
+    time: DateTime<Utc>,
+    session: Option<&str>,
+    happened: impl IntoIterator<Item = What>,
+) -> Result<()> {
+    static WRITER: LazyLock<String> =
+        LazyLock::new(|| format!("{}-{:016x}", std::process::id(), fastrand::u64(..)));
+    let line =
+        |what| serde_json::to_string(&Entry::new(time, session, what)).map(|line| line + "\n");
+    let lines: String =
+        happened.into_iter().map(line).collect::<Result<_, _>>().map_err(Error::internal)?;
+    let name = format!("{}-{}.jsonl", workspace::clock()?.date_naive(), *WRITER);
+    workspace.create_state()?;
     files::append(&workspace.state(FOLDER).join(name), &lines)
+}
+
+/// Records what has just happened. A failure is only a warning, since the work is good without it.
+pub fn note(
+    workspace: &Workspace,
+    session: Option<&str>,
+    happened: impl IntoIterator<Item = What>,
+) {
+    let recorded = workspace::clock().and_then(|now| record(workspace, now, session, happened));
+    recorded.unwrap_or_else(|fault| workspace.warn_of(&fault));
+}
+
+/// Notes that a way of delivery has run, even with nothing to say, so that `doctor` can tell.
+pub fn mark_seen(workspace: &Workspace, route: &str) {
+    if workspace.state("").is_dir() {
+        // A session never waits on, or fails for, a note to `doctor`.
+        let _ = files::replace(&seen_file(workspace, route), workspace.now.to_rfc3339().as_bytes());
+    }
+}
+
+pub fn last_seen(workspace: &Workspace, route: &str) -> Option<DateTime<Utc>> {
+    fs::read_to_string(seen_file(workspace, route)).ok()?.parse().ok()
+}
+
+fn seen_file(workspace: &Workspace, route: &str) -> PathBuf {
+    workspace.state("seen").join(text::file_name(route))
 }
 
 /// Removes the records of sessions that can no longer be resumed.

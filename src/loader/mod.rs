@@ -1,15 +1,17 @@
 //! From the snapshot and a session id to that session's texts. It takes no lock and counts no token.
 
+pub mod block;
 pub mod journal;
 pub mod snapshot;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::catalog::Catalog;
 use crate::error::{Code, Error, Result};
 use crate::experiment;
-use crate::model::{Arm, Level, named_enum};
-use crate::scavenger::JournalEntry;
+use crate::model::{Arm, Level, Tier, named_enum};
+use crate::scavenger::journal::What;
 use crate::workspace::Workspace;
 use crate::workspace::files::Stored;
 use journal::Assignments;
@@ -24,17 +26,17 @@ named_enum! {
 }
 
 /// The descriptions of one session.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Loaded {
-    /// Every tool, in the order of their ids.
+    /// Every tool but the internal ones, in the order of their ids.
     pub tools: Vec<Description>,
     /// The tokens of all the texts.
     pub tokens: usize,
 }
 
 /// One tool as a session sees it.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Description {
     /// `<server>/<name>`.
@@ -44,6 +46,19 @@ pub struct Description {
     pub text: String,
     /// For a caller that builds tool definitions: the description alone.
     pub description: String,
+    #[serde(skip)]
+    tokens: usize,
+}
+
+impl Loaded {
+    fn of(tools: Vec<Description>) -> Loaded {
+        Loaded { tokens: tools.iter().map(|tool| tool.tokens).sum(), tools }
+    }
+
+    pub(crate) fn retain(&mut self, wanted: fn(&Description) -> bool) {
+        self.tools.retain(wanted);
+        *self = Loaded::of(std::mem::take(&mut self.tools));
+    }
 }
 
 impl Description {
@@ -74,35 +89,37 @@ pub fn load(
         Err(fault) => return originals(workspace, fault),
     };
     let level = if is_disabled() { Level::Original } else { level };
-    let tools: Vec<&Published> = snapshot.tools.iter().collect();
+    let tools: Vec<&Published> =
+        snapshot.tools.iter().filter(|tool| tool.tier != Tier::Internal).collect();
     let texts = match level {
         Level::Original => vec![None; tools.len()],
         _ => persuasive_texts(workspace, &tools, session, route),
     };
-    let mut loaded = Loaded { tools: Vec::new(), tokens: 0 };
+    let mut loaded = Vec::new();
     for (tool, persuasive) in tools.into_iter().zip(texts) {
+        if level == Level::Tiered && tool.tier != Tier::Core && persuasive.is_none() {
+            continue;
+        }
         let (variant, tokens) = match tool.persuasion.as_ref().filter(|_| persuasive.is_some()) {
-            Some(persuasion) => {
-                (Variant::Augmented, persuasion.tokens.get(level as usize).copied())
-            }
+            Some(persuasion) => (Variant::Augmented, persuasion.tokens.get(level.slot()).copied()),
             None if level == Level::Original => {
                 (Variant::Original, tool.at(level).map(|rendering| rendering.tokens))
             }
             None => (Variant::Compressed, tool.at(level).map(|rendering| rendering.tokens)),
         };
-        loaded.tokens += tokens.unwrap_or(0);
         let description = persuasive
             .or(tool.at(level).map(|rendering| &*rendering.description))
             .unwrap_or(&tool.tldr)
             .into();
-        loaded.tools.push(Description {
+        loaded.push(Description {
+            tokens: tokens.unwrap_or(0),
             tool: tool.tool.clone(),
             variant,
             text: tool.text(level, persuasive),
             description,
         });
     }
-    Ok(loaded)
+    Ok(Loaded::of(loaded))
 }
 
 pub fn is_disabled() -> bool {
@@ -125,17 +142,15 @@ pub fn persuasive_texts<'a>(
         let exposure = |(tool, split): (&&Published, &snapshot::Split)| {
             let first = || (split.salt.clone(), experiment::arm(&split.salt, session, split.share));
             let (salt, arm) = assignments.0.entry(split.trial.clone()).or_insert_with(first);
-            JournalEntry::exposure(
-                workspace.now.timestamp_millis(),
-                session,
-                salt,
-                &tool.tool,
-                *arm,
-                route,
-            )
+            What::Exposure {
+                trial: salt.clone(),
+                tool: tool.tool.clone(),
+                arm: *arm,
+                route: route.into(),
+            }
         };
-        let exposures: Vec<JournalEntry> = on_trial().map(exposure).collect();
-        match journal::record(workspace, &exposures) {
+        let exposures: Vec<What> = on_trial().map(exposure).collect();
+        match journal::record(workspace, workspace.now, Some(session), exposures) {
             Ok(()) => assignments
                 .write(workspace, session)
                 .unwrap_or_else(|fault| workspace.warn_of(&fault)),
@@ -158,23 +173,23 @@ pub fn persuasive_texts<'a>(
 
 /// On any fault of ours, the agent gets the originals.
 fn originals(workspace: &Workspace, fault: Error) -> Result<Loaded> {
-    let Some(catalog) = Catalog::load(workspace).ok().filter(|catalog| !catalog.tools.is_empty())
+    let Some(catalog) =
+        Catalog::load_despite_mistakes(workspace).ok().filter(|catalog| !catalog.tools.is_empty())
     else {
         return Err(fault);
     };
     workspace.warn(format!("{fault}, so these are the originals. {}", fault.hint()));
-    let original = |tool: crate::model::Tool| Description {
-        text: format!("{}: {}\nSchema: {}", tool.name, tool.description().trim(), tool.schema()),
-        description: tool.description().into(),
-        variant: Variant::Original,
-        tool: tool.id,
+    let original = |tool: &crate::model::Tool| {
+        let text =
+            format!("{}: {}\nSchema: {}", tool.name, tool.description().trim(), tool.schema());
+        let tokens = workspace.settings.compress.tokenizer.count(&text);
+        Description {
+            tool: tool.id.clone(),
+            variant: Variant::Original,
+            text,
+            description: tool.description().into(),
+            tokens,
+        }
     };
-    let tools: Vec<Description> = catalog.tools.into_iter().map(original).collect();
-    Ok(Loaded {
-        tokens: tools
-            .iter()
-            .map(|tool| workspace.settings.compress.tokenizer.count(&tool.text))
-            .sum(),
-        tools,
-    })
+    Ok(Loaded::of(catalog.tools.iter().filter(|tool| !tool.is_internal()).map(original).collect()))
 }

@@ -4,7 +4,7 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use crate::model::Level;
+use crate::model::{EntryKind, Level, Tier};
 use crate::tokens::Tokenizer;
 use crate::workspace::files::Stored;
 
@@ -32,7 +32,10 @@ pub struct Published {
     pub tldr: String,
     pub quick_params: String,
     pub docs_ref: String,
-    /// For each of `Level::ALL`.
+    pub kind: EntryKind,
+    pub tier: Tier,
+    pub read_only: bool,
+    /// For each of `Level::RENDERED`.
     pub levels: Vec<Rendering>,
     pub persuasion: Option<Persuasion>,
 }
@@ -50,7 +53,7 @@ pub struct Rendering {
 pub struct Persuasion {
     /// None in an A/A check, where both arms get the card.
     pub text: Option<String>,
-    /// For each of `Level::ALL`.
+    /// For each of `Level::RENDERED`.
     pub tokens: Vec<usize>,
     /// None once the text is everyone's.
     pub split: Option<Split>,
@@ -66,7 +69,7 @@ pub struct Split {
 
 impl Published {
     pub fn at(&self, level: Level) -> Option<&Rendering> {
-        self.levels.get(level as usize)
+        self.levels.get(level.slot())
     }
 
     /// The tool as text, with a persuasive text in place of its description if one is given.
@@ -76,10 +79,16 @@ impl Published {
             Some(Rendering { description, schema, .. }) => {
                 format!("{name}: {}\nSchema: {schema}", persuasive.unwrap_or(description.trim()))
             }
-            None => format!(
-                "{name}: {}\nParams: {quick_params}\nDocs: {docs_ref}",
-                persuasive.unwrap_or(tldr)
-            ),
+            None => card_text(name, persuasive.unwrap_or(tldr), quick_params, docs_ref),
         }
     }
+}
+
+pub fn card_text(name: &str, description: &str, quick_params: &str, docs_ref: &str) -> String {
+    format!("{name}: {description}\nParams: {quick_params}\nDocs: {docs_ref}")
+}
+
+/// A persuasive text as a definition's description. An open schema needs the parameters told.
+pub fn persuasive_description(text: &str, quick_params: &str, level: Level) -> String {
+    if level == Level::Index { format!("{text}\nParams: {quick_params}") } else { text.into() }
 }

@@ -1,5 +1,6 @@
-//! The Model Context Protocol, in both generations: enough of a client to list a server's tools.
+//! The Model Context Protocol, in both generations: a client that lists and calls tools.
 
+mod child;
 mod http;
 mod stdio;
 
@@ -10,15 +11,18 @@ use serde_json::{Value, json};
 
 use crate::error::{Code, Error, Result};
 use crate::text;
+pub use child::{Child, command};
 pub use http::Http;
 pub use stdio::Stdio;
 
 /// The revision without a handshake.
-const STATELESS: &str = "2026-07-28";
+pub const STATELESS: &str = "2026-07-28";
 /// The last revision that opens with `initialize`.
-const HANDSHAKE: &str = "2025-11-25";
+pub const HANDSHAKE: &str = "2025-11-25";
+/// Where a request of that revision says so, in its `_meta`.
+pub const REVISION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
 /// The longest message that is read from a server.
-const LONGEST_MESSAGE: u64 = 64 << 20;
+pub const LONGEST_MESSAGE: u64 = 64 << 20;
 /// Some older servers never answer a method that they do not know.
 const PROBE: Duration = Duration::from_secs(3);
 
@@ -44,43 +48,59 @@ pub trait Transport {
     }
 }
 
-/// Every page of a server's tool list. `origin` names the server in messages.
-pub fn list_tools(
-    transport: &mut dyn Transport,
-    origin: &str,
+pub struct Client {
+    transport: Box<dyn Transport>,
+    /// Names the server in messages.
+    origin: String,
+    /// For the tool list as a whole, and again for each call.
     limit: Duration,
-) -> Result<Vec<Value>> {
-    let mut client = Client {
-        transport,
-        deadline: Instant::now() + limit,
-        last_id: 0,
-        revision: Some(STATELESS.into()),
-    };
-    client.open(limit).and_then(|()| client.all_pages()).map_err(|silence| match silence {
-        Silence::TimedOut => {
-            let message = format!("{origin}: no tool list within {} s", limit.as_secs_f64());
-            Error::new(
-                Code::Peer,
-                message,
-                "Check that it is an MCP server, or allow more time with --timeout",
-            )
-        }
-        Silence::Failed(cause) => Error::new(
-            Code::Peer,
-            format!("{origin}: {cause}"),
-            "Check that the server works on its own, with the same environment",
-        ),
-    })
-}
-
-struct Client<'a> {
-    transport: &'a mut dyn Transport,
     deadline: Instant,
     last_id: u64,
     revision: Option<String>,
 }
 
-impl Client<'_> {
+impl Client {
+    /// Opens a connection, and gives every page of the server's tool list.
+    pub fn connect(
+        transport: impl Transport + 'static,
+        origin: &str,
+        limit: Duration,
+    ) -> Result<(Client, Vec<Value>)> {
+        let (transport, deadline) = (Box::new(transport), Instant::now() + limit);
+        let mut client = Client {
+            transport,
+            origin: origin.into(),
+            limit,
+            deadline,
+            last_id: 0,
+            revision: None,
+        };
+        match client.open(limit).and_then(|()| client.all_pages()) {
+            Ok(tools) => Ok((client, tools)),
+            Err(silence) => Err(client.explain(silence, "tool list")),
+        }
+    }
+
+    /// The result of a call, which may itself say that the tool failed.
+    pub fn call(&mut self, name: &str, arguments: &Value) -> Result<Value> {
+        let params = json!({"name": name, "arguments": arguments});
+        self.request("tools/call", params, Instant::now() + self.limit)
+            .map_err(|silence| self.explain(silence, "result"))
+    }
+
+    fn explain(&self, silence: Silence, awaited: &str) -> Error {
+        let (cause, hint) = match silence {
+            Silence::TimedOut => (
+                format!("timed out: no {awaited} within {} s", self.limit.as_secs_f64()),
+                "Check that it is an MCP server, or allow more time with --timeout",
+            ),
+            Silence::Failed(cause) => {
+                (cause, "Check that the server works on its own, with the same environment")
+            }
+        };
+        Error::new(Code::Peer, format!("{}: {cause}", self.origin), hint)
+    }
+
     fn open(&mut self, limit: Duration) -> Result<(), Silence> {
         if self.discover(Instant::now() + PROBE.min(limit / 3)) {
             return Ok(());
@@ -88,7 +108,7 @@ impl Client<'_> {
         self.transport.revive()?;
         self.revision = None;
         let hello =
-            json!({"protocolVersion": HANDSHAKE, "capabilities": {}, "clientInfo": client_info()});
+            json!({"protocolVersion": HANDSHAKE, "capabilities": {}, "clientInfo": identity()});
         let welcome = match self.request("initialize", hello, self.deadline) {
             // A newer server that was only slow to start.
             Err(Silence::Failed(_)) if self.discover(Instant::now() + PROBE) => return Ok(()),
@@ -141,9 +161,9 @@ impl Client<'_> {
     ) -> Result<Value, Silence> {
         if self.revision.as_deref() == Some(STATELESS) {
             params["_meta"] = json!({
-                "io.modelcontextprotocol/protocolVersion": STATELESS,
+                REVISION_KEY: STATELESS,
                 "io.modelcontextprotocol/clientCapabilities": {},
-                "io.modelcontextprotocol/clientInfo": client_info(),
+                "io.modelcontextprotocol/clientInfo": identity(),
             });
         }
         self.last_id += 1;
@@ -160,7 +180,18 @@ impl Client<'_> {
     }
 }
 
-fn client_info() -> Value {
+/// The text parts of a call's result.
+pub fn text_of(result: &Value) -> String {
+    let parts = result["content"].as_array().into_iter().flatten();
+    parts.filter_map(|part| part["text"].as_str()).collect::<Vec<_>>().join("\n")
+}
+
+/// A call's result that is one text.
+pub fn text_result(text: &str, is_error: bool) -> Value {
+    json!({"content": [{"type": "text", "text": text}], "isError": is_error})
+}
+
+pub fn identity() -> Value {
     json!({"name": "toolhone", "version": env!("CARGO_PKG_VERSION")})
 }
 

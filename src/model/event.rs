@@ -25,6 +25,12 @@ named_enum! {
         Definition = "definition",
         /// Text that imitates a call, which no client ran.
         Marker = "marker",
+        /// What `discover` or the prompt hook gave for a request.
+        Discovery = "discovery",
+        /// One stage of `route`.
+        Route = "route",
+        /// The level at which the proxy listed a server's tools.
+        Served = "served",
         /// A row that a better record replaced. It stays so that an old copy of the log cannot
         /// bring it back.
         Superseded = "superseded",

@@ -5,10 +5,16 @@ macro_rules! named_enum {
     ($(#[$meta:meta])* $name:ident { $($(#[$doc:meta])* $variant:ident = $text:literal),+ $(,)? }) => {
         $(#[$meta])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        #[derive(serde::Serialize, serde::Deserialize)]
+        #[derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
         pub enum $name { $($(#[$doc])* #[serde(rename = $text)] $variant),+ }
 
         impl $name {
+            #[allow(dead_code, reason = "only some enums are flags")]
+            pub fn parser() -> impl clap::builder::TypedValueParser<Value = Self> {
+                use clap::builder::{PossibleValuesParser, TypedValueParser};
+                PossibleValuesParser::new([$($text),+]).try_map(|text| text.parse::<Self>())
+            }
+
             pub fn name(self) -> &'static str {
                 match self { $($name::$variant => $text),+ }
             }
@@ -35,8 +41,10 @@ macro_rules! named_enum {
 pub(crate) use named_enum;
 
 mod event;
+mod guidance;
 pub mod time;
 mod tool;
 
 pub use event::{Arm, Decision, ErrorKind, Event, Format, Kind, Offer, Outcome, TokenUsage, key};
-pub use tool::{Level, Tool};
+pub use guidance::{EntryKind, Example, Guidance, Rule, Tier};
+pub use tool::{Level, OwnTool, Tool};

@@ -2,6 +2,7 @@
 
 use serde_json::{Map, Value};
 
+use super::{EntryKind, Guidance, Tier};
 use crate::text;
 
 named_enum! {
@@ -13,11 +14,42 @@ named_enum! {
         Cards = "cards",
         Lean = "lean",
         Index = "index",
+        Tiered = "tiered",
     }
 }
 
 impl Level {
-    pub const ALL: [Level; 4] = [Level::Original, Level::Cards, Level::Lean, Level::Index];
+    /// The levels that have a rendering of every tool.
+    pub const RENDERED: [Level; 4] = [Level::Original, Level::Cards, Level::Lean, Level::Index];
+
+    /// Its rendering's position. What `tiered` lists, it lists as `lean`.
+    pub fn slot(self) -> usize {
+        (if self == Level::Tiered { Level::Lean } else { self }) as usize
+    }
+}
+
+named_enum! {
+    /// The tools that the proxy adds to a server's.
+    OwnTool {
+        Describe = "describe_tool",
+        Find = "find_tools",
+        CallReadOnly = "call_read_only_tool",
+        CallGated = "call_gated_tool",
+    }
+}
+
+impl OwnTool {
+    pub const ALL: [OwnTool; 4] =
+        [OwnTool::Describe, OwnTool::Find, OwnTool::CallReadOnly, OwnTool::CallGated];
+
+    /// The one that a logged name ends with; clients put the server in front.
+    pub fn in_name(name: &str) -> Option<OwnTool> {
+        OwnTool::ALL.into_iter().find(|own| name.ends_with(own.name()))
+    }
+
+    pub fn is_wrapper(self) -> bool {
+        matches!(self, OwnTool::CallReadOnly | OwnTool::CallGated)
+    }
 }
 
 /// Verbs with which a tool says that it writes, deletes or executes.
@@ -28,7 +60,7 @@ const CHANGING_VERBS: &str = "add append apply approve archive assign book buy c
     revoke rollback run save send set submit terminate transfer transition trigger truncate \
     uninstall update upload upsert write bash shell";
 
-/// One tool of one server, as `tools/list` gave it.
+/// One tool of one server, as `tools/list` gave it; or a skill or a workflow in that shape.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Tool {
     /// `<server>/<name>`.
@@ -36,12 +68,15 @@ pub struct Tool {
     pub server: String,
     pub name: String,
     pub definition: Map<String, Value>,
+    pub kind: EntryKind,
+    pub guidance: Guidance,
 }
 
 impl Tool {
     pub fn new(server: &str, definition: Map<String, Value>) -> Self {
         let name = definition.get("name").and_then(Value::as_str).unwrap_or_default().to_owned();
-        Tool { id: format!("{server}/{name}"), server: server.to_owned(), name, definition }
+        let (id, server) = (format!("{server}/{name}"), server.to_owned());
+        Tool { id, server, name, definition, kind: EntryKind::Tool, guidance: Guidance::default() }
     }
 
     pub fn field(&self, name: &str) -> &Value {
@@ -66,12 +101,19 @@ impl Tool {
     /// Whether the tool may change something, so that only a person may promote it.
     pub fn is_gated(&self) -> bool {
         let hints = self.field("annotations");
+        if self.guidance.gated == Some(true) {
+            return true;
+        }
         if let Some(read_only) = hints["readOnlyHint"].as_bool() {
             return !read_only;
         }
         // The protocol defines these two only for tools that are not read-only.
         if hints["destructiveHint"].is_boolean() || hints["idempotentHint"].is_boolean() {
             return true;
+        }
+        // The manifest can overrule a guess from words, but not what the server says.
+        if self.guidance.gated == Some(false) || self.kind != EntryKind::Tool {
+            return false;
         }
         let opening =
             text::words(text::without_filler(self.description().trim())).into_iter().next();
@@ -85,8 +127,19 @@ impl Tool {
             })
     }
 
+    /// Whether the server says that the tool only reads, and the manifest does not object.
+    pub fn is_read_only(&self) -> bool {
+        self.field("annotations")["readOnlyHint"] == true && !self.is_gated()
+    }
+
+    pub fn is_internal(&self) -> bool {
+        self.guidance.tier == Some(Tier::Internal)
+    }
+
     pub fn is_deprecated(&self) -> bool {
-        self.field("deprecated") == true || text::announces_deprecation(self.description())
+        self.guidance.deprecated
+            || self.field("deprecated") == true
+            || text::announces_deprecation(self.description())
     }
 }
 

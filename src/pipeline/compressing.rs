@@ -3,13 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use rayon::prelude::*;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::catalog::{Catalog, Names, Resolved};
 use crate::compress::{self, Card, Overrun, ParameterUse, View, tool_list};
+use crate::discovery::Tiers;
 use crate::error::{Result, json_cause};
-use crate::model::{Level, Tool};
+use crate::model::{EntryKind, Level, Tier, Tool};
+use crate::proxy;
 use crate::store::Totals;
 use crate::tokens::Tokenizer;
 use crate::workspace::{Generated, Workspace};
@@ -17,7 +20,7 @@ use crate::workspace::{Generated, Workspace};
 /// Tokens of whole definitions at each level.
 pub type LevelTokens = BTreeMap<Level, usize>;
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Savings {
     pub tools: usize,
     pub tokenizer: Tokenizer,
@@ -31,14 +34,14 @@ pub struct Savings {
     pub edited: Vec<String>,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct ServerSavings {
     pub server: String,
     pub tools: usize,
     pub tokens: LevelTokens,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct OverBudget {
     pub tool: String,
     pub tokens: usize,
@@ -75,7 +78,12 @@ pub struct CardFile {
     pub source: Option<String>,
 }
 
-pub fn compress(workspace: &Workspace, catalog: &Catalog, totals: &Totals) -> Result<Compression> {
+pub fn compress(
+    workspace: &Workspace,
+    catalog: &Catalog,
+    totals: &Totals,
+    tiers: &Tiers,
+) -> Result<Compression> {
     let (tokenizer, budget) =
         (workspace.settings.compress.tokenizer, workspace.settings.compress.budget.0);
     let usage = parameter_use(workspace, catalog, totals);
@@ -147,7 +155,7 @@ pub fn compress(workspace: &Workspace, catalog: &Catalog, totals: &Totals) -> Re
         }
     };
     let tools: Vec<Compressed> = catalog.tools.par_iter().zip(chosen).map(finish).collect();
-    savings.count(catalog, &tools);
+    savings.count(catalog, &tools, tiers);
     Ok(Compression { tools, savings, files })
 }
 
@@ -182,24 +190,46 @@ fn parameter_use(workspace: &Workspace, catalog: &Catalog, totals: &Totals) -> P
     usage
 }
 
+/// A server's core tools, and the tools that its proxy adds to find and call the rest.
+fn tiered_tokens(
+    server: &[Tool],
+    compressed: &[Compressed],
+    tiers: &Tiers,
+    tokenizer: Tokenizer,
+) -> usize {
+    let core = server.iter().zip(compressed).filter(|(tool, _)| tiers.of(tool) == Tier::Core);
+    let hidden = server
+        .iter()
+        .filter(|tool| tool.kind == EntryKind::Tool && tiers.of(tool) == Tier::Specialized);
+    let hidden: Vec<&str> = hidden.map(|tool| &*tool.name).collect();
+    let added = proxy::own::offered(Level::Tiered, !hidden.is_empty()).iter().map(|&own| {
+        let tool =
+            Tool::new("", proxy::own::definition(own, own.name(), &server[0].server, &hidden));
+        compress::definition_tokens(&tool.name, &View::original(&tool), tokenizer)
+    });
+    core.map(|(_, compressed)| compressed.tokens[Level::Tiered.slot()]).chain(added).sum()
+}
+
 impl Savings {
-    fn count(&mut self, catalog: &Catalog, tools: &[Compressed]) {
-        let sum = |tools: &[Compressed]| {
-            Level::ALL
-                .into_iter()
-                .map(|level| (level, tools.iter().map(|tool| tool.tokens[level as usize]).sum()))
-                .collect()
-        };
-        self.tokens = sum(tools);
+    fn count(&mut self, catalog: &Catalog, tools: &[Compressed], tiers: &Tiers) {
+        self.tokens =
+            Level::RENDERED.into_iter().chain([Level::Tiered]).map(|level| (level, 0)).collect();
         self.card_tokens = tools.iter().map(|tool| tool.card_tokens).sum();
         let mut rest = tools;
         for server in catalog.servers() {
             let own;
             (own, rest) = rest.split_at(server.len());
+            let sum =
+                |level: Level| (level, own.iter().map(|tool| tool.tokens[level.slot()]).sum());
+            let mut tokens: LevelTokens = Level::RENDERED.map(sum).into();
+            tokens.insert(Level::Tiered, tiered_tokens(server, own, tiers, self.tokenizer));
+            tokens
+                .iter()
+                .for_each(|(level, count)| *self.tokens.entry(*level).or_default() += count);
             self.servers.push(ServerSavings {
                 server: server[0].server.clone(),
                 tools: own.len(),
-                tokens: sum(own),
+                tokens,
             });
         }
         self.servers.sort_by_key(|server| std::cmp::Reverse(server.tokens[&Level::Original]));

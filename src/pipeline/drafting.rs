@@ -2,6 +2,7 @@
 
 use std::cell::OnceCell;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::studying::{self, Study};
@@ -15,14 +16,14 @@ use crate::teacher::Verdict;
 use crate::text;
 use crate::workspace::{Generated, Ownership, Workspace};
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Drafted {
     pub drafts: Vec<DraftFile>,
     /// Underused tools that got no draft.
     pub declined: Vec<Declined>,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct DraftFile {
     pub tool: String,
     pub path: String,
@@ -35,7 +36,7 @@ pub struct DraftFile {
     pub replay: Option<Score>,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Declined {
     pub tool: String,
     pub reason: String,
@@ -133,7 +134,7 @@ impl<'a> Drafter<'a> {
     fn tools(&self) -> &(Augmenter<'a>, Vocabulary<'a>) {
         self.tools.get_or_init(|| {
             let (settings, replay) =
-                (&self.workspace.settings, Replay::new(&self.study.profiles, self.cases));
+                (&self.workspace.settings, Replay::new(&self.catalog.tools, self.cases));
             let augmenter = Augmenter {
                 templates: self.templates,
                 replay,

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use rayon::prelude::*;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -12,6 +13,7 @@ use super::drafting::Texts;
 use super::{compressing, studying};
 use crate::catalog::Catalog;
 use crate::compress::View;
+use crate::discovery::Tiers;
 use crate::error::{Code, Error, Result, json_cause};
 use crate::judge::{CONFIDENT, Judge, Lesson, Profile, Ranking, SHORTLIST, Vectors};
 use crate::model::{Level, Tool, named_enum};
@@ -27,7 +29,7 @@ named_enum! {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Evaluation {
     pub backend: Backend,
     /// Says what did the choosing, and so what the figures mean.
@@ -40,7 +42,7 @@ pub struct Evaluation {
     pub choices: Vec<Choice>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Choice {
     pub request: String,
     pub expected: Vec<String>,
@@ -50,7 +52,7 @@ pub struct Choice {
     pub reasons: Vec<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Scores {
     pub variant: &'static str,
     /// Of the requests that need a tool.
@@ -67,7 +69,7 @@ pub struct Scores {
     pub confusions: Vec<Confusion>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Confusion {
     pub expected: String,
     pub chosen: String,
@@ -189,15 +191,16 @@ pub fn evaluate(
 /// The catalog under each kind of description.
 fn described(workspace: &Workspace, catalog: &Catalog) -> Result<Vec<(&'static str, Vec<Tool>)>> {
     let (compression, texts) = (
-        compressing::compress(workspace, catalog, &Totals::default())?,
+        compressing::compress(workspace, catalog, &Totals::default(), &Tiers::default())?,
         Texts::open(workspace, catalog)?,
     );
-    let seen_as = |tool: &Tool, view: &View| Tool::new(&tool.server, view.applied_to(tool));
+    let seen_as =
+        |tool: &Tool, view: &View| Tool { definition: view.applied_to(tool), ..tool.clone() };
     let cards = catalog
         .tools
         .iter()
         .zip(&compression.tools)
-        .map(|(tool, compressed)| seen_as(tool, &compressed.views[Level::Index as usize]));
+        .map(|(tool, compressed)| seen_as(tool, &compressed.views[Level::Index.slot()]));
     let mut augmented = catalog.tools.clone();
     for (index, tool) in augmented.iter_mut().enumerate() {
         if let Some((description, _)) = texts.read(index)? {

@@ -6,10 +6,11 @@ use serde_json::value::to_raw_value;
 use super::compressing::Compressed;
 use crate::catalog::Catalog;
 use crate::compress::{Overrun, View};
+use crate::discovery::Tiers;
 use crate::error::{Error, Result};
 use crate::experiment::{Purpose, State, Trial, Trials};
 use crate::loader::snapshot::{self, Persuasion, Published, Rendering, Snapshot, Split};
-use crate::model::{Level, Tool};
+use crate::model::{Level, Tier, Tool};
 use crate::tokens::Tokenizer;
 use crate::workspace::Workspace;
 use crate::workspace::files::Stored;
@@ -19,6 +20,7 @@ pub fn publish(
     catalog: &Catalog,
     compressed: &[Compressed],
     trials: &Trials,
+    tiers: &Tiers,
 ) -> Result<()> {
     let tokenizer = workspace.settings.compress.tokenizer;
     let tools = catalog.tools.par_iter().zip(compressed).map(|(tool, compressed)| {
@@ -26,6 +28,7 @@ pub fn publish(
             tool,
             compressed,
             trials.current(&tool.id).filter(|trial| trial.holds_for(tool)),
+            tiers.of(tool),
             tokenizer,
         )
     });
@@ -52,6 +55,7 @@ fn published(
     tool: &Tool,
     compressed: &Compressed,
     trial: Option<&Trial>,
+    tier: Tier,
     tokenizer: Tokenizer,
 ) -> Result<Published> {
     let frozen = trial
@@ -75,11 +79,14 @@ fn published(
         tldr: card.tldr.clone(),
         quick_params: card.quick_params.clone(),
         docs_ref: compressed.docs_ref.clone(),
+        kind: tool.kind,
+        tier,
+        read_only: tool.is_read_only(),
         levels: views.into_iter().map(rendering).collect::<Result<_>>()?,
         persuasion: None,
     };
     let tokens = |persuasive: Option<&str>| {
-        Level::ALL.map(|level| tokenizer.count(&published.text(level, persuasive)))
+        Level::RENDERED.map(|level| tokenizer.count(&published.text(level, persuasive)))
     };
     let plain = tokens(None);
     published.persuasion = trial.map(|trial| {

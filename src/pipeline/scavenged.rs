@@ -4,15 +4,17 @@ use crate::catalog::{Catalog, Names, Resolved};
 use crate::model::{Format, Outcome, time};
 use crate::scavenger::{Notes, Skipped, UnknownValue};
 use crate::store::Store;
+use crate::teacher::history::History;
 use crate::text::{self, count};
 use crate::workspace::Workspace;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
 /// Files that are named one by one in warnings; the result lists all.
 pub(super) const NAMED: usize = 5;
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Scavenged {
     pub sessions: u64,
     pub requests: u64,
@@ -81,6 +83,23 @@ impl Scavenged {
         self.without_result = ending(Outcome::Unknown);
         self.skipped_lines = self.skipped.iter().map(|skipped| skipped.count).sum();
         self.newest = totals.newest.map(time::instant);
+    }
+
+    /// The same totals, of a part of the store.
+    pub(super) fn total_of(&mut self, history: &History) {
+        for call in history.steps.iter().filter(|step| step.is_call) {
+            *self.tools.entry(history.name(call.tool).into()).or_default() += 1;
+            self.calls += 1;
+            self.catalog_calls += u64::from(history.in_catalog(call.tool));
+            self.failed += u64::from(call.outcome == Outcome::Failure);
+            self.denied += u64::from(call.outcome == Outcome::Denied);
+            self.cancelled += u64::from(call.outcome == Outcome::Cancelled);
+            self.without_result += u64::from(call.outcome == Outcome::Unknown);
+        }
+        self.sessions =
+            history.sessions.iter().filter(|session| !session.requests.is_empty()).count() as u64;
+        self.requests = history.requests.len() as u64;
+        self.newest = history.requests.iter().map(|request| time::instant(request.time)).max();
     }
 
     pub(super) fn warn(&self, workspace: &Workspace, newly_unknown: &[&String]) {

@@ -1,6 +1,6 @@
 //! Gathers what the Teacher reads, with whichever back ends are configured.
 
-use std::path::PathBuf;
+use std::path::Path;
 
 use foldhash::HashMap;
 use rayon::prelude::*;
@@ -11,8 +11,10 @@ use crate::compress::{View, definition_tokens};
 use crate::error::Result;
 use crate::experiment::Trials;
 use crate::judge::language_model::LanguageModel;
-use crate::judge::{Lesson, Profile, Ranking, Vectors, embedding};
+use crate::judge::{Judge, Lesson, Profile, Ranking, Vectors, embedding};
 use crate::model::time::{self, DAY_MS};
+use crate::model::{Event, Tool};
+use crate::stats::Rate;
 use crate::store::Store;
 use crate::teacher::episode::{Episode, episodes};
 use crate::teacher::history::{History, HistoryBuilder, TextId};
@@ -45,16 +47,42 @@ pub struct Study<'a> {
     pub teaching: Teaching,
 }
 
+/// Which events a report is about.
+#[derive(Default)]
+pub struct Scope {
+    pub since: Option<i64>,
+    pub until: Option<i64>,
+    pub project: Option<String>,
+}
+
+impl Scope {
+    pub fn is_everything(&self) -> bool {
+        self.since.or(self.until).is_none() && self.project.is_none()
+    }
+
+    fn has(&self, event: &Event<'_>) -> bool {
+        let is_in = |wanted: &String| {
+            Path::new(event.project).ancestors().any(|folder| folder.ends_with(wanted))
+        };
+        Some(event.time) >= self.since
+            && self.until.is_none_or(|until| event.time < until)
+            && self.project.as_ref().is_none_or(is_in)
+    }
+}
+
 /// The events of the Teacher's window, and of every live trial.
 pub fn history(
     workspace: &Workspace,
     store: &Store,
     catalog: &Catalog,
     trials: &Trials,
+    scope: &Scope,
 ) -> Result<History> {
-    let window = time::date(window_start(workspace, store));
+    let start = scope.since.unwrap_or_else(|| window_start(workspace, store, scope.until));
+    let (window, last_day) =
+        (time::date(start), scope.until.map_or(chrono::NaiveDate::MAX, time::date));
     let mut events = 0;
-    let read = store.totals().activity.iter().rev().take_while(|&(&day, &count)| {
+    let read = store.totals().activity.range(..=last_day).rev().take_while(|&(&day, &count)| {
         let is_wanted = events == 0
             || (events + count <= MOST_EVENTS && (day >= window || events < ENOUGH_EVENTS));
         events += count;
@@ -65,15 +93,19 @@ pub fn history(
         trials.trials.iter().filter_map(|trial| Some(trial.live_phase()?.started.date_naive()));
     let since = starts.fold(first_day, Ord::min);
     let mut builder = HistoryBuilder::new(catalog, &workspace.settings.aliases);
-    store.scan(since, |event| builder.push(event))?;
-    Ok(builder.finish())
+    store.scan(since, |event| {
+        if scope.has(event) {
+            builder.push(event);
+        }
+    })?;
+    Ok(History { since: start, ..builder.finish() })
 }
 
 /// It counts back from the newest event, so that old logs give one result on any date.
-fn window_start(workspace: &Workspace, store: &Store) -> i64 {
+fn window_start(workspace: &Workspace, store: &Store, until: Option<i64>) -> i64 {
     let (totals, horizon) =
         (store.totals(), time::date(workspace.now.timestamp_millis() + 366 * DAY_MS));
-    let mut newest = totals.newest.unwrap_or(0);
+    let mut newest = totals.newest.unwrap_or(0).min(until.unwrap_or(i64::MAX));
     // One mistyped year must not push every real event out of the window.
     if let Some((day, _)) =
         totals.activity.range(..horizon).next_back().filter(|_| time::date(newest) >= horizon)
@@ -86,7 +118,6 @@ fn window_start(workspace: &Workspace, store: &Store) -> i64 {
 
 pub fn study<'a>(
     workspace: &Workspace,
-    store: &Store,
     catalog: &Catalog,
     history: &'a History,
     trials: &Trials,
@@ -121,13 +152,9 @@ pub fn study<'a>(
     let tokenizer = workspace.settings.compress.tokenizer;
     let cost = |index: usize| {
         let tool = &catalog.tools[index];
-        definition_tokens(
-            &tool.name,
-            &View { description: tool.description().into(), schema: tool.schema().clone() },
-            tokenizer,
-        )
+        definition_tokens(&tool.name, &View::original(tool), tokenizer)
     };
-    let (since, mended) = (window_start(workspace, store), trials.kept_since());
+    let (since, mended) = (history.since, trials.kept_since());
     let settings = &workspace.settings;
     let teaching = teacher::teach(&Material {
         catalog,
@@ -150,6 +177,38 @@ pub fn study<'a>(
 }
 
 impl<'a> Study<'a> {
+    /// A judge that has learnt everything, over the catalog's tools and then `others`.
+    pub fn judge(&self, workspace: &Workspace, others: &[Tool]) -> Result<Judge> {
+        let profiles: Vec<Profile> =
+            self.profiles.iter().cloned().chain(others.iter().map(Profile::of)).collect();
+        let texts = self
+            .lessons
+            .iter()
+            .map(|lesson| lesson.request)
+            .chain(profiles.iter().map(|profile| &*profile.summary));
+        Ok(Judge::new(&profiles, &self.lessons, &vectors_if_configured(workspace, texts)?))
+    }
+
+    /// For each catalog tool, the window's sessions that called it, out of all.
+    pub fn sessions_by_tool(&self) -> Vec<Rate> {
+        let history = self.history;
+        let recent = history.requests.iter().filter(|request| request.time >= history.since);
+        let mut sessions: foldhash::HashSet<u32> = recent.map(|request| request.session).collect();
+        let calls = history.steps.iter().filter(|step| {
+            step.is_call
+                && step.time >= history.since
+                && history.sessions[step.session as usize].is_named
+        });
+        let used: foldhash::HashSet<(u32, u32)> =
+            calls.map(|call| (call.tool, call.session)).collect();
+        sessions.extend(used.iter().map(|&(_, session)| session));
+        let mut rates = vec![Rate { count: 0, total: sessions.len() as u64 }; history.catalog_size];
+        for (tool, _) in used.into_iter().filter(|&(tool, _)| history.in_catalog(tool)) {
+            rates[tool as usize].count += 1;
+        }
+        rates
+    }
+
     /// For each tool, its newest distinct requests whose labels are not in doubt.
     pub fn cases(&self) -> Vec<Usage<'a>> {
         let of_tool = |(tool, opportunities): (usize, &Vec<teacher::Opportunity>)| {
@@ -187,18 +246,9 @@ impl<'a> Study<'a> {
     }
 }
 
-pub fn model_folder(workspace: &Workspace) -> PathBuf {
-    workspace
-        .settings
-        .judge
-        .model_folder
-        .as_ref()
-        .map_or_else(|| workspace.state("model"), |folder| workspace.resolve(folder))
-}
-
 pub fn vectors<'a>(workspace: &Workspace, texts: impl Iterator<Item = &'a str>) -> Result<Vectors> {
     workspace.create_state()?;
-    embedding::vectors(&model_folder(workspace), &workspace.state("cache"), texts)
+    embedding::vectors(&workspace.model_folder(), &workspace.state("cache"), texts)
 }
 
 pub fn vectors_if_configured<'a>(

@@ -3,18 +3,20 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use chrono::{DateTime, Utc};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::experiment::State;
-use crate::model::ErrorKind;
+use crate::experiment::{State, Summary};
+use crate::model::{EntryKind, ErrorKind};
 use crate::pipeline::Night;
+use crate::stats::Rate;
 use crate::teacher::{ToolHealth, Verdict};
-use crate::text::{self, count, shell};
+use crate::text::{self, count, percent, shell};
 
 /// A long weekend passes without remark.
-const QUIET_DAYS: i64 = 4;
+pub const QUIET_DAYS: i64 = 4;
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Action {
     /// Stays the same from night to night, so that cron mentions each action once.
     pub key: String,
@@ -22,31 +24,110 @@ pub struct Action {
     pub command: Option<String>,
 }
 
+fn action(key: impl Into<String>, text: impl Into<String>) -> Action {
+    Action { key: key.into(), text: text.into(), command: None }
+}
+
+impl Action {
+    fn by(self, command: impl Into<String>) -> Action {
+        Action { command: Some(command.into()), ..self }
+    }
+
+    fn by_starting(self, tool: &str) -> Action {
+        self.by(format!("toolhone experiment start {}", shell::quoted(tool)))
+    }
+}
+
+/// The most pressing first.
 pub fn of(night: &Night, now: DateTime<Utc>) -> Vec<Action> {
-    let mut actions = Vec::new();
-    let mut add = |key: String, text: String, command: Option<String>| {
-        actions.push(Action { key, text, command })
+    let no_tools = (night.compress.tools == 0).then(|| {
+        action("import", "Add your servers' tools to the catalog; this starts each server once. `toolhone import` takes any other.").by("toolhone init --import")
+    });
+    let no_logs = (night.scavenge.sessions == 0 && night.scavenge.calls == 0)
+        .then(|| action("logs", "Give toolhone logs to learn from: name them to `run`, or have it find your clients' transcripts.").by("toolhone init"));
+    let first = [stale_logs(night, now), no_tools, no_logs, unserved_trials(night)];
+    first.into_iter().flatten().chain(about_tools(night)).chain(about_servers(night)).collect()
+}
+
+pub fn about_tools(night: &Night) -> Vec<Action> {
+    let teach = &night.teach;
+    let share = |rate: Rate| percent(rate.share().unwrap_or(0.0));
+    let regressions = teach.regressions.iter().map(|risen| {
+        let (tool, level) = (&risen.tool, risen.level);
+        let text = format!(
+            "Serve {tool} at a fuller level, or edit its card: calls with invalid parameters rose from {} of {} to {} of {} at `{level}`.",
+            share(risen.before), risen.before.total, share(risen.after), risen.after.total
+        );
+        action(format!("regression {tool} {level}"), text)
+    });
+    let declined =
+        night.augment.declined.iter().filter(|declined| !declined.reason.contains("repair"));
+    let declined = declined.map(|declined| {
+        action(
+            format!("write {}", declined.tool),
+            format!("Write a text for {} yourself: {}.", declined.tool, declined.reason),
+        )
+    });
+    let undiscovered = teach.undiscovered.iter().map(|missed| {
+        let words = if missed.keywords.is_empty() {
+            String::new()
+        } else {
+            format!(", such as [{}]", missed.keywords.join(", "))
+        };
+        let text = format!(
+            "Give {} keywords in the manifest{words}: {} called it without discovering it.",
+            missed.tool,
+            count(missed.sessions, "session")
+        );
+        action(format!("keywords {}", missed.tool), text)
+    });
+    let idle = teach.idle_triggers.iter().map(|idle| {
+        let text = format!(
+            "Narrow or remove a trigger of {}: {} fired {} and never led to a call.",
+            idle.tool,
+            idle.trigger,
+            count(idle.fired, "time")
+        );
+        action(format!("trigger {} {}", idle.tool, idle.trigger), text)
+    });
+    let pressing = regressions.chain(approvals(night)).chain(repairs(night));
+    pressing.chain(suspects(night)).chain(declined).chain(undiscovered).chain(idle).collect()
+}
+
+fn stale_logs(night: &Night, now: DateTime<Utc>) -> Option<Action> {
+    let newest = night.scavenge.newest.filter(|_| night.scavenge.new_calls == 0)?;
+    let days = Some((now - newest).num_days()).filter(|&days| days >= QUIET_DAYS)?;
+    let text = format!(
+        "Logs have stopped arriving: the newest event is from {}, {} ago. Check `scavenge.sources`.",
+        newest.date_naive(),
+        count(days, "day")
+    );
+    // The key changes weekly, so that cron repeats this one.
+    Some(action(format!("stale {} {}", newest.date_naive(), (days - QUIET_DAYS) / 7), text))
+}
+
+fn unserved_trials(night: &Night) -> Option<Action> {
+    let is_unserved = |trial: &&Summary| {
+        trial.state == State::Running
+            && trial.test.as_ref().is_some_and(|test| {
+                test.nights.len() >= 3 && test.control.sessions + test.treatment.sessions == 0
+            })
     };
-    let start = |tool: &str| Some(format!("toolhone experiment start {}", shell::quoted(tool)));
-    if night.compress.tools == 0 {
-        add(
-            "import".into(),
-            "Add your servers' tools to the catalog.".into(),
-            Some("toolhone import --server NAME -- COMMAND".into()),
-        );
-    }
-    if night.scavenge.sessions == 0 {
-        add(
-            "logs".into(),
-            "Give toolhone some logs to learn from.".into(),
-            Some("toolhone run ~/.claude/projects".into()),
-        );
-    }
-    for trial in night
+    let unserved: Vec<&String> =
+        night.experiments.iter().filter(is_unserved).map(|trial| &trial.tool).collect();
+    let text = format!(
+        "No session has taken part in the trial of {}. Each session needs the hook, or `load --session ID`, as it starts.",
+        text::series(&unserved, 3)
+    );
+    (!unserved.is_empty()).then(|| action("exposures", text).by("toolhone doctor"))
+}
+
+fn approvals(night: &Night) -> impl Iterator<Item = Action> {
+    let waiting = night
         .experiments
         .iter()
-        .filter(|trial| trial.state == State::Draft && trial.reason.contains("experiment start"))
-    {
+        .filter(|trial| trial.state == State::Draft && trial.reason.contains("experiment start"));
+    waiting.map(|trial| {
         let path = night
             .augment
             .drafts
@@ -54,53 +135,56 @@ pub fn of(night: &Night, now: DateTime<Utc>) -> Vec<Action> {
             .find(|draft| draft.tool == trial.tool)
             .map_or("its draft", |draft| &draft.path);
         let why = trial.reason.split_once("because ").map_or("", |(_, why)| why);
-        add(
+        action(
             format!("approve {}", trial.id),
             format!("Read {path} and approve it; it waits because {why}."),
-            start(&trial.tool),
-        );
-    }
-    let unserved: Vec<&String> =
-        (night.experiments.iter().filter(|trial| trial.state == State::Running))
-            .filter(|trial| {
-                trial.test.as_ref().is_some_and(|test| {
-                    test.nights.len() >= 3 && test.control.sessions + test.treatment.sessions == 0
-                })
-            })
-            .map(|trial| &trial.tool)
-            .collect();
-    if !unserved.is_empty() {
-        let text = format!(
-            "No session has taken part in the trial of {}. Have each session load its texts as it starts.",
-            text::series(&unserved, 3)
-        );
-        add("exposures".into(), text, Some("toolhone load --session ID".into()));
-    }
+        )
+        .by_starting(&trial.tool)
+    })
+}
+
+fn repairs(night: &Night) -> impl Iterator<Item = Action> {
     let needs_repair = |health: &&ToolHealth| {
+        let by_rate = health.failed >= 3 && health.error_rate > Some(0.7);
         !health.builtin
-            && night
-                .teach
-                .finding(&health.tool)
-                .map_or(health.failed >= 3 && health.error_rate > Some(0.7), |finding| {
-                    finding.needs_repair
-                })
+            && night.teach.finding(&health.tool).map_or(by_rate, |finding| finding.needs_repair)
     };
-    for health in night.teach.tools.iter().filter(needs_repair) {
-        let cause = health
-            .top_errors
-            .first()
-            .filter(|error| error.kind != ErrorKind::Other)
-            .map_or(String::new(), |error| format!(", mostly {}", error.kind.in_words()));
+    night.teach.tools.iter().filter(needs_repair).map(|health| {
+        let commonest = health.top_errors.first().filter(|error| error.kind != ErrorKind::Other);
+        let cause =
+            commonest.map_or(String::new(), |error| format!(", mostly {}", error.kind.in_words()));
         let text = format!(
             "Repair {}: {} of its {} failed{cause}. Persuasion would not help.",
             health.tool,
             health.failed,
             count(health.calls, "call")
         );
-        add(format!("repair {}", health.tool), text, None);
-    }
-    let aliases: BTreeMap<&str, &String> = night
-        .teach
+        action(format!("repair {}", health.tool), text)
+    })
+}
+
+fn suspects(night: &Night) -> Option<Action> {
+    let is_tried = |tool: &str| night.experiments.iter().any(|trial| trial.tool == tool);
+    let mut suspected = night.teach.findings.iter().filter(|finding| {
+        finding.verdict == Verdict::Suspected
+            && finding.in_catalog
+            && !finding.needs_repair
+            && !is_tried(&finding.tool)
+    });
+    let tool = &suspected.next()?.tool;
+    let others = match suspected.count() {
+        0 => String::new(),
+        more => format!(", the first of {}", count(more + 1, "suspected tool")),
+    };
+    let text = format!(
+        "If your agents have {tool}{others}, a trial would show whether they should use it more."
+    );
+    Some(action(format!("suspected {tool}"), text).by_starting(tool))
+}
+
+fn about_servers(night: &Night) -> Vec<Action> {
+    let (teach, mut actions) = (&night.teach, Vec::new());
+    let aliases: BTreeMap<&str, &String> = teach
         .uncatalogued
         .iter()
         .filter_map(|tool| Some((tool.tool.split_once('/')?.0, tool.likely_server.as_ref()?)))
@@ -109,14 +193,12 @@ pub fn of(night: &Night, now: DateTime<Utc>) -> Vec<Action> {
         let text = format!(
             "The logs' server {logged} seems to be {server}. If so, add to toolhone.toml, under [aliases]: {logged:?} = {server:?}"
         );
-        add(format!("alias {logged}"), text, None);
+        actions.push(action(format!("alias {logged}"), text));
     }
     let uncatalogued: BTreeSet<&str> =
-        night.teach.uncatalogued.iter().map(|tool| tool.tool.as_str()).collect();
+        teach.uncatalogued.iter().map(|tool| tool.tool.as_str()).collect();
     let mut servers: BTreeMap<&str, u64> = BTreeMap::new();
-    for health in
-        night.teach.tools.iter().filter(|health| uncatalogued.contains(health.tool.as_str()))
-    {
+    for health in teach.tools.iter().filter(|health| uncatalogued.contains(health.tool.as_str())) {
         let server = health
             .tool
             .split_once('/')
@@ -135,73 +217,26 @@ pub fn of(night: &Night, now: DateTime<Utc>) -> Vec<Action> {
             "Import the servers whose tools are called but not in the catalog: {}.",
             text::series(&named, 3)
         );
-        add(
-            format!("import {}", servers.len()),
-            text,
-            Some(format!("toolhone import --server {} -- COMMAND", shell::quoted(busiest))),
+        actions.push(
+            action(format!("import {}", servers.len()), text)
+                .by(format!("toolhone import --server {} -- COMMAND", shell::quoted(busiest))),
         );
     }
-    let is_tried = |tool: &str| night.experiments.iter().any(|trial| trial.tool == tool);
-    let mut suspected = night.teach.findings.iter().filter(|finding| {
-        finding.verdict == Verdict::Suspected
-            && finding.in_catalog
-            && !finding.needs_repair
-            && !is_tried(&finding.tool)
-    });
-    if let Some(first) = suspected.next() {
-        let others = match suspected.count() {
-            0 => String::new(),
-            more => format!(", the first of {}", count(more + 1, "suspected tool")),
-        };
-        add(
-            format!("suspected {}", first.tool),
-            format!(
-                "If your agents have {}{others}, a trial would show whether they should use it more.",
-                first.tool
-            ),
-            start(&first.tool),
-        );
-    }
-    for declined in
-        night.augment.declined.iter().filter(|declined| !declined.reason.contains("repair"))
-    {
-        add(
-            format!("write {}", declined.tool),
-            format!("Write a text for {} yourself: {}.", declined.tool, declined.reason),
-            None,
-        );
-    }
-    let idle: Vec<_> = night.teach.unused.iter().filter(|server| server.whole_server).collect();
+    let is_server = |name: &str| name.parse::<EntryKind>().is_err();
+    let idle: Vec<_> = teach
+        .unused
+        .iter()
+        .filter(|server| server.whole_server && is_server(&server.server))
+        .collect();
     if !idle.is_empty() && night.scavenge.sessions >= 10 {
-        let (names, tokens): (Vec<&String>, usize) = (
-            idle.iter().map(|server| &server.server).collect(),
-            idle.iter().map(|server| server.tokens).sum(),
-        );
+        let names: Vec<&String> = idle.iter().map(|server| &server.server).collect();
         let text = format!(
             "Consider switching off {}: never called in {}, and {} wherever they are loaded.",
             text::series(&names, 3),
             count(night.scavenge.sessions, "session"),
-            count(tokens, "token")
+            count(idle.iter().map(|server| server.tokens).sum::<usize>(), "token")
         );
-        add(format!("unused {}", names.len()), text, None);
-    }
-    if let Some(newest) = night.scavenge.newest.filter(|_| night.scavenge.new_calls == 0)
-        && let days @ QUIET_DAYS.. = (now - newest).num_days()
-    {
-        // The key changes weekly, so that cron repeats this one.
-        let text = format!(
-            "Logs have stopped arriving: the newest event is from {}, {} ago. Check `scavenge.sources`.",
-            newest.date_naive(),
-            count(days, "day")
-        );
-        actions.insert(
-            0,
-            Action {
-                key: format!("stale {} {}", newest.date_naive(), (days - QUIET_DAYS) / 7),
-                text,
-                command: None,
-            },
-        );
+        actions.push(action(format!("unused {}", names.len()), text));
     }
     actions
 }

@@ -1,24 +1,32 @@
 //! What a maintainer reads: one value, rendered in several ways.
 
 mod actions;
+mod evidence;
+mod focus;
+pub mod html;
+pub mod markdown;
 pub mod terminal;
 
 use chrono::{DateTime, Utc};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::experiment::{Purpose, State};
+use crate::experiment::{Purpose, State, Summary};
 use crate::model::Level;
 use crate::pipeline::Night;
 use crate::teacher::Verdict;
 use crate::text::{self, count};
 use crate::workspace::files::Stored;
-pub use actions::Action;
+pub use actions::{Action, QUIET_DAYS};
+pub use focus::Focus;
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Report {
     pub generated: DateTime<Utc>,
     /// The level whose saving is the headline.
     pub level: Level,
+    /// The filters in force, in words.
+    pub scope: Option<String>,
     /// What to do now, the most pressing first.
     pub actions: Vec<Action>,
     /// What is new since the night before.
@@ -35,7 +43,34 @@ impl Stored for Report {
 impl Report {
     pub fn new(night: Night, earlier: Option<&Report>, level: Level, now: DateTime<Utc>) -> Report {
         let changes = earlier.map(|earlier| changes(&earlier.night, &night)).unwrap_or_default();
-        Report { generated: now, level, actions: actions::of(&night, now), changes, night }
+        Report {
+            generated: now,
+            level,
+            scope: None,
+            actions: actions::of(&night, now),
+            changes,
+            night,
+        }
+    }
+
+    /// For a report that is read long after its night.
+    pub fn add_staleness(&mut self, now: DateTime<Utc>) {
+        if let days @ 3.. = (now - self.generated).num_days() {
+            let text =
+                format!("This report is {} old; no night has run since.", count(days, "day"));
+            self.actions.insert(
+                0,
+                Action { key: "night".into(), text, command: Some("toolhone doctor".into()) },
+            );
+        }
+    }
+
+    /// Running trials first, and within a state the newest.
+    pub fn trials(&self) -> Vec<&Summary> {
+        let order = [State::Running, State::Kept, State::Draft, State::Reverted];
+        let mut trials: Vec<&Summary> = self.night.experiments.iter().rev().collect();
+        trials.sort_by_key(|trial| order.iter().position(|state| *state == trial.state));
+        trials
     }
 
     /// Whether a person should look: something changed, is newly to be done, or has stopped.

@@ -1,41 +1,57 @@
 //! The report and its parts as plain text. The caller wraps it and adds any colour.
 
-use std::fmt::Write;
+use std::fmt;
 
 use super::Report;
-use crate::experiment::{State, Summary};
+pub use super::evidence::findings;
+use crate::experiment::Summary;
 use crate::model::{ErrorKind, Level};
 use crate::pipeline::compressing::Savings;
 use crate::pipeline::scavenged::Scavenged;
-use crate::teacher::{Finding, Teaching, Verdict};
+use crate::teacher::Teaching;
 use crate::text::{self, count, one_line, percent, thousands};
 
 /// How many items each list shows.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct Depth(pub usize);
 
 impl Depth {
-    pub const SCREEN: Depth = Depth(3);
     pub const ALL: Depth = Depth(usize::MAX);
 }
 
 /// Lines under headings. A heading stands at the margin, and everything under it is indented.
 #[derive(Default)]
-pub struct Page(pub String);
+pub struct Page {
+    pub sections: Vec<(String, Vec<String>)>,
+    /// No empty line stands between sections.
+    is_dense: bool,
+}
 
 impl Page {
     pub fn section(&mut self, heading: &str, lines: impl IntoIterator<Item = String>) {
-        let mut lines = lines.into_iter().peekable();
-        if lines.peek().is_some() {
-            let gap = if self.0.is_empty() { "" } else { "\n" };
-            let _ = writeln!(self.0, "{gap}{heading}");
-            lines.for_each(|line| self.0.extend(["  ", &line.replace(['\n', '\r'], " "), "\n"]));
+        let lines: Vec<String> =
+            lines.into_iter().map(|line| line.replace(['\n', '\r'], " ")).collect();
+        if !lines.is_empty() {
+            self.sections.push((one_line(heading), lines));
         }
     }
 }
 
+impl fmt::Display for Page {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (index, (heading, lines)) in self.sections.iter().enumerate() {
+            writeln!(out, "{}{heading}", if index == 0 || self.is_dense { "" } else { "\n" })?;
+            lines.iter().try_for_each(|line| writeln!(out, "  {line}"))?;
+        }
+        Ok(())
+    }
+}
+
+pub const SAVINGS_NOTE: &str =
+    "Saved only where the proxy, an export or `load` replaces the originals; the hook adds text.";
+
 /// The lines of the first few items, and a count of the rest.
-fn first<T>(
+pub(super) fn first<T>(
     items: impl IntoIterator<Item = T>,
     depth: Depth,
     lines: impl Fn(T) -> Vec<String>,
@@ -50,8 +66,9 @@ fn first<T>(
     shown
 }
 
-pub fn report(report: &Report, depth: Depth) -> String {
+pub fn report(report: &Report, depth: Depth) -> Page {
     let (night, mut page) = (&report.night, Page::default());
+    page.section("Only", report.scope.clone());
     let actions = first(&report.actions, Depth(depth.0.saturating_add(1)), |action| {
         [
             Some(format!("- {}", action.text)),
@@ -68,32 +85,45 @@ pub fn report(report: &Report, depth: Depth) -> String {
     );
     savings(&mut page, &night.compress, report.level, depth);
     findings(&mut page, &night.teach, depth);
-    let mut trials: Vec<&Summary> = night.experiments.iter().rev().collect();
-    trials.sort_by_key(|trial| {
-        [State::Running, State::Kept, State::Draft, State::Reverted]
-            .iter()
-            .position(|state| *state == trial.state)
-    });
-    page.section("Trials", first(trials, depth, |trial| vec![format!("- {}", trial_line(trial))]));
+    page.section(
+        "Trials",
+        first(report.trials(), depth, |trial| vec![format!("- {}", trial_line(trial))]),
+    );
     health(&mut page, &night.teach, depth);
     page.section("Data", data(&night.scavenge));
-    page.0
+    page
+}
+
+/// For a small screen: the first answer to each question, in two lines.
+pub fn summary(report: &Report, width: usize) -> Page {
+    let mut page = Page { is_dense: true, ..self::report(report, Depth(1)) };
+    for (_, lines) in &mut page.sections {
+        let command = lines.get(1).filter(|line| line.trim_start().starts_with("$ ")).cloned();
+        // Wrapping leaves the ends of lines unused.
+        let first = text::clip(&lines[0], (2 * width).saturating_sub(30)).into();
+        *lines = [first].into_iter().chain(command).collect();
+    }
+    page.sections.push(("See the rest with `toolhone report --all`.".into(), Vec::new()));
+    page
 }
 
 pub fn savings(page: &mut Page, savings: &Savings, level: Level, depth: Depth) {
     if savings.tools == 0 {
         return;
     }
-    let is_whole = depth.0 == usize::MAX;
+    let is_whole = depth == Depth::ALL;
     let saved = |tokens, level| {
+        let share = Savings::saved(tokens, level);
         format!(
-            "{} ({} saved)",
+            "{} ({} {})",
             thousands(Savings::at(tokens, level)),
-            percent(Savings::saved(tokens, level))
+            percent(share.abs()),
+            if share < 0.0 { "more" } else { "saved" }
         )
     };
-    let levels: Vec<String> = Level::ALL[1..]
+    let levels: Vec<String> = Level::RENDERED[1..]
         .iter()
+        .chain([&Level::Tiered])
         .map(|&level| format!("{level} {}", saved(&savings.tokens, level)))
         .collect();
     let original = |tokens| thousands(Savings::at(tokens, Level::Original));
@@ -122,10 +152,7 @@ pub fn savings(page: &mut Page, savings: &Savings, level: Level, depth: Depth) {
             .collect();
         lines.push(format!("Most go to {}.", text::series(&largest, depth.0)));
     }
-    lines.push(
-        "Saved only where an export or `load` replaces the originals; adding text saves nothing."
-            .into(),
-    );
+    lines.push(SAVINGS_NOTE.into());
     let over: Vec<String> = savings
         .over_budget
         .iter()
@@ -140,94 +167,6 @@ pub fn savings(page: &mut Page, savings: &Savings, level: Level, depth: Depth) {
     page.section(&format!("Tokens (whole definitions, {})", savings.tokenizer), lines);
 }
 
-pub fn findings(page: &mut Page, teaching: &Teaching, depth: Depth) {
-    let with = |verdict: Verdict| {
-        teaching.findings.iter().filter(move |finding| finding.verdict == verdict)
-    };
-    let flagged = with(Verdict::Underused).chain(with(Verdict::Suspected));
-    let mut lines = first(flagged, depth, |finding| finding_lines(finding, depth));
-    if teaching.requests > 0 && !teaching.findings.is_empty() {
-        let [underused, suspected, healthy, unknown] = [
-            Verdict::Underused,
-            Verdict::Suspected,
-            Verdict::Healthy,
-            Verdict::InsufficientEvidence,
-        ]
-        .map(|verdict| thousands(with(verdict).count()));
-        lines.push(format!("Over {}: {underused} underused, {suspected} suspected, {healthy} healthy, {unknown} with too little evidence.", count(teaching.requests, "request")));
-    }
-    page.section("Passed over", lines);
-}
-
-fn finding_lines(finding: &Finding, depth: Depth) -> Vec<String> {
-    let (low, high) = finding.interval.unwrap_or((0.0, 1.0));
-    let counts = format!(
-        "missed {} of {} (95%: {:.0}-{})",
-        thousands(finding.missed),
-        thousands(finding.opportunities),
-        low * 100.0,
-        percent(high)
-    );
-    let instead = finding.alternatives.iter().take(2).map(|other| {
-        format!(
-            "{} ({})",
-            if other.shell { format!("shell `{}`", other.tool) } else { other.tool.clone() },
-            other.count
-        )
-    });
-    let instead = Some(instead.collect::<Vec<_>>().join(", "))
-        .filter(|list| !list.is_empty())
-        .map_or("no tool was used".into(), |list| format!("used instead: {list}"));
-    let mut lines = vec![format!("- {} is {}: {counts}; {instead}", finding.tool, finding.verdict)];
-    lines.extend(
-        finding
-            .needs_repair
-            .then(|| "  It needs a repair, not persuasion: most of its own calls fail.".into()),
-    );
-    let is_whole = depth.0 == usize::MAX;
-    lines.extend(
-        finding.missing.iter().filter(|_| is_whole).map(|missing| format!("  Missing: {missing}.")),
-    );
-    if is_whole {
-        let rate = |rate: crate::stats::Rate| {
-            rate.share()
-                .map_or("unknown".into(), |share| format!("{} of {}", percent(share), rate.total))
-        };
-        let kinds: Vec<String> = finding
-            .evidence
-            .iter()
-            .map(|(kind, rate)| format!("{kind} {} of {}", rate.count, rate.total))
-            .collect();
-        lines.push(format!(
-            "  Misses by evidence: {}. Earlier {}, lately {}.",
-            kinds.join(", "),
-            rate(finding.trend.earlier),
-            rate(finding.trend.later)
-        ));
-        lines.push(format!(
-            "  Success with it: {}; without: {}.",
-            rate(finding.success_when_used),
-            rate(finding.success_when_missed)
-        ));
-    }
-    for sample in
-        finding.samples.iter().filter(|sample| !sample.request.is_empty()).take(if is_whole {
-            usize::MAX
-        } else {
-            usize::from(finding.verdict == Verdict::Underused)
-        })
-    {
-        let id = if is_whole { format!(", request {}", sample.request_id) } else { String::new() };
-        lines.push(format!(
-            "  \"{}\" ({}:{}{id})",
-            text::clip(&sample.request, if is_whole { 160 } else { 60 }),
-            sample.source,
-            sample.line
-        ));
-    }
-    lines
-}
-
 pub fn trial_line(trial: &Summary) -> String {
     let attempt =
         if trial.attempt > 1 { format!(" (attempt {})", trial.attempt) } else { String::new() };
@@ -235,7 +174,7 @@ pub fn trial_line(trial: &Summary) -> String {
 }
 
 pub fn health(page: &mut Page, teaching: &Teaching, depth: Depth) {
-    let is_whole = depth.0 == usize::MAX;
+    let is_whole = depth == Depth::ALL;
     let mut failing: Vec<_> = teaching
         .tools
         .iter()

@@ -8,7 +8,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::json::Lenient;
-use crate::model::{ErrorKind, Outcome, key};
+use crate::model::{ErrorKind, Outcome, OwnTool, key};
 use crate::text::{self, pattern};
 
 /// Bytes of a shell command that are kept.
@@ -59,6 +59,8 @@ pub struct Arguments {
     pub digest: u64,
     /// The command line, if the tool is a shell.
     pub command: String,
+    /// The skill that a client's skill tool ran, or the tool behind one of the proxy's wrappers.
+    pub target: String,
 }
 
 impl Arguments {
@@ -74,6 +76,16 @@ impl Arguments {
                 ..Self::default()
             };
         };
+        let text_of = |field: &str| serde_json::from_str::<String>(fields.get(field)?.get()).ok();
+        let is_wrapper =
+            !name.builtin && OwnTool::in_name(&name.tool).is_some_and(OwnTool::is_wrapper);
+        if let Some(target) = is_wrapper.then(|| text_of("name")).flatten() {
+            let inner = fields.get("arguments").map_or("{}", |inner| inner.get());
+            return Arguments { target, ..Arguments::read(&Name::default(), inner) };
+        }
+        let is_skill = name.builtin && matches!(name.tool.as_str(), "Skill" | "activate_skill");
+        let skill =
+            is_skill.then(|| ["skill", "command", "name"].into_iter().find_map(text_of)).flatten();
         let mut shape = String::new();
         for (field, value) in fields.iter().take(64) {
             let comma = if shape.is_empty() { "" } else { "," };
@@ -89,6 +101,9 @@ impl Arguments {
             shape: text::redact(&shape).into_owned(),
             digest: canonical.unwrap_or_else(|| key(&[json.as_bytes()])),
             command: command.as_ref().map(command_line).unwrap_or_default(),
+            target: skill
+                .map(|skill| text::redact_within(&skill, 200).into_owned())
+                .unwrap_or_default(),
         }
     }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Options;
@@ -28,7 +29,7 @@ pub struct Notes {
 }
 
 /// The lines of a file that could not be read, and the first of them.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Skipped {
     pub count: u64,
     pub path: String,
@@ -37,7 +38,7 @@ pub struct Skipped {
 }
 
 /// A value that no synonym or setting explains, and where it first stands.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct UnknownValue {
     pub field: String,
     pub value: String,

@@ -2,12 +2,13 @@
 
 mod betting;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use betting::{Side, Table};
 
 /// A count out of a total.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Rate {
     pub count: u64,
     pub total: u64,

@@ -198,8 +198,7 @@ impl Store {
         for path in earlier.iter().filter(|path| path.starts_with(EVENTS) && !kept.contains(path)) {
             let path = self.folder.join(path);
             files::remove(&path)?;
-            // Succeeds only once the day is empty.
-            let _ = path.parent().map(fs::remove_dir);
+            path.parent().into_iter().for_each(files::remove_if_empty);
         }
         (self.manifest.parts, self.manifest.totals) = (parts, totals);
         self.save()

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use foldhash::HashSet;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::episode::Episode;
@@ -27,7 +28,7 @@ named_enum! {
     }
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Finding {
     pub tool: String,
     pub verdict: Verdict,
@@ -70,7 +71,7 @@ impl Finding {
     }
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Alternative {
     pub tool: String,
     pub count: u64,
@@ -79,13 +80,13 @@ pub struct Alternative {
 }
 
 /// Misses out of opportunities, before and after the middle of the time that they span.
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Trend {
     pub earlier: Rate,
     pub later: Rate,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Sample {
     /// For `toolhone label`.
     pub request_id: String,

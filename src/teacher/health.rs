@@ -4,18 +4,20 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use foldhash::{HashMap, HashSet};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::history::{History, Step, ToolId};
 use crate::catalog::{Catalog, Names};
-use crate::model::{ErrorKind, Offer, Outcome};
+use crate::model::{ErrorKind, Offer, Outcome, OwnTool};
 use crate::stats::{Rate, rounded};
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct ToolHealth {
     pub tool: String,
     pub builtin: bool,
     pub calls: u64,
+    pub succeeded: u64,
     pub failed: u64,
     pub denied: u64,
     /// Failures out of the calls that ran and whose result is known.
@@ -27,14 +29,14 @@ pub struct ToolHealth {
     pub mean_duration_ms: Option<u64>,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct ErrorCount {
     pub kind: ErrorKind,
     pub count: u64,
 }
 
 /// A server's tools that were never called, and what their definitions cost in each session.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Unused {
     pub server: String,
     pub whole_server: bool,
@@ -42,7 +44,7 @@ pub struct Unused {
     pub tokens: usize,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct UnknownName {
     pub name: String,
     pub count: u64,
@@ -52,7 +54,7 @@ pub struct UnknownName {
 }
 
 /// A server's deferred tools that were announced by name and never loaded.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct NeverLoaded {
     pub server: String,
     pub tools: Vec<String>,
@@ -60,7 +62,7 @@ pub struct NeverLoaded {
 }
 
 /// A tool that the logs reveal and the catalog lacks.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Uncatalogued {
     pub tool: String,
     pub description: Option<String>,
@@ -109,6 +111,7 @@ pub fn health(history: &History, calls: &[Vec<&Step>]) -> Vec<ToolHealth> {
             tool: known.id.clone(),
             builtin: known.builtin,
             calls: calls.len() as u64,
+            succeeded: failed.total - failed.count,
             failed: failed.count,
             denied: calls.iter().filter(|call| call.outcome == Outcome::Denied).count() as u64,
             error_rate: failed.share().map(rounded),
@@ -143,8 +146,9 @@ pub fn unused(
     let mut unused = Vec::new();
     let mut first = 0;
     for tools in catalog.servers().filter(|_| calls.iter().any(|calls| !calls.is_empty())) {
-        let idle: Vec<usize> =
-            (first..first + tools.len()).filter(|&index| calls[index].is_empty()).collect();
+        let idle: Vec<usize> = (first..first + tools.len())
+            .filter(|&index| calls[index].is_empty() && !catalog.tools[index].is_internal())
+            .collect();
         first += tools.len();
         unused.extend((!idle.is_empty()).then(|| Unused {
             server: tools[0].server.clone(),
@@ -248,7 +252,13 @@ pub fn never_loaded(history: &History, calls: &[Vec<&Step>]) -> Vec<NeverLoaded>
 }
 
 pub fn uncatalogued(history: &History, names: &Names<'_>) -> Vec<Uncatalogued> {
-    let outside = || history.tools.iter().skip(history.catalog_size).filter(|tool| !tool.builtin);
+    let outside = || {
+        history
+            .tools
+            .iter()
+            .skip(history.catalog_size)
+            .filter(|tool| !tool.builtin && OwnTool::in_name(&tool.id).is_none())
+    };
     let mut servers: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
     outside()
         .filter_map(|tool| tool.id.split_once('/'))

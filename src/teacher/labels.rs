@@ -76,6 +76,7 @@ impl<'a> Labeller<'a> {
         history: &'a History,
         rankings: &'a HashMap<TextId, Ranking>,
         mut substitutes: Substitutes<'_>,
+        offers: Offers<'a>,
         corrections: &Corrections,
     ) -> Self {
         let mut jobs: HashMap<TextId, Vec<Job>> = HashMap::default();
@@ -110,15 +111,7 @@ impl<'a> Labeller<'a> {
                 Some((u64::from_str_radix(request, 16).ok()?, tool.as_ref().and_then(position)))
             })
             .collect();
-        Labeller {
-            history,
-            rankings,
-            offers: Offers::new(history),
-            jobs,
-            with_substitutes,
-            by_person,
-            by_name,
-        }
+        Labeller { history, rankings, offers, jobs, with_substitutes, by_person, by_name }
     }
 
     pub fn label_all(&self, episodes: &[Episode<'_>]) -> Vec<Label<'_>> {

@@ -1,5 +1,6 @@
 //! Finds the tools that are passed over. It opens no file and reads no clock.
 
+mod delivery;
 pub mod episode;
 mod finding;
 mod health;
@@ -14,6 +15,7 @@ use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 use rayon::prelude::*;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::catalog::{Catalog, Names};
@@ -21,12 +23,14 @@ use crate::judge::Ranking;
 use crate::model::Decision;
 use crate::stats::Rate;
 use crate::workspace::settings::Settings;
+use delivery::{IdleTrigger, Regression, Undiscovered};
 use episode::Episode;
 pub use finding::{Finding, Verdict};
 pub use health::{NeverLoaded, ToolHealth, Uncatalogued, UnknownName, Unused};
 use history::{History, Step, TextId, ToolId};
 pub use labels::Corrections;
 use labels::{Instead, Label, Labeller};
+use offers::Offers;
 use substitutes::Substitutes;
 
 /// Everything that the Teacher reads.
@@ -45,7 +49,7 @@ pub struct Material<'a> {
     pub cost: &'a (dyn Fn(usize) -> usize + Sync),
 }
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Teaching {
     /// The most pressing first.
     pub findings: Vec<Finding>,
@@ -57,13 +61,16 @@ pub struct Teaching {
     pub unknown_names: Vec<UnknownName>,
     pub never_loaded: Vec<NeverLoaded>,
     pub uncatalogued: Vec<Uncatalogued>,
+    pub regressions: Vec<Regression>,
+    pub undiscovered: Vec<Undiscovered>,
+    pub idle_triggers: Vec<IdleTrigger>,
     /// For each catalog tool, the requests that fitted it.
     #[serde(skip)]
     pub opportunities: Vec<Vec<Opportunity>>,
 }
 
 /// A catalog tool that is called where another fits.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Confusion {
     pub fitting: String,
     pub called: String,
@@ -87,7 +94,8 @@ pub fn teach(material: &Material<'_>) -> Teaching {
     let Material { catalog, history, episodes, rankings, corrections, settings, .. } = *material;
     let names = Names::new(catalog, &settings.aliases);
     let substitutes = Substitutes::new(catalog, history, &names, &settings.teach.substitutes);
-    let labeller = Labeller::new(history, rankings, substitutes, corrections);
+    let labeller =
+        Labeller::new(history, rankings, substitutes, Offers::new(history, settings), corrections);
     let mut by_tool: Vec<Vec<Label<'_>>> = vec![Vec::new(); history.tools.len()];
     let mut usual_success = Rate::default();
     let mended: Vec<i64> = history
@@ -108,6 +116,7 @@ pub fn teach(material: &Material<'_>) -> Teaching {
     let calls = health::calls_by_tool(history);
     let is_listed = |index: usize| {
         (index < history.catalog_size || !by_tool[index].is_empty())
+            && !catalog.tools.get(index).is_some_and(|tool| tool.is_internal())
             && !corrections.dismissed.contains_key(&history.tools[index].id)
     };
     let judged = by_tool.par_iter().enumerate().filter(|(index, _)| is_listed(*index)).map(
@@ -154,6 +163,9 @@ pub fn teach(material: &Material<'_>) -> Teaching {
         unknown_names: health::unknown_names(catalog, history, &calls),
         never_loaded: health::never_loaded(history, &calls),
         uncatalogued: health::uncatalogued(history, &names),
+        regressions: delivery::regressions(catalog, history, &calls),
+        undiscovered: delivery::undiscovered(catalog, history, &calls),
+        idle_triggers: delivery::idle_triggers(history, &calls),
         opportunities: by_tool[..history.catalog_size]
             .iter()
             .map(|labels| labels.iter().map(opportunity).collect())

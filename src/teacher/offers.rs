@@ -1,10 +1,13 @@
 //! Whether a tool was on offer. One that was not has not been passed over.
 
+use std::path::Path;
+
 use foldhash::HashMap;
 
 use super::history::{History, Request, TextId, ToolId};
-use crate::model::time::DAY_MS;
+use crate::model::time::{self, DAY_MS};
 use crate::model::{ErrorKind, Format, Offer};
+use crate::workspace::settings::Settings;
 
 /// A server that a project called within this time of a request is taken to have been there.
 const AROUND_MS: i64 = 7 * DAY_MS;
@@ -24,6 +27,7 @@ pub struct Offers<'a> {
     history: &'a History,
     /// When each server was called, in order, by client and project; built-in tools by their name.
     calls: HashMap<(TextId, TextId, &'a str), Vec<i64>>,
+    settings: &'a Settings,
 }
 
 fn server_of(id: &str) -> &str {
@@ -31,7 +35,7 @@ fn server_of(id: &str) -> &str {
 }
 
 impl<'a> Offers<'a> {
-    pub fn new(history: &'a History) -> Self {
+    pub fn new(history: &'a History, settings: &'a Settings) -> Self {
         let mut calls: HashMap<_, Vec<i64>> = HashMap::default();
         for step in history
             .steps
@@ -47,7 +51,7 @@ impl<'a> Offers<'a> {
             }
         }
         calls.values_mut().for_each(|times| times.sort_unstable());
-        Offers { history, calls }
+        Offers { history, calls, settings }
     }
 
     pub fn of(&self, tool: ToolId, request: &Request) -> Availability {
@@ -83,8 +87,26 @@ impl<'a> Offers<'a> {
                 Availability::Absent
             }
             Some(&time) if time <= request.time + AROUND_MS => Availability::Shown,
+            _ if self.was_configured(tool, request) => Availability::Shown,
             _ => Availability::Unproven,
         }
+    }
+
+    /// Settings say what a client has from shortly before they were seen, not what it once had.
+    fn was_configured(&self, tool: ToolId, request: &Request) -> bool {
+        let history = self.history;
+        let session = &history.sessions[request.session as usize];
+        let is_its_server = |name: &String| {
+            self.settings.aliases.get(name).unwrap_or(name) == server_of(history.name(tool))
+        };
+        self.settings.configured.iter().any(|configured| {
+            configured.client == history.texts.get(session.client)
+                && configured.seen <= time::date(request.time + AROUND_MS)
+                && configured.project.as_ref().is_none_or(|project| {
+                    Path::new(history.texts.get(session.project)).starts_with(project)
+                })
+                && configured.servers.iter().any(is_its_server)
+        })
     }
 
     /// A client's own tool is on offer in that client, unless its version dropped it.

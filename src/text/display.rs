@@ -33,6 +33,11 @@ pub fn clip(text: &str, limit: usize) -> Cow<'_, str> {
     format!("{}…", kept.trim_end()).into()
 }
 
+/// A Markdown fence around the text must be longer than this.
+pub fn longest_backtick_run(text: &str) -> usize {
+    text.split(|character| character != '`').map(str::len).max().unwrap_or(0)
+}
+
 pub fn thousands(number: impl Display) -> String {
     let digits = number.to_string();
     let mut grouped = String::new();

@@ -11,7 +11,9 @@ mod terms;
 
 use sha2::{Digest, Sha256};
 
-pub use display::{clip, count, is_hidden, one_line, percent, printable, series, thousands};
+pub use display::{
+    clip, count, is_hidden, longest_backtick_run, one_line, percent, printable, series, thousands,
+};
 pub use file_name::{decode_file_name, file_name, file_names};
 pub use planted::planted_instruction;
 pub use redact::{redact, redact_within};
@@ -33,6 +35,11 @@ pub(crate) use pattern;
 /// Whether `word` is among the space-separated words of `list`.
 pub fn listed(list: &str, word: &str) -> bool {
     list.split_ascii_whitespace().any(|entry| entry == word)
+}
+
+/// The number of the line that a byte is on.
+pub fn line_at(source: &str, offset: usize) -> usize {
+    memchr::memchr_iter(b'\n', &source.as_bytes()[..offset.min(source.len())]).count() + 1
 }
 
 /// The first 64 bits of SHA-256, in hex.

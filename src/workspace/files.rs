@@ -1,30 +1,35 @@
 //! Reading what people saved, and writing so that a crash leaves the old file or the new one.
 
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, IsTerminal, Read, Write};
+use std::io::{self, BufRead, IsTerminal, Read, Write};
 use std::path::{Path, PathBuf};
 
-use encoding_rs::{UTF_16BE, UTF_16LE};
+use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::rehearsal;
 use crate::error::{At, Code, Error, Result, json_cause};
+use crate::text::count;
 
 /// The largest settings file, catalog, card or template.
 const LARGEST_TEXT: u64 = 256 << 20;
 
-/// Turns UTF-16 into UTF-8 and drops a byte order mark. Other bytes pass as they are.
-pub fn decoded<'a>(mut input: impl BufRead + 'a) -> io::Result<Box<dyn Read + 'a>> {
-    let encoding = match input.fill_buf()? {
-        [0xEF, 0xBB, 0xBF, ..] => {
-            input.consume(3);
-            None
-        }
+pub(super) fn utf16_in(opening: &[u8]) -> Option<&'static Encoding> {
+    match opening {
         [0xFF, 0xFE, ..] | [1..=255, 0, 1..=255, 0, ..] => Some(UTF_16LE),
         [0xFE, 0xFF, ..] | [0, 1..=255, 0, 1..=255, ..] => Some(UTF_16BE),
         _ => None,
-    };
+    }
+}
+
+/// Turns UTF-16 into UTF-8 and drops a byte order mark. Other bytes pass as they are.
+pub fn decoded<'a>(mut input: impl BufRead + 'a) -> io::Result<Box<dyn Read + 'a>> {
+    if input.fill_buf()?.starts_with(b"\xEF\xBB\xBF") {
+        input.consume(3);
+    }
+    let encoding = utf16_in(input.fill_buf()?);
     Ok(match encoding {
         None => Box::new(input),
         _ => Box::new(
@@ -42,21 +47,31 @@ pub fn standard_input() -> Result<io::Stdin> {
     Ok(io::stdin())
 }
 
-/// A text file however it was saved, with `\n` line ends. `-` is standard input.
-pub fn read_text(path: &Path) -> Result<String> {
+/// A file of a reasonable size. `-` is standard input.
+pub(super) fn read_bytes(path: &Path) -> Result<Vec<u8>> {
     let input: Box<dyn Read> = match path == Path::new("-") {
         true => Box::new(standard_input()?),
         false => Box::new(File::open(path).at("read", path)?),
     };
-    let mut bytes = Vec::new();
-    decoded(BufReader::new(input))
-        .and_then(|text| text.take(LARGEST_TEXT + 1).read_to_end(&mut bytes))
-        .at("read", path)?;
+    let size = fs::metadata(path).map_or(0, |file| file.len().min(LARGEST_TEXT));
+    let mut bytes = Vec::with_capacity(size as usize + 1);
+    input.take(LARGEST_TEXT + 1).read_to_end(&mut bytes).at("read", path)?;
     if bytes.len() as u64 > LARGEST_TEXT {
         let message = format!("larger than the limit of {} MiB", LARGEST_TEXT >> 20);
         return Err(
             Error::new(Code::BadFile, message, "Check that this is the right file").at(path, None)
         );
+    }
+    Ok(bytes)
+}
+
+/// A text file however it was saved, with `\n` line ends. `-` is standard input.
+pub fn read_text(path: &Path) -> Result<String> {
+    let mut bytes = read_bytes(path)?;
+    if let Some(utf16) = utf16_in(&bytes) {
+        bytes = utf16.decode_with_bom_removal(&bytes).0.into_owned().into_bytes();
+    } else if bytes.starts_with(b"\xEF\xBB\xBF") {
+        bytes.drain(..3);
     }
     let text = String::from_utf8(bytes)
         .unwrap_or_else(|invalid| String::from_utf8_lossy(invalid.as_bytes()).into_owned());
@@ -84,16 +99,38 @@ pub fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
 
 /// Writes beside the target and renames.
 pub fn replace(path: &Path, content: &[u8]) -> Result<()> {
-    write_beside(path, content, false)
+    write_beside(path, content, None, false)
 }
 
-fn write_beside(path: &Path, content: &[u8], durable: bool) -> Result<()> {
+/// For a copy of something that may hold secrets.
+pub fn replace_privately(path: &Path, content: &[u8]) -> Result<()> {
+    #[cfg(unix)]
+    let permissions = Some(std::os::unix::fs::PermissionsExt::from_mode(0o600));
+    #[cfg(not(unix))]
+    let permissions = None;
+    write_beside(path, content, permissions, true)
+}
+
+pub(super) fn write_beside(
+    path: &Path,
+    content: &[u8],
+    permissions: Option<fs::Permissions>,
+    durable: bool,
+) -> Result<()> {
+    if rehearsal::protects(path) {
+        let action = if path.exists() { "update" } else { "create" };
+        rehearsal::withholds(action, &path.to_string_lossy(), count(content.len(), "byte"));
+        return Ok(());
+    }
     let folder = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
     fs::create_dir_all(folder).at("create", folder)?;
     let mut builder = tempfile::Builder::new();
     #[cfg(unix)]
     builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
     let mut file = builder.tempfile_in(folder).at("write", path)?;
+    if let Some(permissions) = permissions {
+        file.as_file().set_permissions(permissions).at("write", path)?;
+    }
     file.write_all(content).at("write", path)?;
     if durable {
         file.as_file().sync_data().at("write", path)?;
@@ -103,14 +140,32 @@ fn write_beside(path: &Path, content: &[u8], durable: bool) -> Result<()> {
 
 /// Adds whole lines in one write, so that writers do not interleave.
 pub fn append(path: &Path, lines: &str) -> Result<()> {
-    if let Some(folder) = path.parent() {
-        fs::create_dir_all(folder).at("create", folder)?;
+    if rehearsal::protects(path) {
+        rehearsal::withholds(
+            "append",
+            &path.to_string_lossy(),
+            count(lines.lines().count(), "line"),
+        );
+        return Ok(());
     }
-    let file = File::options().create(true).append(true).open(path);
+    let open = || File::options().create(true).append(true).open(path);
+    let file =
+        open().or_else(|_| path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| open()));
     file.and_then(|mut file| file.write_all(lines.as_bytes())).at("write", path)
 }
 
+/// Removes a folder if nothing is left in it.
+pub fn remove_if_empty(folder: &Path) {
+    if !rehearsal::protects(folder) {
+        let _ = fs::remove_dir(folder);
+    }
+}
+
 pub fn remove(path: &Path) -> Result<()> {
+    if rehearsal::protects(path) {
+        rehearsal::withholds("remove", &path.to_string_lossy(), "");
+        return Ok(());
+    }
     match fs::remove_file(path) {
         Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(()),
         other => other.at("remove", path),
@@ -161,6 +216,6 @@ pub trait Stored: Serialize + DeserializeOwned {
             content: &'a T,
         }
         let versioned = Versioned { version: Self::VERSION, content: self };
-        write_beside(path, &serde_json::to_vec(&versioned).map_err(Error::internal)?, true)
+        write_beside(path, &serde_json::to_vec(&versioned).map_err(Error::internal)?, None, true)
     }
 }

@@ -3,7 +3,6 @@
 //! Each output folder has a ledger of hashes that is committed with it, so a fresh clone knows too.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
 use std::path::{Component, Path, PathBuf};
 
 use super::files;
@@ -99,8 +98,7 @@ impl Generated {
                 Some(content) => files::replace(&path, content.as_bytes())?,
                 None => {
                     files::remove(&path)?;
-                    // Succeeds only once a server's folder is empty.
-                    let _ = path.parent().map(fs::remove_dir);
+                    path.parent().into_iter().for_each(files::remove_if_empty);
                 }
             }
         }

@@ -1,7 +1,10 @@
 //! The folder that toolhone works in: its settings, its paths, its clock and its lock.
 
+mod document;
 pub mod files;
 mod generated;
+pub mod layers;
+pub mod rehearsal;
 pub mod settings;
 
 use std::env;
@@ -12,7 +15,9 @@ use std::sync::{Mutex, PoisonError};
 use chrono::{DateTime, SubsecRound, Utc};
 
 use crate::error::{At, Code, Error, Result};
+pub use document::Document;
 pub use generated::{Generated, Ownership};
+use layers::Layers;
 use settings::Settings;
 
 pub const SETTINGS_FILE: &str = "toolhone.toml";
@@ -22,6 +27,10 @@ pub struct Workspace {
     pub settings: Settings,
     /// Read once, so that every step of a command sees the same time.
     pub now: DateTime<Utc>,
+    pub layers: Layers,
+    /// With `-v`, is told of each step as it begins.
+    pub narrator: Option<fn(&str)>,
+    state: PathBuf,
     warnings: Mutex<Vec<String>>,
 }
 
@@ -32,7 +41,8 @@ pub struct Lock {
 
 impl Workspace {
     /// Opens `folder`, or else the nearest parent with a settings file, or else the current folder.
-    pub fn open(folder: Option<&Path>) -> Result<Self> {
+    /// Each of `flags` is a setting, as `key=value`.
+    pub fn open(folder: Option<&Path>, flags: &[String]) -> Result<Self> {
         let root = match folder {
             Some(folder) if folder.is_dir() => folder.canonicalize().at("open", folder)?,
             Some(folder) => {
@@ -49,8 +59,23 @@ impl Workspace {
                 marked.unwrap_or(&here).to_owned()
             }
         };
-        let settings = Settings::read(&root.join(SETTINGS_FILE))?;
-        Ok(Workspace { root, settings, now: clock()?, warnings: Mutex::default() })
+        Workspace::at(root, flags)
+    }
+
+    /// A workspace whose folder need not exist yet.
+    pub fn at(root: PathBuf, flags: &[String]) -> Result<Self> {
+        let layers = Layers::read(&root.join(SETTINGS_FILE), flags)?;
+        let (settings, now) = (layers.settings()?, clock()?);
+        let (state, warnings) = Default::default();
+        let workspace = Workspace { root, settings, now, layers, narrator: None, state, warnings };
+        Ok(Workspace { state: workspace.resolve(&workspace.settings.paths.state), ..workspace })
+    }
+
+    /// Whether anything marks the folder as toolhone's. Sessions leave no files in any other.
+    pub fn is_set_up(&self) -> bool {
+        self.state.is_dir()
+            || self.root.join(SETTINGS_FILE).exists()
+            || self.catalog_folder().is_dir()
     }
 
     /// A path from the settings: relative to the workspace, or to the home folder after `~`.
@@ -63,6 +88,11 @@ impl Workspace {
 
     /// A path as reports and cards show it: from the workspace, with forward slashes.
     pub fn show(&self, path: &Path) -> String {
+        // A dry run speaks of the real state folder, not of its copy.
+        let real = path
+            .strip_prefix(&self.state)
+            .map(|name| self.resolve(&self.settings.paths.state).join(name));
+        let path = real.as_deref().unwrap_or(path);
         let shown = path.strip_prefix(&self.root).unwrap_or(path).to_string_lossy();
         shown.replace(std::path::MAIN_SEPARATOR, "/")
     }
@@ -87,9 +117,18 @@ impl Workspace {
         self.resolve(&self.settings.paths.templates)
     }
 
+    pub fn model_folder(&self) -> PathBuf {
+        let named = self.settings.judge.model_folder.as_ref();
+        named.map_or_else(|| self.state("model"), |folder| self.resolve(folder))
+    }
+
+    pub fn manifest_file(&self) -> PathBuf {
+        self.resolve(&self.settings.paths.manifest)
+    }
+
     /// A path inside the private state folder.
     pub fn state(&self, name: &str) -> PathBuf {
-        self.resolve(&self.settings.paths.state).join(name)
+        self.state.join(name)
     }
 
     /// Makes the state folder private and invisible to git.
@@ -121,6 +160,10 @@ impl Workspace {
         }
     }
 
+    pub fn step(&self, name: &str) {
+        self.narrator.into_iter().for_each(|narrate| narrate(name));
+    }
+
     /// Notes something that a person should act on, once.
     pub fn warn(&self, warning: impl Into<String>) {
         let warning = warning.into();
@@ -140,7 +183,8 @@ impl Workspace {
     }
 }
 
-fn clock() -> Result<DateTime<Utc>> {
+/// The time now. A process that lives long asks again; any other uses `Workspace::now`.
+pub fn clock() -> Result<DateTime<Utc>> {
     let Some(text) = env::var("TOOLHONE_NOW").ok().filter(|text| !text.is_empty()) else {
         return Ok(Utc::now().trunc_subsecs(3));
     };

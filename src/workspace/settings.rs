@@ -2,17 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::files;
-use crate::error::{Code, Error, Result};
 use crate::model::{Decision, Level, Outcome};
-use crate::text;
 use crate::tokens::Tokenizer;
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
     pub paths: Paths,
@@ -25,9 +22,13 @@ pub struct Settings {
     pub teach: Teach,
     pub augment: Augment,
     pub experiments: Experiments,
+    pub tiers: Tiers,
+    pub hook: Hook,
+    pub route: Route,
+    pub configured: Vec<Configured>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Paths {
     pub catalog: PathBuf,
@@ -35,6 +36,7 @@ pub struct Paths {
     pub compressed: PathBuf,
     pub augmented: PathBuf,
     pub templates: PathBuf,
+    pub manifest: PathBuf,
     pub state: PathBuf,
 }
 
@@ -46,12 +48,13 @@ impl Default for Paths {
             compressed: "compressed".into(),
             augmented: "augmented".into(),
             templates: "templates".into(),
+            manifest: "tool_manifest.yaml".into(),
             state: ".toolhone".into(),
         }
     }
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Scavenge {
     pub sources: Vec<PathBuf>,
@@ -103,7 +106,7 @@ impl MappedField {
     }
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Compress {
     pub budget: AtLeast<10>,
@@ -117,7 +120,7 @@ impl Default for Compress {
     }
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Check {
     /// For all cards together.
@@ -126,7 +129,7 @@ pub struct Check {
     pub ignore: Vec<String>,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Judge {
     pub embeddings: bool,
@@ -134,7 +137,7 @@ pub struct Judge {
     pub llm: Option<LanguageModel>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct LanguageModel {
     pub url: Option<String>,
@@ -162,7 +165,7 @@ impl Default for LanguageModel {
     }
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Teach {
     pub threshold: Share,
@@ -183,7 +186,7 @@ impl Default for Teach {
     }
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Augment {
     pub budget: AtLeast<40>,
@@ -195,7 +198,7 @@ impl Default for Augment {
     }
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Experiments {
     pub max_running: usize,
@@ -221,8 +224,63 @@ impl Default for Experiments {
     }
 }
 
+#[derive(Debug, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Tiers {
+    pub max_core: usize,
+    /// Shares of sessions.
+    pub core_above: Share,
+    pub specialized_below: Share,
+}
+
+impl Default for Tiers {
+    fn default() -> Self {
+        Tiers { max_core: 5, core_above: Share(0.5), specialized_below: Share(0.2) }
+    }
+}
+
+#[derive(Debug, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Hook {
+    pub max_tokens: usize,
+    /// Servers that every project has, by the client's name, beyond what its settings show.
+    pub servers: Vec<String>,
+    pub prompt_cards: usize,
+}
+
+impl Default for Hook {
+    fn default() -> Self {
+        Hook { max_tokens: 2000, servers: Vec::new(), prompt_cards: 0 }
+    }
+}
+
+#[derive(Debug, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Route {
+    pub threshold: Share,
+    /// The gated tools that may be called.
+    pub allow: Vec<String>,
+}
+
+impl Default for Route {
+    fn default() -> Self {
+        Route { threshold: Share(0.7), allow: Vec::new() }
+    }
+}
+
+/// The servers that a client's settings had when `init` looked.
+#[derive(Debug, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Configured {
+    pub client: String,
+    /// None for every project.
+    pub project: Option<String>,
+    pub seen: chrono::NaiveDate,
+    pub servers: Vec<String>,
+}
+
 /// A whole number with a floor. Checking while parsing lets the error name the line.
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, Deserialize, Serialize)]
 #[serde(try_from = "i64")]
 pub struct AtLeast<const FLOOR: usize>(pub usize);
 
@@ -236,7 +294,7 @@ impl<const FLOOR: usize> TryFrom<i64> for AtLeast<FLOOR> {
 }
 
 /// A fraction from 0 to 1.
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, Deserialize, Serialize)]
 #[serde(try_from = "f64")]
 pub struct Share(pub f64);
 
@@ -246,31 +304,5 @@ impl TryFrom<f64> for Share {
     fn try_from(share: f64) -> Result<Self, String> {
         let valid = (0.0..=1.0).contains(&share).then_some(Share(share));
         valid.ok_or_else(|| format!("{share} is not a fraction from 0 to 1"))
-    }
-}
-
-impl Settings {
-    pub fn read(path: &Path) -> Result<Self> {
-        let Some(source) = files::read_text_if_present(path)? else {
-            return Ok(Settings::default());
-        };
-        toml::from_str(&source).map_err(|cause| {
-            let before =
-                cause.span().map(|span| &source.as_bytes()[..span.start.min(source.len())]);
-            let line = before.map(|before| memchr::memchr_iter(b'\n', before).count() + 1);
-            let written = line.and_then(|line| source.lines().nth(line - 1)).unwrap_or_default();
-            let message = format!("{} (in `{}`)", cause.message(), text::clip(written.trim(), 60));
-            Error::new(Code::BadSetting, message, advice(cause.message())).at(path, line)
-        })
-    }
-}
-
-/// serde writes "unknown field `a`, expected one of `b`, `c`".
-fn advice(message: &str) -> String {
-    let mut quoted = message.split('`').skip(1).step_by(2);
-    let written = quoted.next().filter(|_| message.starts_with("unknown"));
-    match written.and_then(|written| text::nearest(written, quoted)) {
-        Some(meant) => format!("Did you mean `{meant}`?"),
-        None => "Correct the line, or remove it to use the default".into(),
     }
 }

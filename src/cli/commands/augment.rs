@@ -1,6 +1,7 @@
-use super::Reply;
+use super::{Effect, Reply, Spec};
 use crate::error::Result;
 use crate::pipeline::Pipeline;
+use crate::pipeline::drafting::Drafted;
 use crate::text::count;
 use crate::workspace::Workspace;
 
@@ -9,9 +10,14 @@ use crate::workspace::Workspace;
 /// It starts no trial, and leaves alone texts that you edited and texts that are being served.
 #[derive(clap::Args)]
 pub struct Args {
+    /// `server/name`, or a name that only one server has
     #[arg(value_name = "TOOL")]
     tools: Vec<String>,
 }
+
+pub const SPECS: &[Spec] =
+    &[Spec::of::<Drafted>("augment", Effect::Updates, &["augment", "augment git_diff"])
+        .listing("drafts")];
 
 pub fn run(args: Args, workspace: &Workspace) -> Result<Reply> {
     let drafted = Pipeline::open_to_publish(workspace)?.augment(&args.tools)?;

@@ -1,21 +1,33 @@
-use serde_json::json;
+use schemars::JsonSchema;
+use serde::Serialize;
 
-use super::Reply;
+use super::{Effect, Reply, Spec};
 use crate::catalog::Catalog;
 use crate::check::{self, Finding};
+use crate::discovery::Tiers;
 use crate::error::{Code, Error, Result};
 use crate::pipeline::compressing;
 use crate::store::Totals;
 use crate::text::{count, one_line};
 use crate::workspace::Workspace;
 
-/// Check the catalog and its cards, for CI. Changes nothing; exits 1 on any finding
+/// Check the catalog, its cards and the manifest, for CI. Changes nothing; exits 1 on any finding
 #[derive(clap::Args)]
 pub struct Args {}
 
+#[derive(Serialize, JsonSchema)]
+struct Output {
+    passed: bool,
+    tools: usize,
+    findings: Vec<Finding>,
+}
+
+pub const SPECS: &[Spec] =
+    &[Spec::of::<Output>("check", Effect::Reads, &["check"]).listing("findings")];
+
 pub fn run(_: Args, workspace: &Workspace) -> Result<Reply> {
-    let catalog = Catalog::load(workspace)?;
-    if catalog.files.is_empty() {
+    let catalog = Catalog::load_despite_mistakes(workspace)?;
+    if catalog.files.is_empty() && !workspace.manifest_file().exists() {
         let empty = Error::new(
             Code::MissingPath,
             "there is no catalog to check",
@@ -26,7 +38,7 @@ pub fn run(_: Args, workspace: &Workspace) -> Result<Reply> {
     let findings = check::check(
         workspace,
         &catalog,
-        &compressing::compress(workspace, &catalog, &Totals::default())?,
+        &compressing::compress(workspace, &catalog, &Totals::default(), &Tiers::default())?,
     )?;
     let describe = |finding: &Finding| {
         let line = finding.line.map_or(String::new(), |line| format!(":{line}"));
@@ -43,10 +55,7 @@ pub fn run(_: Args, workspace: &Workspace) -> Result<Reply> {
         count(findings.len(), "finding"),
         count(catalog.tools.len(), "tool")
     );
-    let result =
-        json!({"passed": findings.is_empty(), "tools": catalog.tools.len(), "findings": findings});
-    Ok(Reply::new(&result, text)?
-        .essential_if(!findings.is_empty())
-        .with_status(u8::from(!findings.is_empty()))
-        .verbatim())
+    let passed = findings.is_empty();
+    let reply = Reply::new(&Output { passed, tools: catalog.tools.len(), findings }, text)?;
+    Ok(reply.essential_if(!passed).with_status(u8::from(!passed)).verbatim())
 }

@@ -1,12 +1,16 @@
+use schemars::JsonSchema;
+use serde::Serialize;
+
 use std::path::{Path, PathBuf};
 
-use serde_json::{Value, json};
+use std::collections::BTreeMap;
 
-use super::Reply;
+use super::{Effect, Reply, Spec};
 use crate::compress::export::{self, Export};
 use crate::error::{Code, Error, Result};
-use crate::model::Level;
+use crate::model::{EntryKind, Level, Tier};
 use crate::pipeline::Pipeline;
+use crate::pipeline::compressing::Savings;
 use crate::report::terminal::{self, Depth, Page};
 use crate::text;
 use crate::workspace::{Workspace, files};
@@ -16,11 +20,11 @@ use crate::workspace::{Workspace, files};
 /// Counts use the configured tokenizer; a provider with another will bill other totals.
 #[derive(clap::Args)]
 pub struct Args {
-    /// Also export the tools: mcp, openai, anthropic, llms (llms.txt) or skill (SKILL.md)
-    #[arg(long, value_name = "FORMAT")]
+    /// Also export the tools; llms is llms.txt, and skill is SKILL.md
+    #[arg(long, value_name = "FORMAT", value_parser = Export::parser())]
     export: Option<Export>,
-    /// original, cards, lean or index [default: `compress.level`; index for llms and skill]
-    #[arg(long)]
+    /// How much of each tool to export [default: `compress.level`; index for llms and skill]
+    #[arg(long, value_parser = Level::parser())]
     level: Option<Level>,
     /// Export only this server's tools
     #[arg(long, value_name = "NAME", requires = "export")]
@@ -29,6 +33,23 @@ pub struct Args {
     #[arg(long, value_name = "PATH", requires = "export")]
     out: Option<PathBuf>,
 }
+
+#[derive(Serialize, JsonSchema)]
+struct Output {
+    #[serde(flatten)]
+    savings: Savings,
+    /// The files that an export wrote.
+    exported: Vec<String>,
+    /// Without --out, each file's content by its name.
+    export: BTreeMap<&'static str, String>,
+}
+
+pub const SPECS: &[Spec] = &[Spec::of::<Output>(
+    "compress",
+    Effect::Updates,
+    &["compress", "compress --export mcp --level lean --out tools.json"],
+)
+.listing("servers")];
 
 pub fn run(args: Args, workspace: &Workspace) -> Result<Reply> {
     let pipeline = Pipeline::open_to_publish(workspace)?;
@@ -49,10 +70,12 @@ pub fn run(args: Args, workspace: &Workspace) -> Result<Reply> {
         ));
     }
     let exported = args.export.map(|format| {
-        let chosen =
-            catalog.tools.iter().enumerate().filter(|(_, tool)| {
-                args.server.as_ref().is_none_or(|server| *server == tool.server)
-            });
+        let chosen = catalog.tools.iter().enumerate().filter(|(_, tool)| {
+            let tier = pipeline.tiers.of(tool);
+            (tier == Tier::Core || (tier == Tier::Specialized && level != Level::Tiered))
+                && (is_prose || tool.kind == EntryKind::Tool)
+                && args.server.as_ref().is_none_or(|server| *server == tool.server)
+        });
         let views: Vec<_> = chosen
             .map(|(index, tool)| (tool, pipeline.default_view(&compression, index, level)))
             .collect();
@@ -67,8 +90,9 @@ pub fn run(args: Args, workspace: &Workspace) -> Result<Reply> {
         )
     });
     let savings = pipeline.commit(compression)?;
-    let (mut result, mut page) = (json!(savings), Page::default());
+    let mut page = Page::default();
     terminal::savings(&mut page, &savings, level, Depth::ALL);
+    let mut result = Output { savings, exported: Vec::new(), export: BTreeMap::new() };
     match (exported, args.out) {
         (Some(exported), Some(out)) if out != Path::new("-") => {
             let place =
@@ -78,17 +102,14 @@ pub fn run(args: Args, workspace: &Workspace) -> Result<Reply> {
                 .try_for_each(|(name, content)| files::replace(&place(name), content.as_bytes()))?;
             let paths: Vec<String> =
                 exported.iter().map(|(name, _)| place(name).display().to_string()).collect();
-            result["exported"] = json!(paths);
+            result.exported.clone_from(&paths);
             page.section("Exported", paths);
         }
         (Some(exported), _) => {
-            result["export"] = exported
-                .iter()
-                .map(|(name, content)| (*name, Value::from(content.as_str())))
-                .collect();
+            result.export = exported.iter().cloned().collect();
             return Ok(Reply::new(&result, &*exported[0].1)?.essential_if(true).verbatim());
         }
         (None, _) => {}
     }
-    Reply::new(&result, page.0)
+    Reply::new(&result, page)
 }

@@ -1,6 +1,7 @@
-use serde_json::json;
+use schemars::JsonSchema;
+use serde::Serialize;
 
-use super::Reply;
+use super::{Effect, Reply, Spec};
 use crate::error::Result;
 use crate::pipeline::Pipeline;
 use crate::workspace::Workspace;
@@ -8,6 +9,7 @@ use crate::workspace::Workspace;
 /// Stop reporting a tool as underused, for good
 #[derive(clap::Args)]
 pub struct Args {
+    /// `server/name`, or a name that only one server has
     tool: String,
     /// Why, for whoever reads the report later
     #[arg(long, default_value = "")]
@@ -16,6 +18,18 @@ pub struct Args {
     #[arg(long, conflicts_with = "reason")]
     undo: bool,
 }
+
+#[derive(Serialize, JsonSchema)]
+struct Output {
+    tool: String,
+    dismissed: bool,
+}
+
+pub const SPECS: &[Spec] = &[Spec::of::<Output>(
+    "dismiss",
+    Effect::Updates,
+    &["dismiss git_log --reason 'the shell is fine'"],
+)];
 
 pub fn run(args: Args, workspace: &Workspace) -> Result<Reply> {
     let pipeline = Pipeline::open(workspace)?;
@@ -28,5 +42,5 @@ pub fn run(args: Args, workspace: &Workspace) -> Result<Reply> {
         "{tool} will {}be reported from the next night on",
         if args.undo { "" } else { "not " }
     );
-    Reply::new(&json!({"tool": tool, "dismissed": !args.undo}), text)
+    Reply::new(&Output { tool, dismissed: !args.undo }, text)
 }

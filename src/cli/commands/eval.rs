@@ -1,8 +1,8 @@
 use std::path::PathBuf;
 
-use super::Reply;
+use super::{Effect, Reply, Spec};
 use crate::error::Result;
-use crate::pipeline::evaluating::{self, Backend};
+use crate::pipeline::evaluating::{self, Backend, Evaluation};
 use crate::report::terminal::Page;
 use crate::text::{clip, count};
 use crate::workspace::Workspace;
@@ -14,8 +14,8 @@ use crate::workspace::Workspace;
 pub struct Args {
     /// JSON lines such as {"request": "what changed?", "tools": ["git_diff"]}; no tools means "none"
     cases: PathBuf,
-    /// lexical, embeddings or llm [default: embeddings if configured, else lexical]
-    #[arg(long)]
+    /// What chooses [default: embeddings if configured, else lexical]
+    #[arg(long, value_parser = Backend::parser())]
     backend: Option<Backend>,
     /// Do not learn from the cases whose `split` is "history"; they are never scored
     #[arg(long)]
@@ -24,6 +24,9 @@ pub struct Args {
     #[arg(long)]
     explain: bool,
 }
+
+pub const SPECS: &[Spec] =
+    &[Spec::of::<Evaluation>("eval", Effect::Reads, &["eval cases.jsonl"]).listing("variants")];
 
 pub fn run(args: Args, workspace: &Workspace) -> Result<Reply> {
     let backend = args.backend.unwrap_or(if workspace.settings.judge.embeddings {
@@ -84,5 +87,5 @@ pub fn run(args: Args, workspace: &Workspace) -> Result<Reply> {
         }),
     );
     page.section(&format!("Selector ({backend})"), [format!("It is {}.", evaluation.selector)]);
-    Ok(Reply::new(&evaluation, page.0)?.essential_if(true))
+    Ok(Reply::new(&evaluation, page)?.essential_if(true))
 }

@@ -1,11 +1,13 @@
-use clap::Subcommand;
-use serde_json::json;
+use schemars::JsonSchema;
+use serde::Serialize;
 
-use super::Reply;
+use clap::Subcommand;
+
+use super::{Effect, Reply, Spec};
 use crate::catalog::Catalog;
 use crate::error::{Code, Error, Result};
 use crate::experiment::{
-    self, Detail, Forecast, Metrics, PhaseSummary, Purpose, Rule, Scenario, Trial,
+    self, Detail, Forecast, Metrics, PhaseSummary, Purpose, Rule, Scenario, Summary, Trial,
 };
 use crate::pipeline::{self, Pipeline};
 use crate::report::terminal::{self, Page};
@@ -30,15 +32,22 @@ enum Action {
     },
     /// Start a trial now, also for a gated, deprecated or only suspected tool
     Start {
+        /// `server/name`, or a name that only one server has
         tool: String,
         /// Give both arms the card, to check that sessions and logs join up
         #[arg(long)]
         aa: bool,
     },
     /// End a tool's draft, trial or kept text; nights will not start it again
-    Stop { tool: String },
+    Stop {
+        /// `server/name`, or a name that only one server has
+        tool: String,
+    },
     /// Serve a tool's text to everyone, untested
-    Pin { tool: String },
+    Pin {
+        /// `server/name`, or a name that only one server has
+        tool: String,
+    },
     /// How long would a trial take at my traffic, and how often would it be wrong?
     Simulate(Simulation),
 }
@@ -70,10 +79,13 @@ struct Simulation {
     /// The share of outcomes that the logs show
     #[arg(long, default_value_t = 0.9, value_parser = within(0.0, 1.0))]
     known: f64,
+    /// Which attempt for the tool this is; later ones need more evidence
     #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=3))]
     attempt: u32,
+    /// How many trials to play
     #[arg(long, default_value_t = 2000, value_parser = clap::value_parser!(u32).range(1..=100_000))]
     runs: u32,
+    /// For the dice
     #[arg(long, default_value_t = 1)]
     seed: u64,
 }
@@ -88,6 +100,41 @@ fn within(low: f64, high: f64) -> impl Fn(&str) -> Result<f64, String> + Clone {
     }
 }
 
+#[derive(Serialize, JsonSchema)]
+struct Listed {
+    experiments: Vec<Summary>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Simulated {
+    rule: Rule,
+    scenarios: Vec<Case>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Case {
+    name: &'static str,
+    usage_effect: f64,
+    outcome_effect: f64,
+    misuse_effect: f64,
+    forecast: Forecast,
+}
+
+pub const SPECS: &[Spec] = &[
+    Spec::of::<Listed>("experiment list", Effect::Reads, &["experiment list"])
+        .listing("experiments"),
+    Spec::of::<Detail>("experiment show", Effect::Reads, &["experiment show git_log"]),
+    Spec::of::<Summary>("experiment start", Effect::Updates, &["experiment start git_diff"]),
+    Spec::of::<Summary>("experiment stop", Effect::Removes, &["experiment stop git_log"]),
+    Spec::of::<Summary>("experiment pin", Effect::Updates, &["experiment pin git_diff"]),
+    Spec::of::<Simulated>(
+        "experiment simulate",
+        Effect::Reads,
+        &["experiment simulate --sessions 50 --runs 200"],
+    )
+    .listing("scenarios"),
+];
+
 pub fn run(args: Args, workspace: &Workspace) -> Result<Reply> {
     let changed = match args.action {
         Action::List => {
@@ -100,7 +147,7 @@ pub fn run(args: Args, workspace: &Workspace) -> Result<Reply> {
             } else {
                 lines
             };
-            return Ok(Reply::new(&json!({"experiments": summaries}), text)?.essential_if(true));
+            return Ok(Reply::new(&Listed { experiments: summaries }, text)?.essential_if(true));
         }
         Action::Show { tool } => return show(workspace, &tool),
         Action::Simulate(simulation) => return simulate(workspace, &simulation),
@@ -143,7 +190,7 @@ fn show(workspace: &Workspace, wanted: &str) -> Result<Reply> {
         }),
     );
     page.section("Text", text.lines().filter(|line| !line.is_empty()).map(str::to_owned));
-    Ok(Reply::new(&detail, page.0)?.essential_if(true))
+    Ok(Reply::new(&detail, page)?.essential_if(true))
 }
 
 fn describe_phase(page: &mut Page, name: &str, phase: &PhaseSummary) {
@@ -239,7 +286,7 @@ fn simulate(workspace: &Workspace, given: &Simulation) -> Result<Reply> {
             misuse_effect * 100.0,
             outlook(&forecast)
         ));
-        results.push(json!({"name": name, "usage_effect": usage_effect, "outcome_effect": outcome_effect, "misuse_effect": misuse_effect, "forecast": forecast}));
+        results.push(Case { name, usage_effect, outcome_effect, misuse_effect, forecast });
     }
     let mut page = Page::default();
     page.section(
@@ -250,5 +297,5 @@ fn simulate(workspace: &Workspace, given: &Simulation) -> Result<Reply> {
         ),
         lines,
     );
-    Ok(Reply::new(&json!({"rule": rule, "scenarios": results}), page.0)?.essential_if(true))
+    Ok(Reply::new(&Simulated { rule, scenarios: results }, page)?.essential_if(true))
 }

@@ -1,8 +1,8 @@
-use serde_json::json;
+use schemars::JsonSchema;
+use serde::Serialize;
 
-use super::Reply;
+use super::{Effect, Reply, Spec};
 use crate::error::Result;
-use crate::model::time;
 use crate::pipeline::{Pipeline, forgetting};
 use crate::text::count;
 use crate::workspace::Workspace;
@@ -14,15 +14,23 @@ use crate::workspace::Workspace;
 #[command(group = clap::ArgGroup::new("what").required(true).multiple(true))]
 pub struct Args {
     /// A session's id
-    #[arg(long = "session", value_name = "ID", group = "what", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    #[arg(long = "session", value_name = "ID", group = "what", value_parser = super::some_text())]
     sessions: Vec<String>,
     /// A project's folder, with those inside it; or the folder's name
-    #[arg(long = "project", value_name = "PATH", group = "what", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    #[arg(long = "project", value_name = "PATH", group = "what", value_parser = super::some_text())]
     projects: Vec<String>,
     /// Everything before this date or time (UTC)
-    #[arg(long, value_name = "DATE", group = "what", value_parser = |date: &str| time::parse(date).ok_or("expected a date such as 2026-11-01"))]
+    #[arg(long, value_name = "DATE", group = "what", value_parser = super::date)]
     before: Option<i64>,
 }
+
+#[derive(Serialize, JsonSchema)]
+struct Output {
+    removed: usize,
+}
+
+pub const SPECS: &[Spec] =
+    &[Spec::of::<Output>("forget", Effect::Removes, &["forget --before 2026-10-05"])];
 
 pub fn run(args: Args, workspace: &Workspace) -> Result<Reply> {
     let mut pipeline = Pipeline::open(workspace)?;
@@ -33,5 +41,5 @@ pub fn run(args: Args, workspace: &Workspace) -> Result<Reply> {
     if removed == 0 {
         workspace.warn("the store had no such event; check the spelling. Any that turn up later will be left out");
     }
-    Reply::new(&json!({"removed": removed}), format!("Forgot {}", count(removed, "event")))
+    Reply::new(&Output { removed }, format!("Forgot {}", count(removed, "event")))
 }

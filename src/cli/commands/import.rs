@@ -1,15 +1,17 @@
+use schemars::JsonSchema;
+use serde::Serialize;
+
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::Reply;
+use super::{Context, Effect, Reply, Spec};
 use crate::catalog::{self, Change, Listing};
 use crate::error::{Code, Error, Result};
 use crate::text::{self, count};
-use crate::workspace::Workspace;
 use crate::{mcp, web};
 
 /// Add a server's tools to the catalog, or bring them up to date
@@ -28,9 +30,6 @@ pub struct Args {
     /// Send a header whose value is in an environment variable. It is never stored
     #[arg(long = "header", value_name = "NAME=VARIABLE", requires = "url")]
     headers: Vec<String>,
-    /// Seconds that a live server has to list all its tools
-    #[arg(long, value_name = "SECONDS", default_value_t = 30, value_parser = clap::value_parser!(u32).range(1..))]
-    timeout: u32,
     /// Start this stdio server and ask it for its tools
     #[arg(last = true, requires = "server", group = "source")]
     command: Vec<OsString>,
@@ -44,7 +43,20 @@ fn server_name(name: &str) -> Result<String, &'static str> {
     }
 }
 
-pub fn run(args: Args, workspace: &Workspace) -> Result<Reply> {
+#[derive(Serialize, JsonSchema)]
+struct Output {
+    tools: usize,
+    servers: Vec<Change>,
+}
+
+pub const SPECS: &[Spec] = &[Spec::of::<Output>(
+    "import",
+    Effect::Reaches,
+    &["import catalog/code.json", "import --server git -- uvx mcp-server-git"],
+)
+.listing("servers")];
+
+pub fn run(args: Args, workspace: &Context<'_>) -> Result<Reply> {
     // Everything is read before anything is written, so that one bad file changes nothing.
     let mut servers: BTreeMap<String, Vec<Value>> = BTreeMap::new();
     for path in &args.files {
@@ -71,7 +83,7 @@ pub fn run(args: Args, workspace: &Workspace) -> Result<Reply> {
         servers.entry(server).or_default().extend(listing.tools.into_iter().map(Value::Object));
     }
     if let Some(server) = args.server.as_ref().filter(|_| args.files.is_empty()) {
-        servers.insert(server.clone(), ask(&args, server)?);
+        servers.insert(server.clone(), ask(&args, server, workspace.patience())?);
     }
     let listings: Vec<_> = servers
         .into_iter()
@@ -83,16 +95,18 @@ pub fn run(args: Args, workspace: &Workspace) -> Result<Reply> {
         .map(|(listing, server)| catalog::save(workspace, &server, listing.tools))
         .collect::<Result<_>>()?;
     let tools: usize = changes.iter().map(|change| change.tools).sum();
-    Reply::new(
-        &json!({"tools": tools, "servers": changes}),
-        changes.iter().map(describe).collect::<String>(),
-    )
+    let text: String = changes.iter().map(describe).collect();
+    Reply::new(&Output { tools, servers: changes }, text)
 }
 
-fn ask(args: &Args, server: &str) -> Result<Vec<Value>> {
-    let limit = Duration::from_secs(args.timeout.into());
+fn ask(args: &Args, server: &str, limit: Duration) -> Result<Vec<Value>> {
     let Some(url) = &args.url else {
-        return mcp::list_tools(&mut mcp::Stdio::start(&args.command)?, server, limit);
+        return Ok(mcp::Client::connect(
+            mcp::Stdio::start(mcp::command(&args.command))?,
+            server,
+            limit,
+        )?
+        .1);
     };
     if !url.starts_with("http://") && !url.starts_with("https://") {
         return Err(Error::new(
@@ -121,7 +135,7 @@ fn ask(args: &Args, server: &str) -> Result<Vec<Value>> {
         Ok((name.to_owned(), std::env::var(variable).map_err(unset)?))
     };
     let headers = args.headers.iter().map(header).collect::<Result<_>>()?;
-    mcp::list_tools(&mut mcp::Http::new(url, headers), &web::origin(url), limit)
+    Ok(mcp::Client::connect(mcp::Http::new(url, headers), &web::origin(url), limit)?.1)
 }
 
 fn describe(change: &Change) -> String {

@@ -1,6 +1,7 @@
-use serde_json::json;
+use schemars::JsonSchema;
+use serde::Serialize;
 
-use super::Reply;
+use super::{Effect, Reply, Spec};
 use crate::error::{Code, Error, Result};
 use crate::pipeline::Pipeline;
 use crate::workspace::Workspace;
@@ -12,6 +13,7 @@ pub struct Args {
     /// A request's id, as `teach` shows it beside each sample
     #[arg(value_parser = |id: &str| u64::from_str_radix(id, 16).map_err(|_| "expected 16 hexadecimal digits"))]
     request: u64,
+    /// The tool that fitted
     #[arg(group = "answer")]
     tool: Option<String>,
     /// No tool fitted
@@ -21,6 +23,16 @@ pub struct Args {
     #[arg(long, group = "answer")]
     undo: bool,
 }
+
+#[derive(Serialize, JsonSchema)]
+struct Output {
+    request_id: String,
+    tool: Option<String>,
+    labelled: bool,
+}
+
+pub const SPECS: &[Spec] =
+    &[Spec::of::<Output>("label", Effect::Updates, &["label 00000000000000ff --undo"])];
 
 pub fn run(args: Args, workspace: &Workspace) -> Result<Reply> {
     let (pipeline, request) = (Pipeline::open(workspace)?, format!("{:016x}", args.request));
@@ -42,8 +54,6 @@ pub fn run(args: Args, workspace: &Workspace) -> Result<Reply> {
     })?;
     let answer =
         if args.undo { "what the evidence shows" } else { tool.as_deref().unwrap_or("no tool") };
-    Reply::new(
-        &json!({"request_id": request, "tool": tool, "labelled": !args.undo}),
-        format!("Request {request} counts for {answer}"),
-    )
+    let text = format!("Request {request} counts for {answer}");
+    Reply::new(&Output { request_id: request, tool, labelled: !args.undo }, text)
 }

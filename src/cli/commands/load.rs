@@ -1,30 +1,60 @@
-use super::Reply;
+use std::path::PathBuf;
+
+use super::{Effect, Reply, Spec, some_text};
 use crate::error::Result;
-use crate::loader;
+use crate::loader::{self, Description, Loaded};
 use crate::model::Level;
+use crate::text::count;
 use crate::workspace::Workspace;
 
 /// Print a session's tool descriptions, and record which side of each trial it is on
 #[derive(clap::Args)]
 pub struct Args {
     /// The id that the session has in the logs. Without it, no text that is on trial is served
-    #[arg(long, value_name = "ID", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    #[arg(long, value_name = "ID", value_parser = some_text())]
     session: Option<String>,
-    /// index prints each card; original, cards and lean print a description and a schema
-    #[arg(long, default_value_t = Level::Index)]
-    level: Level,
+    /// index prints each card; the others print a description and a schema [default: index]
+    #[arg(long, value_parser = Level::parser())]
+    level: Option<Level>,
+    /// Write the persuasive texts into a marked block of this file; with --level, every tool
+    #[arg(long, value_name = "FILE", conflicts_with = "session")]
+    into: Option<PathBuf>,
 }
 
+pub const SPECS: &[Spec] =
+    &[Spec::of::<Loaded>("load", Effect::Appends, &["load --session s1", "load --into AGENTS.md"])
+        .listing("tools")];
+
 pub fn run(args: Args, workspace: &Workspace) -> Result<Reply> {
-    let loaded = loader::load(workspace, args.session.as_deref(), args.level, "load")?;
-    let server =
-        |tool: &loader::Description| tool.tool.split('/').next().unwrap_or_default().to_owned();
-    let servers: Vec<_> = loaded.tools.chunk_by(|a, b| server(a) == server(b)).collect();
+    let mut loaded = loader::load(
+        workspace,
+        args.session.as_deref(),
+        args.level.unwrap_or(Level::Index),
+        "load",
+    )?;
+    let server = |tool: &Description| tool.tool.split('/').next().unwrap_or_default().to_owned();
+    // Names are unique only within a server.
+    let needs_headings = loaded.tools.first().map(server) != loaded.tools.last().map(server);
+    if args.into.is_some() && args.level.is_none() {
+        // The client has the tools already, so a card would only add to the bill.
+        loaded.retain(Description::is_augmented);
+    }
     let mut blocks = Vec::new();
-    for tools in &servers {
-        // Names are unique only within a server.
-        blocks.extend((servers.len() > 1).then(|| format!("# {}", server(&tools[0]))));
+    for tools in loaded.tools.chunk_by(|a, b| server(a) == server(b)) {
+        blocks.extend(needs_headings.then(|| format!("# {}", server(&tools[0]))));
         blocks.extend(tools.iter().map(|tool| tool.text.clone()));
     }
-    Ok(Reply::new(&loaded, blocks.join("\n\n"))?.essential_if(true).verbatim())
+    let Some(file) = args.into else {
+        return Ok(Reply::new(&loaded, blocks.join("\n\n"))?.essential_if(true).verbatim());
+    };
+    let state = if loader::block::write(&file, &blocks.join("\n\n"))? { "now" } else { "already" };
+    Reply::new(
+        &loaded,
+        format!(
+            "{} {state} has {}, {}",
+            file.display(),
+            count(loaded.tools.len(), "text"),
+            count(loaded.tokens, "token")
+        ),
+    )
 }

@@ -1,53 +1,80 @@
-//! One file for each command: its flags, and what it says.
+//! One file for each command: its flags, its description, and what it says.
 
+mod audit;
 mod augment;
 mod check;
 mod compress;
+mod config;
 mod describe;
+mod discover;
 mod dismiss;
+mod doctor;
 mod eval;
 mod experiment;
 mod forget;
+mod generate;
+pub mod hook;
 mod import;
+mod init;
+mod install;
 mod label;
 mod load;
 mod model;
+pub mod proxy;
 mod record;
 mod report;
+mod route;
 mod run;
 mod scavenge;
+mod serve;
 mod teach;
+mod uninstall;
+
+use std::path::{Path, PathBuf};
 
 use clap::Subcommand;
+use clap::builder::NonEmptyStringValueParser;
 
+use super::options::Context;
 use super::output::Reply;
-use crate::error::Result;
-use crate::workspace::Workspace;
+use super::spec::{Effect, Spec};
+use crate::error::{At, Error, Result};
+use crate::model::time;
+use crate::workspace::files;
 
 macro_rules! commands {
-    ($($variant:ident => $module:ident),+ $(,)?) => {
+    ($($variant:ident => $module:ident),+; $($relay:ident => $relay_module:ident),+) => {
         #[derive(Subcommand)]
-        pub enum Command { $($variant($module::Args)),+ }
+        pub enum Command { $($variant($module::Args),)+ $($relay($relay_module::Args)),+ }
 
         impl Command {
-            pub fn run(self, workspace: &Workspace) -> Result<Reply> {
-                match self { $(Command::$variant(args) => $module::run(args, workspace)),+ }
+            pub fn run(self, context: &Context<'_>) -> Result<Reply> {
+                match self {
+                    $(Command::$variant(args) => $module::run(args, context),)+
+                    $(Command::$relay(_))|+ => Err(Error::internal("a relay has no reply")),
+                }
             }
+        }
+
+        pub fn specs() -> impl Iterator<Item = &'static Spec> {
+            [$($module::SPECS,)+ $($relay_module::SPECS),+].into_iter().flatten()
         }
     };
 }
 
 commands! {
+    Init => init,
     Run => run,
     Report => report,
+    Install => install,
+    Uninstall => uninstall,
+    Doctor => doctor,
     Import => import,
     Scavenge => scavenge,
     Teach => teach,
     Compress => compress,
     Augment => augment,
     Experiment => experiment,
-    Load => load,
-    Describe => describe,
     Check => check,
     Eval => eval,
     Record => record,
@@ -55,4 +82,38 @@ commands! {
     Label => label,
     Forget => forget,
     Model => model,
+    Config => config,
+    Generate => generate,
+    Load => load,
+    Describe => describe,
+    Discover => discover,
+    Route => route,
+    Audit => audit,
+    Serve => serve;
+    Hook => hook,
+    Proxy => proxy
+}
+
+impl Command {
+    pub fn waits_for_servers(&self) -> bool {
+        matches!(self, Command::Import(_) | Command::Init(_) | Command::Route(_))
+    }
+}
+
+fn some_text() -> NonEmptyStringValueParser {
+    NonEmptyStringValueParser::new()
+}
+
+fn date(written: &str) -> Result<i64, &'static str> {
+    time::parse(written).ok_or("expected a date such as 2026-11-01")
+}
+
+/// The words themselves; or, for `-`, standard input.
+fn given(words: String) -> Result<String> {
+    if words == "-" { files::read_text(Path::new("-")) } else { Ok(words) }
+}
+
+/// The project at hand, which need not be the workspace.
+fn here() -> Result<PathBuf> {
+    std::env::current_dir().at("open", Path::new("."))
 }

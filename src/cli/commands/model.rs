@@ -1,11 +1,12 @@
-use clap::Subcommand;
-use serde_json::json;
+use schemars::JsonSchema;
+use serde::Serialize;
 
-use super::Reply;
+use clap::Subcommand;
+
+use super::{Effect, Reply, Spec};
 use crate::error::Result;
 use crate::judge::embedding;
-use crate::pipeline::studying;
-use crate::workspace::Workspace;
+use crate::workspace::{Workspace, rehearsal};
 
 /// Manage the optional sentence-embedding model
 #[derive(clap::Args)]
@@ -24,8 +25,22 @@ enum Action {
     },
 }
 
+#[derive(Serialize, JsonSchema)]
+struct Output {
+    path: String,
+}
+
+pub const SPECS: &[Spec] = &[Spec::of::<Output>("model fetch", Effect::Reaches, &["model fetch"])];
+
 pub fn run(args: Args, workspace: &Workspace) -> Result<Reply> {
-    let (Action::Fetch { hub }, folder) = (args.action, studying::model_folder(workspace));
+    let (Action::Fetch { hub }, folder) = (args.action, workspace.model_folder());
+    if rehearsal::withholds(
+        "download",
+        &workspace.show(&folder),
+        format!("from {}", crate::web::origin(&hub)),
+    ) {
+        return Reply::new(&Output { path: workspace.show(&folder) }, "");
+    }
     workspace.create_state()?;
     embedding::fetch(&hub, &folder)?;
     let next = if workspace.settings.judge.embeddings {
@@ -34,7 +49,7 @@ pub fn run(args: Args, workspace: &Workspace) -> Result<Reply> {
         " To use it, set `embeddings = true` under [judge] in toolhone.toml."
     };
     Reply::new(
-        &json!({"path": workspace.show(&folder)}),
+        &Output { path: workspace.show(&folder) },
         format!("The model is in {}.{next}", workspace.show(&folder)),
     )
 }

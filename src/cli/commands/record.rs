@@ -1,6 +1,9 @@
-use serde_json::json;
+use schemars::JsonSchema;
+use serde::Serialize;
 
-use super::Reply;
+use serde_json::{Value, json};
+
+use super::{Effect, Reply, Spec};
 use crate::error::Result;
 use crate::model::{Decision, Outcome};
 use crate::scavenger::{usage_decision, usage_outcome};
@@ -11,7 +14,8 @@ use crate::workspace::{Workspace, files};
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("what").required(true).multiple(true))]
 pub struct Args {
-    #[arg(long, value_name = "ID", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    /// The id that the session has in the logs
+    #[arg(long, value_name = "ID", value_parser = super::some_text())]
     session: String,
     /// Leave it out for a request in which no tool was called
     #[arg(long, group = "what")]
@@ -31,11 +35,13 @@ pub struct Args {
     /// Joins records into one request; with --verdict, judges only that request
     #[arg(long, value_name = "ID")]
     request_id: Option<String>,
+    /// How long the call took
     #[arg(long, value_name = "MILLISECONDS")]
     duration_ms: Option<u64>,
     /// Why the call failed
     #[arg(long, allow_hyphen_values = true)]
     error: Option<String>,
+    /// The project's folder or name
     #[arg(long)]
     project: Option<String>,
     /// success or failure, as tests or a person judged it. It outranks what the logs suggest
@@ -51,6 +57,18 @@ fn verdict(word: &str) -> Result<Outcome, &'static str> {
         .filter(|outcome| matches!(outcome, Outcome::Success | Outcome::Failure))
         .ok_or("expected success or failure")
 }
+
+#[derive(Serialize, JsonSchema)]
+struct Output {
+    path: String,
+    record: Value,
+}
+
+pub const SPECS: &[Spec] = &[Spec::of::<Output>(
+    "record",
+    Effect::Appends,
+    &["record --session s1 --tool git_log --context 'who changed this?' --outcome success"],
+)];
 
 pub fn run(args: Args, workspace: &Workspace) -> Result<Reply> {
     let clean =
@@ -77,5 +95,5 @@ pub fn run(args: Args, workspace: &Workspace) -> Result<Reply> {
     let path =
         workspace.metrics_folder().join(format!("recorded-{}.jsonl", workspace.now.date_naive()));
     files::append(&path, &format!("{record}\n"))?;
-    Reply::new(&json!({"path": workspace.show(&path), "record": record}), "")
+    Reply::new(&Output { path: workspace.show(&path), record }, "")
 }

@@ -1,34 +1,100 @@
-use super::Reply;
+use std::path::{Path, PathBuf};
+
+use super::{Context, Effect, Reply, Spec, date, some_text};
+use crate::cli::screen;
 use crate::error::Result;
 use crate::experiment::Trial;
+use crate::pipeline::studying::Scope;
 use crate::pipeline::{self, Pipeline, REPORT_FILE};
-use crate::report::Report;
+use crate::render::Templates;
 use crate::report::terminal::{self, Depth};
-use crate::workspace::Workspace;
-use crate::workspace::files::Stored;
+use crate::report::{Focus, Report, html, markdown};
+use crate::workspace::files::{self, Stored};
 
-/// Show the last night's report
+/// Show the last night's report: in the terminal, as Markdown, or as one HTML page
 #[derive(clap::Args)]
 pub struct Args {
-    /// Show every item, with its evidence, and not only the first few
+    /// Show every item, with its evidence, and not only one screen
     #[arg(long)]
     all: bool,
+    /// Write a self-contained page; `-` is standard output
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    /// Write Markdown, for a pull request; `-` is standard output
+    #[arg(long, value_name = "FILE")]
+    markdown: Option<PathBuf>,
+    /// Only events from this date or time on (UTC)
+    #[arg(long, value_name = "DATE", value_parser = date)]
+    since: Option<i64>,
+    /// Only events before this date or time
+    #[arg(long, value_name = "DATE", value_parser = date)]
+    until: Option<i64>,
+    /// Only this project's events: its folder, or the folder's name
+    #[arg(long, value_name = "PATH", value_parser = some_text())]
+    project: Option<String>,
+    /// Only this server's tools
+    #[arg(long = "server", value_name = "NAME")]
+    servers: Vec<String>,
+    /// Only this tool
+    #[arg(long = "tool", value_name = "TOOL")]
+    tools: Vec<String>,
 }
 
-pub fn run(args: Args, workspace: &Workspace) -> Result<Reply> {
-    let level = workspace.settings.compress.level;
-    let report = match Report::read(&workspace.state(REPORT_FILE))? {
-        // A person may have started or stopped a trial since.
-        Some(Report { mut night, generated, changes, .. }) => {
-            night.experiments =
-                pipeline::read_trials(workspace)?.trials.iter().map(Trial::summary).collect();
-            Report { changes, ..Report::new(night, None, level, generated) }
+pub const SPECS: &[Spec] = &[Spec::of::<Report>(
+    "report",
+    Effect::Updates,
+    &["report", "report --html report.html", "report --server code --since 2026-10-15"],
+)
+.listing("tools")];
+
+pub fn run(args: Args, context: &Context<'_>) -> Result<Reply> {
+    let (level, scope) = (
+        context.settings.compress.level,
+        Scope { since: args.since, until: args.until, project: args.project },
+    );
+    let mut report =
+        match Report::read(&context.state(REPORT_FILE))?.filter(|_| scope.is_everything()) {
+            // A person may have started or stopped a trial since.
+            Some(Report { mut night, generated, changes, .. }) => {
+                night.experiments =
+                    pipeline::read_trials(context)?.trials.iter().map(Trial::summary).collect();
+                Report { changes, ..Report::new(night, None, level, generated) }
+            }
+            None => Report::new(Pipeline::open(context)?.survey(&scope)?, None, level, context.now),
+        };
+    report.narrow(&scope, &Focus { servers: &args.servers, tools: &args.tools })?;
+    report.add_staleness(context.now);
+    let (mut printed, mut written) = (None, Vec::new());
+    let page = args.html.map(|path| Ok((path, html::render(&report, &Templates::load(context)?)?)));
+    for rendered in
+        page.into_iter().chain(args.markdown.map(|path| Ok((path, markdown::render(&report)))))
+    {
+        match rendered? {
+            (path, content) if path == Path::new("-") => printed = Some(content),
+            (path, content) => {
+                files::replace(&path, content.as_bytes())?;
+                written.push(format!("Wrote {}", path.display()));
+            }
         }
-        None => Report::new(Pipeline::open(workspace)?.survey()?, None, level, workspace.now),
-    };
-    Ok(Reply::new(
-        &report,
-        terminal::report(&report, if args.all { Depth::ALL } else { Depth::SCREEN }),
-    )?
-    .essential_if(true))
+    }
+    Ok(match printed {
+        Some(content) => Reply::new(&report, content)?.essential_if(true).verbatim(),
+        None if !written.is_empty() => Reply::new(&report, written.join("\n"))?,
+        None => Reply::new(&report, in_words(&report, args.all || context.is_detailed()))?
+            .essential_if(true),
+    })
+}
+
+/// Everything; or as much as fits one screen, with room for the prompt.
+pub(super) fn in_words(report: &Report, is_whole: bool) -> String {
+    let page = |depth| terminal::report(report, depth).to_string();
+    if is_whole {
+        return page(Depth::ALL);
+    }
+    let fits = |page: &String| screen::fitted(page, false).lines().count() < screen::size().1;
+    (1..=5)
+        .rev()
+        .map(|items| page(Depth(items)))
+        .find(fits)
+        .unwrap_or_else(|| terminal::summary(report, screen::size().0).to_string())
 }

@@ -1,11 +1,9 @@
 use std::path::PathBuf;
 
-use super::Reply;
+use super::{Context, Effect, Reply, Spec};
 use crate::error::{Code, Result};
 use crate::pipeline::{Pipeline, REPORT_FILE};
 use crate::report::Report;
-use crate::report::terminal::{self, Depth};
-use crate::workspace::Workspace;
 use crate::workspace::files::Stored;
 
 /// Do a whole night: read logs, find underuse, write cards and drafts, judge trials, publish
@@ -16,7 +14,10 @@ pub struct Args {
     paths: Vec<PathBuf>,
 }
 
-pub fn run(args: Args, workspace: &Workspace) -> Result<Reply> {
+pub const SPECS: &[Spec] =
+    &[Spec::of::<Report>("run", Effect::Updates, &["run", "run --quiet ~/.claude/projects"])];
+
+pub fn run(args: Args, workspace: &Context<'_>) -> Result<Reply> {
     let mut pipeline = Pipeline::open_to_publish(workspace)?;
     let path = workspace.state(REPORT_FILE);
     let earlier = match Report::read(&path) {
@@ -30,6 +31,6 @@ pub fn run(args: Args, workspace: &Workspace) -> Result<Reply> {
         workspace.now,
     );
     report.write(&path)?;
-    Ok(Reply::new(&report, terminal::report(&report, Depth::SCREEN))?
+    Ok(Reply::new(&report, super::report::in_words(&report, workspace.is_detailed()))?
         .essential_if(report.is_news(earlier.as_ref())))
 }

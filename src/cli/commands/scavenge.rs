@@ -1,8 +1,9 @@
 use std::path::PathBuf;
 
-use super::Reply;
+use super::{Effect, Reply, Spec};
 use crate::error::Result;
 use crate::pipeline::Pipeline;
+use crate::pipeline::scavenged::Scavenged;
 use crate::report::terminal;
 use crate::workspace::Workspace;
 
@@ -16,6 +17,12 @@ pub struct Args {
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
 }
+
+pub const SPECS: &[Spec] = &[Spec::of::<Scavenged>(
+    "scavenge",
+    Effect::Updates,
+    &["scavenge", "scavenge ~/.claude/projects"],
+)];
 
 pub fn run(args: Args, workspace: &Workspace) -> Result<Reply> {
     let scavenged = Pipeline::open(workspace)?.scavenge(&args.paths)?;

@@ -1,10 +1,11 @@
 //! toolhone's own journal: what sessions were given, and the calls that a relay saw.
 
+use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::{Fault, Occurrences, Reader};
-use crate::model::{Arm, Event, Kind, Outcome, key, time};
+use crate::model::{Arm, ErrorKind, Event, Kind, Level, Outcome, key, time};
 use crate::scavenger::call::{Arguments, Name, error_kind};
 use crate::scavenger::output::Output;
 use crate::scavenger::records::Record;
@@ -26,7 +27,7 @@ pub struct Entry {
 
 #[derive(Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
-enum What {
+pub enum What {
     Exposure {
         trial: String,
         tool: String,
@@ -34,34 +35,54 @@ enum What {
         #[serde(default)]
         route: String,
     },
-    Call {
+    Call(Call),
+    Served {
         server: String,
-        tool: String,
-        /// The id that the client's transcript has for this call, where the client sends it.
-        call_id: Option<String>,
-        #[serde(default)]
-        arguments: Value,
-        outcome: Outcome,
-        error: Option<String>,
-        duration_ms: Option<u64>,
+        level: Level,
     },
+    Discovery(Map<String, Value>),
+    Route(Map<String, Value>),
     #[serde(other)]
     Other,
 }
 
+#[derive(Default, Serialize, Deserialize)]
+pub struct Call {
+    pub server: String,
+    pub tool: String,
+    /// The id that the client's transcript has for this call, where the client sends it.
+    pub call_id: Option<String>,
+    outcome: Outcome,
+    duration_ms: Option<u64>,
+    #[serde(default)]
+    shape: String,
+    #[serde(default)]
+    digest: u64,
+    error_kind: Option<ErrorKind>,
+    /// Another relay may write these two, in place of what is made from them.
+    #[serde(default, skip_serializing)]
+    arguments: Value,
+    #[serde(default, skip_serializing)]
+    error: String,
+}
+
+impl Call {
+    /// Of the arguments, which are JSON text, only the names, the types and a hash are kept.
+    pub fn new(server: &str, tool: &str, arguments: &str) -> Call {
+        let Arguments { shape, digest, .. } =
+            Arguments::read(&Name::on_server(server, tool), arguments);
+        Call { server: server.into(), tool: tool.into(), shape, digest, ..Call::default() }
+    }
+
+    pub fn ending(self, outcome: Outcome, error_kind: Option<ErrorKind>, duration_ms: u64) -> Call {
+        Call { outcome, error_kind, duration_ms: Some(duration_ms), ..self }
+    }
+}
+
 impl Entry {
-    pub fn exposure(
-        now: i64,
-        session: &str,
-        trial: &str,
-        tool: &str,
-        arm: Arm,
-        route: &str,
-    ) -> Self {
-        let time = time::instant(now).to_rfc3339_opts(chrono::SecondsFormat::Millis, true);
-        let what =
-            What::Exposure { trial: trial.into(), tool: tool.into(), arm, route: route.into() };
-        Entry { toolhone: VERSION, time, session: session.into(), what }
+    pub fn new(now: DateTime<Utc>, session: Option<&str>, what: What) -> Self {
+        let time = now.to_rfc3339_opts(chrono::SecondsFormat::Millis, true);
+        Entry { toolhone: VERSION, time, session: session.unwrap_or_default().trim().into(), what }
     }
 }
 
@@ -79,7 +100,11 @@ impl Reader for Journal {
             return Err(Fault::Content("written by a newer toolhone"));
         }
         let time = time::parse(&entry.time).ok_or(Fault::Content("no valid time"))?;
-        let shared = Event { time, session: &entry.session, line: output.line, ..Event::default() };
+        // Two processes can write the same line in one millisecond; their files' names differ.
+        let file = output.source.rsplit('/').next().unwrap_or_default();
+        let id = self.0.next(key(&[file.as_bytes(), record.bytes]));
+        let shared =
+            Event { id, time, session: &entry.session, line: output.line, ..Event::default() };
         match &entry.what {
             // The store keeps the earliest of equal rows, which is the session's first exposure.
             What::Exposure { trial, tool, arm, route } => output.emit(Event {
@@ -91,24 +116,44 @@ impl Reader for Journal {
                 detail: route,
                 ..shared
             }),
-            What::Call { server, tool, call_id, arguments, outcome, error, duration_ms } => {
-                let arguments = Arguments::of(&Name::on_server(server, tool), arguments);
-                let unnamed = self.0.next(key(&[record.bytes]));
+            What::Call(call) => {
+                let given =
+                    Arguments::of(&Name::on_server(&call.server, &call.tool), &call.arguments);
+                let (shape, digest) = if call.digest == 0 {
+                    (&given.shape, given.digest)
+                } else {
+                    (&call.shape, call.digest)
+                };
                 output.emit(Event {
-                    id: call_id.as_deref().filter(|id| id.len() >= 16).map_or(unnamed, handle),
-                    revision: u64::from(*outcome != Outcome::Unknown),
+                    id: call
+                        .call_id
+                        .as_deref()
+                        .filter(|id| id.len() >= 16)
+                        .map_or(shared.id, handle),
+                    revision: u64::from(call.outcome != Outcome::Unknown),
                     kind: Kind::Call,
                     client: Event::PROXY,
-                    server,
-                    tool,
-                    arguments: &arguments.shape,
-                    arguments_digest: arguments.digest,
-                    outcome: Some(*outcome),
-                    error_kind: (*outcome == Outcome::Failure)
-                        .then(|| error_kind(error.as_deref().unwrap_or_default())),
-                    duration_ms: *duration_ms,
+                    server: &call.server,
+                    tool: &call.tool,
+                    arguments: shape,
+                    arguments_digest: digest,
+                    outcome: Some(call.outcome),
+                    error_kind: (call.outcome == Outcome::Failure)
+                        .then(|| call.error_kind.unwrap_or_else(|| error_kind(&call.error))),
+                    duration_ms: call.duration_ms,
                     ..shared
                 });
+            }
+            What::Served { server, level } => {
+                output.emit(Event { kind: Kind::Served, server, detail: level.name(), ..shared })
+            }
+            What::Discovery(fields) | What::Route(fields) => {
+                let kind = if matches!(entry.what, What::Route(_)) {
+                    Kind::Route
+                } else {
+                    Kind::Discovery
+                };
+                output.emit(Event { kind, detail: &serde_json::to_string(fields)?, ..shared });
             }
             What::Other => {}
         }

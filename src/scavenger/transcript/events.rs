@@ -28,6 +28,7 @@ impl Transcript {
                 arguments: &call.arguments.shape,
                 arguments_digest: call.arguments.digest,
                 command: &call.arguments.command,
+                detail: &call.arguments.target,
                 outcome: Some(ending.outcome),
                 error_kind: ending.error_kind,
                 duration_ms: ending.duration_ms.or_else(|| elapsed(call.place.time, ended)),

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::call::{Arguments, Ending, LONGEST_REQUEST, Name};
 use super::json::Lenient;
-use crate::model::{Kind, Offer, Outcome, TokenUsage, key, time};
+use crate::model::{Kind, Offer, Outcome, OwnTool, TokenUsage, key, time};
 use crate::text::{self, pattern};
 
 const LONGEST_DEFINITION: usize = 16_000;
@@ -154,7 +154,17 @@ impl Transcript {
         self.call_with_id(handle, id, name, arguments)
     }
 
-    fn call_with_id(&mut self, handle: u64, id: u64, name: Name, arguments: Arguments) -> u64 {
+    fn call_with_id(
+        &mut self,
+        handle: u64,
+        id: u64,
+        mut name: Name,
+        mut arguments: Arguments,
+    ) -> u64 {
+        if let Some(wrapper) = OwnTool::in_name(&name.tool).filter(|_| !arguments.target.is_empty())
+        {
+            name.tool = name.tool.replace(wrapper.name(), &std::mem::take(&mut arguments.target));
+        }
         if self.seen.insert(id) {
             self.turn_is(Outcome::Unknown);
             let (place, request, reply) = (self.place.clone(), self.current, self.reply);

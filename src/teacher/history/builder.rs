@@ -1,9 +1,10 @@
 //! Joins events, in whatever order the store yields them, into a `History`.
 
-use super::{History, KnownTool, Request, Session, Step, ToolId};
+use super::{Discovered, History, KnownTool, Request, Session, Step, ToolId};
 use crate::catalog::{Catalog, Names, Resolved};
-use crate::model::{Event, Format, Kind, Outcome, key};
+use crate::model::{EntryKind, Event, Format, Kind, Outcome, key};
 use foldhash::HashMap;
+use serde_json::Value;
 use std::collections::BTreeMap;
 
 pub struct HistoryBuilder<'a> {
@@ -96,8 +97,48 @@ impl<'a> HistoryBuilder<'a> {
                     .entry(self.names.id(event.server, event.tool, false))
                     .or_default() += 1
             }
-            Kind::Superseded => {}
+            Kind::Discovery => self.discovery(event),
+            Kind::Served => {
+                let servings = self.history.servings.entry(event.server.into()).or_default();
+                servings.extend(event.detail.parse().ok().map(|level| (event.time, level)));
+            }
+            Kind::Route | Kind::Superseded => {}
         }
+    }
+
+    fn discovery(&mut self, event: &Event<'_>) {
+        let details: Value = serde_json::from_str(event.detail).unwrap_or_default();
+        let mut tools = Vec::new();
+        for found in ["core", "tools"].iter().filter_map(|list| details[list].as_array()).flatten()
+        {
+            let name = found.as_str().or(found["tool"].as_str()).unwrap_or_default();
+            if let Resolved::Known(tool) = self.names.resolve_written(name) {
+                let reasons =
+                    found["reasons"].as_array().into_iter().flatten().filter_map(Value::as_str);
+                tools.push((
+                    tool as ToolId,
+                    reasons.map(|reason| self.history.texts.id(reason)).collect(),
+                ));
+            }
+        }
+        let session = self.session(event);
+        self.history.discoveries.push(Discovered { session, time: event.time, tools });
+    }
+
+    /// A client runs every skill through one tool of its own; the call counts for the skill.
+    fn called(&mut self, event: &Event<'_>) -> ToolId {
+        let is_skill = event.builtin && event.kind == Kind::Call && !event.detail.is_empty();
+        let skill = [EntryKind::Skill, EntryKind::Workflow]
+            .into_iter()
+            .filter(|_| is_skill)
+            .find_map(|kind| {
+                let name = event.detail.rsplit(':').next()?.trim_start_matches('/');
+                match self.names.resolve(kind.name(), name, false) {
+                    Resolved::Known(index) => Some(index as ToolId),
+                    _ => None,
+                }
+            });
+        skill.unwrap_or_else(|| self.tool(event.server, event.tool, event.builtin))
     }
 
     fn session(&mut self, event: &Event<'_>) -> u32 {
@@ -106,6 +147,7 @@ impl<'a> HistoryBuilder<'a> {
             *self.sessions.entry(key(&[event.session.as_bytes()])).or_insert(sessions.len() as u32);
         sessions.resize_with(sessions.len().max(index as usize + 1), Session::default);
         let session = &mut sessions[index as usize];
+        session.is_named = !event.session.is_empty();
         for (known, given) in [
             (&mut session.client, event.client),
             (&mut session.version, event.client_version),
@@ -192,7 +234,7 @@ impl<'a> HistoryBuilder<'a> {
                 .unwrap_or_else(|| self.session(event)),
             time: event.time,
             line: event.line as u32,
-            tool: self.tool(event.server, event.tool, event.builtin),
+            tool: self.called(event),
             is_call: event.kind == Kind::Call,
             subagent: event.subagent,
             decision: event.decision,
@@ -243,6 +285,7 @@ impl<'a> HistoryBuilder<'a> {
         history.sessions.iter_mut().for_each(|session| {
             session.offers.sort_by_key(|&(tool, offer, time)| (tool, time, offer))
         });
+        history.servings.values_mut().for_each(|servings| servings.sort_unstable());
         history.texts.ids = HashMap::default();
         history
     }

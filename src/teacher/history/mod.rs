@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use crate::model::{Arm, Decision, ErrorKind, Format, Offer, Outcome};
+use crate::model::{Arm, Decision, ErrorKind, Format, Level, Offer, Outcome};
 
 pub use builder::HistoryBuilder;
 
@@ -58,6 +58,8 @@ pub struct KnownTool {
 
 #[derive(Default)]
 pub struct Session {
+    /// False for the calls of a proxy that knew no session.
+    pub is_named: bool,
     pub client: TextId,
     pub version: TextId,
     pub project: TextId,
@@ -113,8 +115,18 @@ pub struct Step {
     pub command: TextId,
 }
 
+/// What one discovery gave a session.
+pub struct Discovered {
+    pub session: u32,
+    pub time: i64,
+    /// Each with the triggers that found it; the core has none.
+    pub tools: Vec<(ToolId, Vec<TextId>)>,
+}
+
 #[derive(Default)]
 pub struct History {
+    /// The start of the Teacher's window.
+    pub since: i64,
     pub texts: Texts,
     pub tools: Vec<KnownTool>,
     pub catalog_size: usize,
@@ -126,6 +138,9 @@ pub struct History {
     pub interjections: HashMap<u64, Vec<TextId>>,
     /// By trial: each session with its first exposure.
     pub exposures: HashMap<String, Vec<(u32, i64, Arm)>>,
+    pub discoveries: Vec<Discovered>,
+    /// By server: when the proxy listed its tools, and at which level.
+    pub servings: HashMap<String, Vec<(i64, Level)>>,
     /// Imitations of calls in the model's prose, by the tool that they name.
     pub markers: BTreeMap<String, u64>,
 }

@@ -1,0 +1,68 @@
+use std::io::BufReader;
+use std::panic;
+use std::process::ExitCode;
+
+use serde_json::{Map, Value};
+
+use super::{Effect, Spec};
+use crate::cli::options::Global;
+use crate::cli::{open, output};
+use crate::clients::{Client, hook};
+use crate::error::{Code, Error, Result, json_cause};
+use crate::workspace::files;
+
+/// Answer a hook of Claude Code, Codex or Gemini CLI with this session's persuasive texts
+///
+/// It reads the client's JSON and prints the client's JSON, or nothing. It always exits 0.
+#[derive(clap::Args)]
+pub struct Args {
+    /// Whose hook this is [default: told from the input]
+    #[arg(long, value_parser = Client::parser())]
+    client: Option<Client>,
+    /// On a prompt's hook, add up to this many cards that fit it [default: `hook.prompt_cards`]
+    #[arg(long, value_name = "N")]
+    prompt_cards: Option<usize>,
+}
+
+pub const SPECS: &[Spec] =
+    &[Spec::of::<Map<String, Value>>("hook", Effect::Appends, &["hook --client claude-code"])];
+
+pub fn answer(args: Args, global: &Global) -> ExitCode {
+    if let Some(limit) = global.timeout {
+        std::thread::spawn(move || {
+            std::thread::sleep(limit);
+            std::process::exit(0);
+        });
+    }
+    match panic::catch_unwind(|| respond(&args, global)) {
+        Ok(Ok(Some(response))) => drop(output::emit(format!("{response}\n").as_bytes(), 0)),
+        Ok(Err(fault)) => output::tell(&format!("toolhone: {fault}. {}", fault.hint())),
+        Ok(Ok(None)) | Err(_) => {}
+    }
+    ExitCode::SUCCESS
+}
+
+fn respond(args: &Args, global: &Global) -> Result<Option<Value>> {
+    let input =
+        files::decoded(BufReader::new(files::standard_input()?)).map_err(Error::internal)?;
+    // Only as far as the object's end, since a client may leave the pipe open.
+    let input = serde::Deserialize::deserialize(&mut serde_json::Deserializer::from_reader(
+        BufReader::new(input),
+    ))
+    .map_err(|cause| {
+        Error::new(
+            Code::BadFile,
+            format!("the input is not a hook's: {}", json_cause(&cause)),
+            "Let a client run this, through `toolhone install hook`",
+        )
+    })?;
+    let (workspace, _rehearsal) = open(global, false)?;
+    let response = hook::respond(
+        &workspace,
+        &input,
+        args.client,
+        args.prompt_cards.unwrap_or(workspace.settings.hook.prompt_cards),
+    );
+    workspace.warnings().iter().for_each(|warning| output::tell(&format!("toolhone: {warning}")));
+    response
+}

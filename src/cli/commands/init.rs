@@ -1,0 +1,141 @@
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::{Context, Effect, Reply, Spec, here};
+use crate::catalog::{self, Catalog, Listing};
+use crate::clients::servers::{self, Others, Server};
+use crate::clients::{Client, abbreviated, setup};
+use crate::error::{Code, Error, Result};
+use crate::report::terminal::Page;
+use crate::text::{self, count};
+use crate::workspace::rehearsal;
+
+/// Make a workspace from the transcripts and MCP servers on this machine
+///
+/// It reads the settings of Claude Code, Codex, Gemini CLI, Claude Desktop, Cursor and VS Code. It
+/// copies no secret, and changes nothing outside the workspace.
+#[derive(clap::Args)]
+pub struct Args {
+    /// Also start the named servers, or all, and add their tools to the catalog
+    #[arg(long, value_name = "SERVER", num_args = 0..)]
+    import: Option<Vec<String>>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Output {
+    workspace: String,
+    sources: Vec<String>,
+    servers: Vec<Found>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Found {
+    server: String,
+    clients: Vec<Client>,
+    /// How many of its tools the catalog has; null until it is imported.
+    tools: Option<usize>,
+}
+
+pub const SPECS: &[Spec] =
+    &[Spec::of::<Output>("init", Effect::Reaches, &["init", "init --import"]).listing("servers")];
+
+pub fn run(args: Args, context: &Context<'_>) -> Result<Reply> {
+    let here = here()?;
+    let found: Vec<Server> = Client::ALL
+        .into_iter()
+        .flat_map(|client| servers::of(client, &here, Others::Projects, context))
+        .collect();
+    let mut by_name: BTreeMap<String, Vec<&Server>> = BTreeMap::new();
+    found
+        .iter()
+        .filter(|server| server.is_enabled)
+        .for_each(|server| by_name.entry(server.catalog_name(context)).or_default().push(server));
+    let is_named = |(name, entries): &(&String, &Vec<&Server>), wanted: &String| {
+        *name == wanted || entries.iter().any(|entry| entry.name == *wanted)
+    };
+    if let Some(unknown) = args
+        .import
+        .iter()
+        .flatten()
+        .find(|wanted| !by_name.iter().any(|server| is_named(&server, wanted)))
+    {
+        let hint = format!("They have: {}", text::series(&by_name.keys().collect::<Vec<_>>(), 20));
+        return Err(Error::new(
+            Code::Usage,
+            format!("no client's settings have a server `{unknown}`"),
+            hint,
+        ));
+    }
+    let _lock = context.lock()?;
+    let (sources, catalog) = (setup::transcripts(), Catalog::load(context)?);
+    setup::write_settings(context, &sources, &found)?;
+    let mut servers = Vec::new();
+    for server @ (name, entries) in &by_name {
+        let is_wanted = args.import.as_ref().is_some_and(|names| {
+            names.is_empty() || names.iter().any(|wanted| is_named(&server, wanted))
+        });
+        let known = catalog
+            .files
+            .contains_key(name)
+            .then(|| catalog.tools.iter().filter(|tool| tool.server == *name).count());
+        let imported = (is_wanted && !rehearsal::withholds("start", name, "to list its tools"))
+            .then(|| import(context, name, entries[0]));
+        let mut clients: Vec<Client> = entries.iter().map(|entry| entry.client).collect();
+        clients.dedup();
+        let tools = imported
+            .and_then(|tools| tools.map_err(|fault| context.warn_of(&fault)).ok())
+            .or(known);
+        servers.push(Found { server: name.clone(), clients, tools });
+    }
+    let output = Output {
+        workspace: context.root.display().to_string(),
+        sources: sources.iter().map(|source| abbreviated(source)).collect(),
+        servers,
+    };
+    Reply::new(&output, page(&output, args.import.is_some()))
+}
+
+fn import(context: &Context<'_>, name: &str, server: &Server) -> Result<usize> {
+    context.step(&format!("asking {name} for its tools"));
+    let listing = Listing::new(server.list_tools(context.patience())?, name, context)?;
+    Ok(catalog::save(context, name, listing.tools)?.tools)
+}
+
+fn page(output: &Output, has_imported: bool) -> Page {
+    let or_else =
+        |lines: Vec<String>, none: &str| if lines.is_empty() { vec![none.into()] } else { lines };
+    let server = |found: &Found| {
+        let clients: Vec<&str> = found.clients.iter().map(|client| client.name()).collect();
+        format!(
+            "- {} ({}): {}",
+            found.server,
+            clients.join(", "),
+            found.tools.map_or("not imported".into(), |tools| count(tools, "tool"))
+        )
+    };
+    let mut page = Page::default();
+    page.section("Workspace", [output.workspace.clone()]);
+    let sources = output.sources.iter().map(|source| format!("- {source}")).collect();
+    page.section(
+        "Transcripts",
+        or_else(sources, "None found. Name your logs under `scavenge.sources` in toolhone.toml."),
+    );
+    page.section(
+        "Servers",
+        or_else(
+            output.servers.iter().map(server).collect(),
+            "None found. Add tools with `toolhone import`.",
+        ),
+    );
+    let importing = ["Start those servers once, to list their tools:", "$ toolhone init --import"];
+    let importing = importing
+        .into_iter()
+        .filter(|_| !has_imported && output.servers.iter().any(|server| server.tools.is_none()));
+    page.section(
+        "Next",
+        importing.chain(["Get your first report:", "$ toolhone run"]).map(str::to_owned),
+    );
+    page
+}

@@ -1,0 +1,185 @@
+use chrono::NaiveTime;
+use clap::Subcommand;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::{Context, Effect, Reply, Spec, here};
+use crate::clients::Client;
+use crate::clients::install::{Changed, Installer};
+use crate::clients::servers::{self, Others};
+use crate::error::{Code, Error, Result};
+use crate::model::Level;
+use crate::text;
+
+/// Add the hook, the proxy or the nightly cron entry, after a preview and with a backup
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    part: Part,
+}
+
+#[derive(Subcommand)]
+enum Part {
+    /// Have each session of Claude Code, Codex or Gemini CLI get its persuasive texts
+    Hook {
+        /// Only for this client [default: each of the three that is on this machine]
+        #[arg(long = "client", value_parser = Client::parser())]
+        clients: Vec<Client>,
+        /// In this project's settings, and not in yours
+        #[arg(long)]
+        project: bool,
+        /// Also add up to this many fitting cards to each prompt
+        #[arg(long, value_name = "N")]
+        prompt_cards: Option<usize>,
+    },
+    /// Put the proxy in front of stdio servers, in every client that has them
+    Proxy {
+        /// As the client names it
+        #[arg(value_name = "SERVER", required = true)]
+        servers: Vec<String>,
+        /// Only in this client
+        #[arg(long = "client", value_parser = Client::parser())]
+        clients: Vec<Client>,
+        /// How much of each tool the agent sees [default: `compress.level`]
+        #[arg(long, value_parser = Level::parser())]
+        level: Option<Level>,
+    },
+    /// Have cron run the night
+    Cron {
+        /// The local time
+        #[arg(long, value_name = "HH:MM", default_value = "03:00", value_parser = |time: &str| NaiveTime::parse_from_str(time, "%H:%M"))]
+        at: NaiveTime,
+    },
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Output {
+    /// Empty if all was as asked already.
+    changes: Vec<Changed>,
+}
+
+pub const SPECS: &[Spec] = &[
+    Spec::of::<Output>("install hook", Effect::Updates, &["install hook --yes"]).listing("changes"),
+    Spec::of::<Output>(
+        "install proxy",
+        Effect::Updates,
+        &["install proxy code --level lean --yes"],
+    )
+    .listing("changes"),
+    Spec::of::<Output>("install cron", Effect::Updates, &["install cron --at 03:00 --yes"])
+        .listing("changes"),
+];
+
+pub fn run(args: Args, context: &Context<'_>) -> Result<Reply> {
+    if !context.is_set_up() {
+        let hint = "Run `toolhone init` first, or name the workspace with -C";
+        return Err(
+            Error::new(Code::WrongState, "this is no workspace", hint).at(&context.root, None)
+        );
+    }
+    let (mut installer, here, mut next) = (Installer::new(context)?, here()?, "");
+    match args.part {
+        Part::Hook { clients, project, prompt_cards } => {
+            for client in with_hooks(clients)? {
+                installer.add_hook(client, project.then_some(&here), prompt_cards)?;
+                if client == Client::Codex {
+                    next = "Codex skips a hook until you trust it: start `codex`, and see /hooks.";
+                }
+            }
+        }
+        Part::Proxy { servers: names, clients, level } => {
+            let clients = if clients.is_empty() { Client::ALL.into() } else { clients };
+            let found: Vec<_> = clients
+                .into_iter()
+                .flat_map(|client| servers::of(client, &here, Others::Projects, context))
+                .collect();
+            if let Some(unknown) =
+                names.iter().find(|name| found.iter().all(|server| server.name != **name))
+            {
+                let nearest = text::nearest(unknown, found.iter().map(|server| &*server.name));
+                let hint = nearest.map_or("`toolhone init` lists them".into(), |meant| {
+                    format!("Did you mean `{meant}`?")
+                });
+                return Err(Error::new(
+                    Code::Usage,
+                    format!("no client's settings have a server `{unknown}`"),
+                    hint,
+                ));
+            }
+            found
+                .iter()
+                .filter(|server| names.contains(&server.name))
+                .try_for_each(|server| installer.add_proxy(server, level))?;
+            next = "Restart the client to use it.";
+        }
+        Part::Cron { at } => installer.add_cron(at)?,
+    }
+    carry_out(installer, context, true, next)
+}
+
+fn with_hooks(named: Vec<Client>) -> Result<Vec<Client>> {
+    let present = || Client::WITH_HOOKS.into_iter().filter(|client| client.is_present()).collect();
+    let clients: Vec<Client> = if named.is_empty() { present() } else { named };
+    match clients.iter().find(|client| !Client::WITH_HOOKS.contains(client)) {
+        Some(other) => Err(Error::new(
+            Code::Usage,
+            format!("toolhone has no hook for {other}"),
+            "Use `toolhone install proxy`, or `toolhone load --into FILE`",
+        )),
+        None if clients.is_empty() => Err(Error::new(
+            Code::Usage,
+            "found none of Claude Code, Codex and Gemini CLI",
+            "Name one with --client",
+        )),
+        None => Ok(clients),
+    }
+}
+
+/// Shows the changes, asks, and makes them.
+pub(super) fn carry_out(
+    mut installer: Installer<'_>,
+    context: &Context<'_>,
+    is_installation: bool,
+    next: &str,
+) -> Result<Reply> {
+    let shown = |changes: &[Changed]| {
+        changes
+            .iter()
+            .map(|change| format!("{}\n{}\n", change.target, change.diff))
+            .collect::<String>()
+    };
+    let changes = installer.preview();
+    if changes.is_empty() {
+        return Reply::new(&Output { changes }, "Nothing to change.");
+    }
+    match context.ask(&format!("{}Make these changes?", shown(&changes))) {
+        Some(true) => {}
+        Some(false) => return Reply::new(&Output { changes: Vec::new() }, "Nothing was changed."),
+        None => {
+            let message = format!(
+                "these changes need your consent, so none was made:\n\n{}",
+                shown(&changes).trim_end()
+            );
+            return Err(Error::new(Code::Usage, message, "Run it again with --yes")
+                .with_detail("changes", serde_json::json!(changes)));
+        }
+    }
+    let changes = installer.apply(is_installation)?;
+    let done = |change: &Changed| {
+        let backup = change
+            .backup
+            .as_ref()
+            .map_or(String::new(), |backup| format!("; its backup is {backup}"));
+        format!("Changed {}{backup}\n", change.target)
+    };
+    let text = match (context.global.dry_run, context.global.yes) {
+        (true, _) => shown(&changes).trim_end().to_owned(),
+        (_, was_not_asked) => [
+            if was_not_asked { shown(&changes) } else { String::new() },
+            changes.iter().map(done).collect(),
+            next.into(),
+        ]
+        .concat(),
+    };
+    Ok(Reply::new(&Output { changes }, text)?.verbatim())
+}

@@ -1,0 +1,190 @@
+//! The flags that every command takes, and what a command may ask of its surroundings.
+
+use std::io::{self, IsTerminal, Write};
+use std::ops::Deref;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::lists::{Filter, Listing};
+use crate::error::{Code, Error, Result};
+use crate::model::named_enum;
+use crate::text;
+use crate::workspace::Workspace;
+
+named_enum! {
+    Mode {
+        Auto = "auto",
+        Json = "json",
+        Jsonl = "jsonl",
+        Text = "text",
+        Plain = "plain",
+    }
+}
+
+named_enum! {
+    Detail {
+        Concise = "concise",
+        Detailed = "detailed",
+    }
+}
+
+#[derive(clap::Args, Default)]
+#[command(next_help_heading = "Global options")]
+pub struct Global {
+    /// The workspace [default: the nearest folder with toolhone.toml, else this one]
+    #[arg(
+        short = 'C',
+        long = "dir",
+        global = true,
+        env = "TOOLHONE_DIR",
+        hide_env_values = true,
+        value_name = "DIR"
+    )]
+    pub dir: Option<PathBuf>,
+    /// The form of the output; also --json, --jsonl, --text and --plain [env: TOOLHONE_OUTPUT]
+    #[arg(short, long, global = true, value_name = "FORM", value_parser = Mode::parser())]
+    output: Option<Mode>,
+    #[arg(long, global = true, hide = true)]
+    json: bool,
+    #[arg(long, global = true, hide = true)]
+    jsonl: bool,
+    #[arg(long, global = true, hide = true)]
+    text: bool,
+    #[arg(long, global = true, hide = true)]
+    plain: bool,
+    /// Print only warnings and errors; with `run`, also the report if a person should look
+    #[arg(short, long, global = true)]
+    pub quiet: bool,
+    /// List what would change, and change nothing
+    #[arg(long, global = true)]
+    pub dry_run: bool,
+    /// Take yes for an answer. Without a terminal, no question is ever asked
+    #[arg(short, long, global = true)]
+    pub yes: bool,
+    /// Tell of each step on standard error
+    #[arg(short, long, global = true, hide_short_help = true, action = clap::ArgAction::Count)]
+    pub verbose: u8,
+    /// Use no colour [env: NO_COLOR]
+    #[arg(long, global = true, hide_short_help = true)]
+    pub no_color: bool,
+    /// Give up after this long [default: none; 30 for each answer of a server]
+    #[arg(long, global = true, hide_short_help = true, value_name = "SECONDS", value_parser = seconds)]
+    pub timeout: Option<Duration>,
+    /// Overrule a setting, such as teach.threshold=0.6
+    #[arg(long = "set", global = true, hide_short_help = true, value_name = "KEY=VALUE")]
+    pub settings: Vec<String>,
+    /// At most this many items of a list
+    #[arg(long, global = true, hide_short_help = true, value_name = "N")]
+    pub limit: Option<usize>,
+    /// Go on from an earlier answer's `next_cursor`
+    #[arg(long, global = true, hide_short_help = true, value_parser = |cursor: &str| cursor.parse::<usize>().map_err(|_| "expected an earlier answer's next_cursor"))]
+    pub cursor: Option<usize>,
+    /// Only these fields, of each item or of the result
+    #[arg(long, global = true, hide_short_help = true, value_delimiter = ',', value_name = "A,B")]
+    fields: Vec<String>,
+    /// Only the items with FIELD=VALUE; also !=, ~ (contains), < and >
+    #[arg(long = "filter", global = true, hide_short_help = true, value_name = "TEST")]
+    filters: Vec<Filter>,
+    /// How much to say [default: concise for text, detailed for JSON]
+    #[arg(long, global = true, hide_short_help = true, value_name = "DETAIL", value_parser = Detail::parser())]
+    pub response_format: Option<Detail>,
+    /// Print the command's input, output, annotations and examples, as an MCP tool
+    #[arg(long, global = true, hide_short_help = true)]
+    pub schema: bool,
+    /// Print dense signatures, for an agent
+    #[arg(long, global = true, hide_short_help = true)]
+    pub help_agent: bool,
+}
+
+fn seconds(written: &str) -> Result<Duration, &'static str> {
+    let seconds = written.parse().ok().filter(|seconds| (0.001..=1e9).contains(seconds));
+    seconds.map(Duration::from_secs_f64).ok_or("expected a number of seconds above zero")
+}
+
+/// The form that the words before `--` ask for, the last one winning. It reads them itself, since
+/// clap keeps no order across a subcommand, and gives nothing of a line that it refuses.
+pub fn mode(words: &[String], parsed: Option<&Global>) -> Result<Mode> {
+    // A word such as `--json` may have been another flag's value.
+    let was_flag = |mode: &Mode| {
+        parsed.is_none_or(|given| {
+            let aliases = [
+                (Mode::Json, given.json),
+                (Mode::Jsonl, given.jsonl),
+                (Mode::Text, given.text),
+                (Mode::Plain, given.plain),
+            ];
+            given.output == Some(*mode) || aliases.contains(&(*mode, true))
+        })
+    };
+    let asked = |at: usize| {
+        let word = words[at].as_str();
+        let follows_flag = at > 0 && matches!(&*words[at - 1], "-o" | "--output");
+        let value =
+            ["--output=", "-o=", "-o", "--"].iter().find_map(|flag| word.strip_prefix(flag));
+        value.or(follows_flag.then_some(word))?.parse().ok().filter(was_flag)
+    };
+    let flagged = (0..words.len()).rev().find_map(asked).or(parsed.and_then(|given| given.output));
+    let mode =
+        match (flagged, std::env::var("TOOLHONE_OUTPUT").ok().filter(|value| !value.is_empty())) {
+            (None, Some(value)) => value.to_lowercase().parse().map_err(|expected| {
+                Error::new(
+                    Code::BadSetting,
+                    format!("TOOLHONE_OUTPUT is `{value}`; {expected}"),
+                    "Correct it, or unset it",
+                )
+            })?,
+            _ => flagged.unwrap_or(Mode::Auto),
+        };
+    // Always text, so that cron's mail and `| less` can be read.
+    Ok(if mode == Mode::Auto { Mode::Text } else { mode })
+}
+
+impl Global {
+    pub fn listing(&self) -> Listing<'_> {
+        Listing {
+            filters: &self.filters,
+            fields: &self.fields,
+            start: self.cursor.unwrap_or(0),
+            limit: self.limit,
+            is_concise: self.response_format == Some(Detail::Concise),
+        }
+    }
+}
+
+/// An open workspace, with the flags of this call.
+pub struct Context<'a> {
+    pub workspace: &'a Workspace,
+    pub global: &'a Global,
+}
+
+impl Deref for Context<'_> {
+    type Target = Workspace;
+
+    fn deref(&self) -> &Workspace {
+        self.workspace
+    }
+}
+
+impl Context<'_> {
+    /// How long a server has for an answer.
+    pub fn patience(&self) -> Duration {
+        self.global.timeout.unwrap_or(Duration::from_secs(30))
+    }
+
+    pub fn is_detailed(&self) -> bool {
+        self.global.response_format == Some(Detail::Detailed)
+    }
+
+    /// The answer to a question; none if there is nobody to ask.
+    pub fn ask(&self, question: &str) -> Option<bool> {
+        if self.global.yes || self.global.dry_run {
+            return Some(true);
+        }
+        (io::stdin().is_terminal() && io::stderr().is_terminal()).then(|| {
+            let mut answer = String::new();
+            let asked = write!(io::stderr(), "{} [y/N] ", text::printable(question));
+            asked.and_then(|()| io::stdin().read_line(&mut answer)).is_ok()
+                && matches!(&*answer.trim().to_lowercase(), "y" | "yes")
+        })
+    }
+}

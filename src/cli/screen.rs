@@ -1,0 +1,129 @@
+//! Text fitted to the terminal. Colour only repeats what the words say.
+
+use std::env;
+use std::io::{self, IsTerminal};
+
+use anstyle::{AnsiColor, Style};
+use serde_json::Value;
+
+use super::lists::cell;
+use crate::text;
+
+pub const HEADING: Style = Style::new().bold();
+pub const COMMAND: Style = AnsiColor::Cyan.on_default();
+pub const WARNING: Style = AnsiColor::Yellow.on_default().bold();
+pub const ERROR: Style = AnsiColor::Red.on_default().bold();
+
+/// Columns and rows. A pipe or a mail gets a roomy screen.
+pub fn size() -> (usize, usize) {
+    let declared = |name: &str| env::var(name).ok().and_then(|number| number.parse().ok());
+    let (width, height) = terminal_size::terminal_size_of(io::stdout())
+        .map(|(width, height)| (width.0.into(), height.0.into()))
+        .unzip();
+    (
+        declared("COLUMNS").or(width).unwrap_or(100).max(30),
+        declared("LINES").or(height).unwrap_or(50),
+    )
+}
+
+pub fn takes_colour(stream: &impl IsTerminal) -> bool {
+    let is_set = |name: &str| env::var_os(name).is_some_and(|value| !value.is_empty());
+    let is_able = stream.is_terminal() && env::var_os("TERM").is_some_and(|term| term != "dumb");
+    !is_set("NO_COLOR") && (is_able || is_set("CLICOLOR_FORCE"))
+}
+
+pub fn painted(words: &str, style: Style, in_colour: bool) -> String {
+    if in_colour { format!("{style}{words}{style:#}") } else { words.into() }
+}
+
+/// Wraps each line under its own indentation. Commands stay whole, to be pasted.
+pub fn fitted(page: &str, in_colour: bool) -> String {
+    let (width, page) = (size().0, text::printable(page));
+    let lines: Vec<&str> = page.lines().collect();
+    let fit = |(index, line): (usize, &&str)| {
+        let content = line.trim_start_matches([' ', '-']);
+        let indent = " ".repeat(line.len() - content.len());
+        let options = textwrap::Options::new(width)
+            .subsequent_indent(&indent)
+            .word_splitter(textwrap::WordSplitter::NoHyphenation);
+        let is_heading = indent.is_empty()
+            && !line.is_empty()
+            && lines.get(index + 1).is_some_and(|next| next.starts_with("  "));
+        match content.starts_with("$ ") {
+            true => painted(line, COMMAND, in_colour) + "\n",
+            false => {
+                painted(&textwrap::fill(line, options), HEADING, in_colour && is_heading) + "\n"
+            }
+        }
+    };
+    lines.iter().enumerate().map(fit).collect()
+}
+
+/// A list's items as rows under their field names; anything else as one row for each field.
+fn rows(value: &Value) -> (Vec<String>, Vec<Vec<String>>) {
+    let fields = |value: &Value| value.as_object().cloned().unwrap_or_default();
+    let Value::Array(items) = value else {
+        return (
+            Vec::new(),
+            fields(value).iter().map(|(name, value)| vec![name.clone(), cell(value)]).collect(),
+        );
+    };
+    let names: Vec<String> =
+        items.first().map(fields).unwrap_or_default().keys().cloned().collect();
+    let row = |item: &Value| {
+        names
+            .iter()
+            .map(|name| if item[name].is_null() { String::new() } else { cell(&item[name]) })
+            .collect()
+    };
+    (names.clone(), items.iter().map(row).collect())
+}
+
+/// For `cut` and `awk`: tabs between fields, no heading, and no tab or line end within a field.
+pub fn tab_separated(value: &Value) -> String {
+    let escaped = |cell: &String| {
+        text::printable(cell).replace('\\', "\\\\").replace('\t', "\\t").replace('\n', "\\n")
+    };
+    rows(value)
+        .1
+        .iter()
+        .map(|row| row.iter().map(escaped).collect::<Vec<_>>().join("\t") + "\n")
+        .collect()
+}
+
+/// Columns in line, for as many as fit the screen.
+pub fn table(value: &Value, in_colour: bool) -> String {
+    let (names, rows) = rows(value);
+    let width = size().0;
+    let longest = if rows.first().is_some_and(|row| row.len() > 3) { 40 } else { width / 2 };
+    let shown = |row: &Vec<String>| {
+        row.iter()
+            .map(|cell| text::clip(&text::printable(&text::one_line(cell)), longest).into())
+            .collect()
+    };
+    let rows: Vec<Vec<String>> =
+        [&names].into_iter().filter(|names| !names.is_empty()).chain(&rows).map(shown).collect();
+    let measure = textwrap::core::display_width;
+    let widths = (0..rows.first().map_or(0, Vec::len))
+        .map(|column| rows.iter().map(|row| measure(&row[column])).max().unwrap_or(0) + 2);
+    let mut used = 0;
+    let widths: Vec<usize> = widths
+        .take_while(|column| {
+            used += column;
+            used == *column || used <= width + 2
+        })
+        .collect();
+    let line = |(index, row): (usize, &Vec<String>)| {
+        let cells: String = row
+            .iter()
+            .zip(&widths)
+            .map(|(cell, width)| format!("{cell}{}", " ".repeat(width - measure(cell))))
+            .collect();
+        painted(cells.trim_end(), HEADING, in_colour && index == 0 && !names.is_empty()) + "\n"
+    };
+    let unshown = names.get(widths.len()..).filter(|names| !names.is_empty());
+    let note = unshown.map(|names| {
+        fitted(&format!("Not shown: {}. Choose with --fields.", names.join(", ")), false)
+    });
+    rows.iter().enumerate().map(line).chain(note).collect()
+}

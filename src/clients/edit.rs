@@ -1,0 +1,158 @@
+//! Changes to a settings file that leave its layout, order and comments alone.
+
+use std::path::Path;
+
+use jsonc_parser::ParseOptions;
+use jsonc_parser::cst::{CstInputValue, CstNode, CstObject, CstRootNode};
+use toml_edit::{Array, DocumentMut, Item};
+
+use super::{is_toml, unreadable};
+use crate::error::Result;
+use crate::text;
+
+pub fn json_tree(path: &Path, source: &str) -> Result<CstRootNode> {
+    CstRootNode::parse(source, &ParseOptions::default())
+        .map_err(|cause| unreadable(path, Some(cause.line_display()), &cause.kind().to_string()))
+}
+
+pub fn toml_tree(path: &Path, source: &str) -> Result<DocumentMut> {
+    source.parse().map_err(|cause: toml_edit::TomlError| {
+        unreadable(
+            path,
+            cause.span().map(|span| text::line_at(source, span.start)),
+            cause.message(),
+        )
+    })
+}
+
+/// The tree as text, with the line ends of its source, which toml_edit does not keep.
+pub fn toml_text(tree: &DocumentMut, source: &str) -> String {
+    let text = tree.to_string();
+    if source.contains("\r\n") { text.replace("\r\n", "\n").replace('\n', "\r\n") } else { text }
+}
+
+/// Sets a server's program, and replaces the first `dropped` of its arguments with `leading`.
+pub fn relaunch(
+    path: &Path,
+    source: &str,
+    keys: &[String],
+    program: &str,
+    dropped: usize,
+    leading: &[String],
+) -> Result<String> {
+    let odd = || {
+        unreadable(
+            path,
+            None,
+            &format!("`{}` is not a server's entry with a list of `args`", keys.join(".")),
+        )
+    };
+    if is_toml(path) {
+        let mut tree = toml_tree(path, source)?;
+        let entry = keys.iter().try_fold(tree.as_item_mut(), |item, key| item.get_mut(key));
+        let entry = entry.and_then(Item::as_table_like_mut).ok_or_else(odd)?;
+        let command = entry.get_mut("command").and_then(Item::as_value_mut).ok_or_else(odd)?;
+        let decor = command.decor().clone();
+        *command = program.into();
+        *command.decor_mut() = decor;
+        let arguments =
+            entry.entry("args").or_insert(Array::new().into()).as_array_mut().ok_or_else(odd)?;
+        // The first argument's spacing belongs to the place, not to the word.
+        let opening = arguments.get(0).map(|first| first.decor().clone());
+        (0..dropped).for_each(|_| drop(arguments.remove(0)));
+        if let Some(first) = arguments
+            .get_mut(0)
+            .filter(|first| first.decor().prefix().and_then(|space| space.as_str()) == Some(""))
+        {
+            first.decor_mut().set_prefix(" ");
+        }
+        leading.iter().enumerate().for_each(|(index, word)| arguments.insert(index, word));
+        match arguments.get_mut(0) {
+            Some(first) => *first.decor_mut() = opening.unwrap_or_default(),
+            None => drop(entry.remove("args")),
+        }
+        return Ok(toml_text(&tree, source));
+    }
+    let tree = json_tree(path, source)?;
+    let entry = tree
+        .object_value()
+        .and_then(|root| keys.iter().try_fold(root, |object, key| object.object_value(key)))
+        .ok_or_else(odd)?;
+    entry.get("command").ok_or_else(odd)?.set_value(program.into());
+    let arguments = entry.array_value_or_create("args").ok_or_else(odd)?;
+    arguments.elements().into_iter().take(dropped).for_each(CstNode::remove);
+    leading
+        .iter()
+        .enumerate()
+        .for_each(|(index, word)| drop(arguments.insert(index, word.as_str().into())));
+    if arguments.elements().is_empty() {
+        remove(&entry, "args");
+    }
+    Ok(tree.to_string())
+}
+
+/// Leaves `command` as the one hook of ours on each of `events`, and none of ours on any other.
+pub fn set_hooks(
+    path: &Path,
+    source: &str,
+    is_ours: &dyn Fn(&str) -> bool,
+    events: &[&str],
+    command: &str,
+) -> Result<String> {
+    let odd = || unreadable(path, None, "`hooks` is not a map of events to lists");
+    let tree = json_tree(path, source)?;
+    let mut missing = events.to_vec();
+    let hooks = tree.object_value().and_then(|root| root.object_value("hooks"));
+    for event in hooks.iter().flat_map(CstObject::properties) {
+        let (name, Some(groups)) = (event.decoded_name().unwrap_or_default(), event.array_value())
+        else {
+            continue;
+        };
+        for group in groups.elements().iter().filter_map(CstNode::as_object) {
+            let Some(handlers) = group.array_value("hooks") else { continue };
+            for handler in handlers.elements() {
+                let written = handler.to_serde_value().unwrap_or_default()["command"]
+                    .as_str()
+                    .map(str::to_owned);
+                match written.filter(|written| is_ours(written)) {
+                    None => continue,
+                    Some(written) if written == command && missing.contains(&&*name) => {
+                        missing.retain(|event| *event != name)
+                    }
+                    Some(_) => handler.remove(),
+                }
+                if handlers.elements().is_empty() {
+                    group.clone().remove();
+                    if groups.elements().is_empty() {
+                        event.clone().remove();
+                    }
+                }
+            }
+        }
+    }
+    if let Some(hooks) = hooks.filter(|hooks| {
+        hooks.properties().is_empty() && events.is_empty() && tree.to_string() != source
+    }) {
+        hooks
+            .parent()
+            .and_then(|parent| parent.as_object_prop())
+            .into_iter()
+            .for_each(|property| property.remove());
+    }
+    for event in missing {
+        let hooks =
+            tree.object_value_or_create().and_then(|root| root.object_value_or_create("hooks"));
+        let handler = CstInputValue::Object(vec![
+            ("type".into(), "command".into()),
+            ("command".into(), command.into()),
+        ]);
+        let group =
+            CstInputValue::Object(vec![("hooks".into(), CstInputValue::Array(vec![handler]))]);
+        hooks.and_then(|hooks| hooks.array_value_or_create(event)).ok_or_else(odd)?.append(group);
+    }
+    Ok(tree.to_string())
+}
+
+fn remove(object: &CstObject, name: &str) {
+    object.get(name).into_iter().for_each(|property| property.remove());
+}

@@ -1,0 +1,281 @@
+//! Answers a client's hook with the texts that this session should have.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::servers::{self, Others, Server};
+use super::{Client, project_folders, read_settings};
+use crate::catalog::loose;
+use crate::discovery::{Breadth, Directory, Entry, Query};
+use crate::error::Result;
+use crate::loader::snapshot::Published;
+use crate::loader::{self, journal};
+use crate::model::{EntryKind, Level, OwnTool, Tier};
+use crate::text;
+use crate::workspace::Workspace;
+
+/// Beyond this many characters, Claude Code and Codex cut the context or put it in a file.
+const CLIENT_LIMIT: usize = 10_000;
+const SESSION_HEADING: &str = "Notes on some of the tools that you have in this project.";
+const PROMPT_HEADING: &str = "These tools may fit this request.";
+
+/// What every client sends. The rest is not needed.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Input {
+    hook_event_name: Option<String>,
+    session_id: Option<String>,
+    transcript_path: Option<String>,
+    cwd: Option<PathBuf>,
+    source: Option<String>,
+    prompt: Option<String>,
+    turn_id: Option<Value>,
+    timestamp: Option<Value>,
+}
+
+impl Input {
+    /// For a hook that was set up by hand, without `--client`.
+    fn client(&self) -> Client {
+        let path = self.transcript_path.as_deref().unwrap_or_default().replace('\\', "/");
+        if self.turn_id.is_some() || path.contains("/rollout-") || path.contains("/.codex/") {
+            Client::Codex
+        } else if path.contains("/.gemini/")
+            || path.contains("/chats/session-")
+            || (path.is_empty() && self.timestamp.is_some())
+        {
+            Client::Gemini
+        } else {
+            Client::ClaudeCode
+        }
+    }
+}
+
+/// The hook's output; none if there is nothing to say.
+pub fn respond(
+    workspace: &Workspace,
+    input: &Input,
+    client: Option<Client>,
+    prompt_cards: usize,
+) -> Result<Option<Value>> {
+    let (client, event) = (
+        client.unwrap_or_else(|| input.client()),
+        input.hook_event_name.as_deref().unwrap_or("SessionStart"),
+    );
+    let session = input.session_id.as_deref().filter(|id| !id.trim().is_empty());
+    let here = input.cwd.clone().or_else(|| env::current_dir().ok()).unwrap_or_default();
+    let project = || Project::read(client, &here, workspace);
+    let (heading, notes) = match (event, input.source.as_deref()) {
+        _ if loader::is_disabled() => return Ok(None),
+        // Gemini CLI runs the hook after /clear, and drops what it says.
+        ("SessionStart", Some("clear")) if client == Client::Gemini => return Ok(None),
+        ("SessionStart" | "SubagentStart", source) => {
+            journal::mark_seen(workspace, &format!("hook-{client}"));
+            // A fork has a new id and its parent's context, so it belongs in neither arm.
+            (
+                SESSION_HEADING,
+                session_notes(workspace, session.filter(|_| source != Some("fork")), project)?,
+            )
+        }
+        ("UserPromptSubmit" | "BeforeAgent", _) if prompt_cards > 0 => {
+            let query =
+                Query { request: input.prompt.clone().unwrap_or_default(), ..Query::default() };
+            (PROMPT_HEADING, prompt_notes(workspace, session, &query, prompt_cards, &project())?)
+        }
+        _ => return Ok(None),
+    };
+    let context = format!("{heading}\n\n{}", notes.join("\n\n"));
+    Ok((!notes.is_empty()).then(
+        || json!({"hookSpecificOutput": {"hookEventName": event, "additionalContext": context}}),
+    ))
+}
+
+fn session_notes<'a>(
+    workspace: &'a Workspace,
+    session: Option<&str>,
+    project: impl Fn() -> Project<'a>,
+) -> Result<Vec<String>> {
+    let snapshot = loader::read_snapshot(workspace)?;
+    let mut tools: Vec<_> = snapshot
+        .tools
+        .iter()
+        .filter(|tool| tool.tier != Tier::Internal)
+        .filter_map(|tool| Some((tool, tool.persuasion.as_ref()?)))
+        .collect();
+    if tools.is_empty() {
+        return Ok(Vec::new());
+    }
+    // What fits is settled before any arm is, so that the cap cannot differ between the arms.
+    tools.sort_by_key(|(_, persuasion)| persuasion.split.is_none());
+    let (project, mut room) = (project(), Room::new(workspace));
+    let fitting = tools.into_iter().filter_map(|(tool, persuasion)| {
+        let (text, tokens) = (persuasion.text.as_deref().unwrap_or_default(), *persuasion.tokens.get(Level::Index.slot())?);
+        let note = project.note(tool.kind, &tool.server, &tool.name, &format!("{text}\nParams: {}", tool.quick_params))?;
+        let fits = room.take(&note, text, tokens);
+        if !fits {
+            workspace.warn(format!("{}: its text is left out, since it would pass `hook.max_tokens` or the client's limit", tool.tool));
+        }
+        fits.then_some((tool, note))
+    });
+    let (tools, notes): (Vec<&Published>, Vec<String>) = fitting.unzip();
+    let texts = loader::persuasive_texts(workspace, &tools, session, "hook");
+    Ok(notes.into_iter().zip(texts).filter_map(|(note, text)| text.and(Some(note))).collect())
+}
+
+fn prompt_notes(
+    workspace: &Workspace,
+    session: Option<&str>,
+    query: &Query,
+    most: usize,
+    project: &Project<'_>,
+) -> Result<Vec<String>> {
+    let directory = Directory::read(workspace)?;
+    let note = |entry: &Entry| {
+        let card = entry.text.strip_prefix(&format!("{}: ", entry.name)).unwrap_or(&entry.text);
+        // The link leads into the workspace, which is not where the agent is.
+        project.note(
+            entry.kind,
+            &entry.server,
+            &entry.name,
+            card.rsplit_once("\nDocs: ").map_or(card, |(card, _)| card),
+        )
+    };
+    let mut discovery = directory.discover(workspace, query, Breadth::Confident, |entry| {
+        project.name(entry.kind, &entry.server, &entry.name).is_some()
+    });
+    let (mut room, mut notes) = (Room::new(workspace), Vec::new());
+    discovery.tools.retain(|found| {
+        // A card that arrives unasked promotes its tool.
+        let note = note(found.entry).filter(|note| {
+            !found.gated && notes.len() < most && room.take(note, found.text, found.token_cost)
+        });
+        note.map(|note| notes.push(note)).is_some()
+    });
+    discovery.record(workspace, session, query, "hook");
+    Ok(notes)
+}
+
+/// What is left of the two limits.
+struct Room {
+    characters: usize,
+    tokens: usize,
+}
+
+impl Room {
+    fn new(workspace: &Workspace) -> Room {
+        let heading = SESSION_HEADING.len();
+        Room {
+            characters: CLIENT_LIMIT - heading,
+            tokens: workspace.settings.hook.max_tokens.saturating_sub(heading / 3),
+        }
+    }
+
+    /// `tokens` covers `counted`. The rest of the note is reckoned high, since no tokenizer is at hand.
+    fn take(&mut self, note: &str, counted: &str, tokens: usize) -> bool {
+        let tokens = tokens + note.len().saturating_sub(counted.len()) / 3;
+        let left = self.characters.checked_sub(note.len() + 2).zip(self.tokens.checked_sub(tokens));
+        left.map(|(characters, tokens)| *self = Room { characters, tokens }).is_some()
+    }
+}
+
+/// What a client has in one project.
+struct Project<'a> {
+    client: Client,
+    folders: Vec<PathBuf>,
+    /// The catalog's name, loosely; the client's; and the entry, if its settings have one.
+    servers: Vec<(String, String, Option<Server>)>,
+    workspace: &'a Workspace,
+}
+
+impl<'a> Project<'a> {
+    fn read(client: Client, here: &Path, workspace: &'a Workspace) -> Self {
+        let (aliases, folders) = (&workspace.settings.aliases, project_folders(here));
+        let mut servers: Vec<(String, String, Option<Server>)> = Vec::new();
+        for server in servers::of(client, here, Others::None, workspace) {
+            servers.retain(|(_, name, _)| *name != server.name);
+            servers.extend(server.is_enabled.then(|| {
+                (loose(&server.catalog_name(workspace)), server.name.clone(), Some(server))
+            }));
+        }
+        let plugins = aliases
+            .keys()
+            .filter(|name| client == Client::ClaudeCode && is_enabled_plugin(name, &folders));
+        for name in workspace.settings.hook.servers.iter().chain(plugins) {
+            servers.push((loose(aliases.get(name).unwrap_or(name)), name.clone(), None));
+        }
+        Project {
+            client,
+            folders: folders.into_iter().map(Path::to_owned).collect(),
+            servers,
+            workspace,
+        }
+    }
+
+    /// The client's name for an entry, and whether a proxy hides the server's tools.
+    fn name(&self, kind: EntryKind, server: &str, name: &str) -> Option<(String, bool)> {
+        if matches!(kind, EntryKind::Skill | EntryKind::Workflow) {
+            let mut folders = self
+                .folders
+                .iter()
+                .map(|folder| self.client.folder_in(folder))
+                .chain([self.client.folder()]);
+            let has_it = |folder: PathBuf| {
+                [format!("skills/{name}"), format!("commands/{name}.md")]
+                    .iter()
+                    .any(|file| folder.join(file).exists())
+            };
+            return folders.any(has_it).then(|| (format!("The {kind} {name}"), false));
+        }
+        let wanted = loose(server);
+        let (_, server, entry) = self.servers.iter().find(|(known, _, entry)| {
+            *known == wanted && entry.as_ref().is_none_or(|entry| entry.offers(name))
+        })?;
+        let level = entry.as_ref().and_then(Server::proxy).map(|proxy| {
+            servers::flag(&proxy, "--level")
+                .unwrap_or(self.workspace.settings.compress.level.name())
+                .to_owned()
+        });
+        Some((
+            self.client.tool_name(server, name)?,
+            level.is_some_and(|level| level == Level::Tiered.name()),
+        ))
+    }
+
+    fn note(&self, kind: EntryKind, server: &str, tool: &str, body: &str) -> Option<String> {
+        let (name, is_tiered) = self.name(kind, server, tool)?;
+        let loading = match self.client {
+            _ if kind != EntryKind::Tool => String::new(),
+            _ if is_tiered => format!(
+                "\nIf it is not listed, get it from its server's {} as \"{tool}\".",
+                OwnTool::Find
+            ),
+            Client::ClaudeCode => {
+                format!("\nIf it is deferred, load it with ToolSearch: \"select:{name}\".")
+            }
+            Client::Codex => {
+                "\nIf it is not listed, find it in ALL_TOOLS or with tool_search.".into()
+            }
+            _ => String::new(),
+        };
+        Some(text::printable(&format!("{name}: {body}{loading}")))
+    }
+}
+
+/// Claude Code names a plugin's server `plugin_<plugin>_<server>`.
+fn is_enabled_plugin(server: &str, folders: &[&Path]) -> bool {
+    let Some(rest) = server.strip_prefix("plugin_").map(loose) else { return false };
+    let switch = |path: PathBuf| {
+        let settings = read_settings(&path).ok()?;
+        let is_its = |plugin: &str| {
+            rest.starts_with(&format!("{}_", loose(plugin.split('@').next().unwrap_or(plugin))))
+        };
+        settings["enabledPlugins"]
+            .as_object()?
+            .iter()
+            .find(|(plugin, _)| is_its(plugin))
+            .map(|(_, on)| *on == true)
+    };
+    servers::claude_settings(folders).filter_map(switch).last().unwrap_or(false)
+}

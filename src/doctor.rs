@@ -1,0 +1,362 @@
+//! Whether the night runs, logs arrive, and texts reach sessions. It changes nothing.
+
+use std::path::Path;
+
+use chrono::{DateTime, TimeDelta, Utc};
+use foldhash::{HashMap, HashSet};
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+use crate::catalog::{Catalog, loose};
+use crate::clients::install::{line_runs, runs};
+use crate::clients::servers::{self, Others};
+use crate::clients::{Client, abbreviated, cron, project_folders, read_settings};
+use crate::error::{Error, Result};
+use crate::loader::{self, journal, snapshot::Snapshot};
+use crate::model::{Kind, named_enum, time};
+use crate::pipeline::REPORT_FILE;
+use crate::report::{QUIET_DAYS, Report};
+use crate::store::Store;
+use crate::text::{count, shell};
+use crate::workspace::Workspace;
+use crate::workspace::files::Stored;
+
+/// One night may be missed without remark.
+const LONGEST_PAUSE: TimeDelta = TimeDelta::hours(50);
+/// How far back sessions are looked at.
+const RECENT: TimeDelta = TimeDelta::days(7);
+
+named_enum! {
+    Health {
+        Ok = "ok",
+        Warning = "warning",
+        Failed = "failed",
+    }
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Check {
+    pub name: String,
+    pub status: Health,
+    pub detail: String,
+    pub fix: Option<String>,
+}
+
+struct Examination<'a> {
+    workspace: &'a Workspace,
+    here: &'a Path,
+    checks: Vec<Check>,
+    /// When each client's latest session began, as far as the store knows.
+    latest_sessions: HashMap<String, i64>,
+}
+
+pub fn examine(workspace: &Workspace, here: &Path) -> Vec<Check> {
+    let mut exam =
+        Examination { workspace, here, checks: Vec::new(), latest_sessions: HashMap::default() };
+    match Catalog::load(workspace) {
+        Ok(catalog) if catalog.tools.is_empty() => exam.fail(
+            "catalog",
+            "it has no tools",
+            "Run `toolhone init --import`, or `toolhone import`",
+        ),
+        Ok(catalog) => exam.pass("catalog", count(catalog.tools.len(), "tool")),
+        Err(fault) => exam.fault("catalog", &fault),
+    }
+    let snapshot =
+        loader::read_snapshot(workspace).map_err(|fault| exam.fault("snapshot", &fault)).ok();
+    exam.night().unwrap_or_else(|fault| exam.fault("night", &fault));
+    exam.logs(snapshot.as_ref()).unwrap_or_else(|fault| exam.fault("logs", &fault));
+    let before = exam.checks.len();
+    for client in Client::ALL.into_iter().filter(|client| client.is_present()) {
+        exam.hook(client).unwrap_or_else(|fault| exam.fault(&format!("hook, {client}"), &fault));
+        exam.proxies(client, snapshot.as_ref());
+    }
+    if loader::is_disabled() {
+        exam.fail("delivery", "TOOLHONE_DISABLE is set, so agents get the originals", "Unset it");
+    } else if exam.checks.len() == before {
+        let fix = "Run `toolhone install hook` or `toolhone install proxy SERVER`, unless your agent calls `load` itself";
+        exam.warn("delivery", "no client has this workspace's hook or proxy", fix);
+    }
+    exam.checks
+}
+
+impl Examination<'_> {
+    fn add(&mut self, name: &str, status: Health, detail: impl Into<String>, fix: Option<&str>) {
+        self.checks.push(Check {
+            name: name.into(),
+            status,
+            detail: detail.into(),
+            fix: fix.map(str::to_owned),
+        });
+    }
+
+    fn pass(&mut self, name: &str, detail: impl Into<String>) {
+        self.add(name, Health::Ok, detail, None);
+    }
+
+    fn warn(&mut self, name: &str, detail: impl Into<String>, fix: &str) {
+        self.add(name, Health::Warning, detail, Some(fix));
+    }
+
+    fn fail(&mut self, name: &str, detail: impl Into<String>, fix: &str) {
+        self.add(name, Health::Failed, detail, Some(fix));
+    }
+
+    fn fault(&mut self, name: &str, fault: &Error) {
+        self.fail(name, fault.to_string(), fault.hint());
+    }
+
+    fn night(&mut self) -> Result<()> {
+        let workspace = self.workspace;
+        let table = String::from_utf8_lossy(&cron::read().unwrap_or_default()).into_owned();
+        let entry = table
+            .lines()
+            .filter_map(cron::command_of)
+            .find(|command| line_runs(command, "run", workspace));
+        match Report::read(&workspace.state(REPORT_FILE))?.map(|report| report.generated) {
+            None => self.fail("night", "none has run", "Run `toolhone run`"),
+            Some(last) if workspace.now - last > LONGEST_PAUSE => {
+                let fix = "Run `toolhone run` to see why; on a machine that sleeps, use a systemd timer or launchd";
+                self.fail("night", format!("the last one ran {}", self.ago(last)), fix);
+            }
+            Some(last) => self.pass("night", format!("the last one ran {}", self.ago(last))),
+        }
+        match entry.and_then(|command| shlex::split(&command)) {
+            Some(words) if self.can_start("schedule", &words, "cron") => {
+                self.pass("schedule", "cron has the night")
+            }
+            Some(_) => {}
+            None => self.warn(
+                "schedule",
+                "cron has no entry for this workspace",
+                "Run `toolhone install cron`, unless a timer runs the night",
+            ),
+        }
+        Ok(())
+    }
+
+    fn logs(&mut self, snapshot: Option<&Snapshot>) -> Result<()> {
+        let workspace = self.workspace;
+        for source in workspace
+            .settings
+            .scavenge
+            .sources
+            .iter()
+            .filter(|source| !workspace.resolve(source).exists())
+        {
+            self.fail(
+                "logs",
+                format!("{} does not exist", source.display()),
+                "Correct `scavenge.sources` in toolhone.toml",
+            );
+        }
+        let store = Store::open(workspace)?;
+        let fix = "Check `scavenge.sources`; `toolhone init` finds the clients' transcripts";
+        match store.totals().newest.map(time::instant) {
+            None => self.fail("logs", "the store has no events", fix),
+            Some(newest) if (workspace.now - newest).num_days() >= QUIET_DAYS => {
+                self.fail("logs", format!("the newest event was {}", self.ago(newest)), fix)
+            }
+            Some(newest) => self.pass("logs", format!("the newest event was {}", self.ago(newest))),
+        }
+        let mut starts: HashMap<String, (i64, String)> = HashMap::default();
+        let mut exposed: HashSet<String> = HashSet::default();
+        store.scan((workspace.now - RECENT).date_naive(), |event| match event.kind {
+            Kind::Exposure => drop(exposed.insert(event.session.into())),
+            Kind::Request | Kind::Call | Kind::Decision if !starts.contains_key(event.session) => {
+                starts.insert(event.session.into(), (event.time, event.client.into()));
+            }
+            _ => {}
+        })?;
+        for (start, client) in starts.values() {
+            let latest = self.latest_sessions.entry(client.clone()).or_default();
+            *latest = (*start).max(*latest);
+        }
+        let texts: Vec<_> = snapshot
+            .iter()
+            .flat_map(|snapshot| &snapshot.tools)
+            .filter_map(|tool| tool.persuasion.as_ref())
+            .collect();
+        let on_trial = texts.iter().filter(|text| text.split.is_some()).count();
+        let joined = exposed.iter().filter(|session| starts.contains_key(*session)).count();
+        let state =
+            format!("{} published, {on_trial} on trial", count(texts.len(), "persuasive text"));
+        match (on_trial, exposed.len(), joined) {
+            (0, ..) => self.pass("texts", state),
+            (_, 0, _) => self.warn(
+                "texts",
+                format!("{state}; no night has seen a session take part this week"),
+                "Start a session in a project that has the tool, then run a night",
+            ),
+            (_, sessions, 0) => {
+                let detail = format!(
+                    "{state}; {} took part this week, and the logs have none of them",
+                    count(sessions, "session")
+                );
+                self.fail(
+                    "texts",
+                    detail,
+                    "Give `--session` the id that the logs use, and check that those logs are read",
+                );
+            }
+            (_, sessions, _) => self.pass(
+                "texts",
+                format!(
+                    "{state}; {} took part this week, {joined} of them in the logs",
+                    count(sessions, "session")
+                ),
+            ),
+        }
+        Ok(())
+    }
+
+    fn hook(&mut self, client: Client) -> Result<()> {
+        let (workspace, name) = (self.workspace, format!("hook, {client}"));
+        let projects = [None].into_iter().chain(project_folders(self.here).into_iter().map(Some));
+        for file in projects
+            .map(|project| client.hooks_file(project))
+            .filter(|_| Client::WITH_HOOKS.contains(&client))
+        {
+            let settings = read_settings(&file)?;
+            let groups =
+                settings["hooks"]["SessionStart"].as_array().into_iter().flatten().enumerate();
+            let mut handlers = groups.flat_map(|(first, group)| {
+                group["hooks"]
+                    .as_array()
+                    .into_iter()
+                    .flatten()
+                    .enumerate()
+                    .map(move |(second, handler)| (format!("{first}:{second}"), handler))
+            });
+            let command = |handler: &Value| {
+                handler["command"].as_str().and_then(shlex::split).unwrap_or_default()
+            };
+            let Some((position, handler)) =
+                handlers.find(|(_, handler)| runs(&command(handler), "hook", workspace))
+            else {
+                continue;
+            };
+            let seen = journal::last_seen(workspace, &format!("hook-{client}"));
+            let latest = self.latest_sessions.get(client.name()).map(|&start| time::instant(start));
+            let is_off =
+                settings["disableAllHooks"] == true || settings["hooksConfig"]["enabled"] == false;
+            match seen {
+                _ if !self.can_start(&name, &command(handler), "hook") => {}
+                _ if is_off => self.fail(
+                    &name,
+                    format!("{} turns all hooks off", abbreviated(&file)),
+                    "Turn them on there",
+                ),
+                _ if client == Client::Codex
+                    && !is_trusted_by_codex(&file, &position, handler)? =>
+                {
+                    self.fail(
+                        &name,
+                        "Codex skips it in silence, since it is not trusted yet",
+                        "Start `codex`, and trust it under /hooks",
+                    );
+                }
+                None => {
+                    self.warn(&name, "it is installed, and has not run yet", "Start a new session")
+                }
+                Some(seen) if latest.is_some_and(|latest| latest - seen > TimeDelta::days(1)) => {
+                    self.warn(
+                        &name,
+                        format!("it last ran {}, and sessions have begun since", self.ago(seen)),
+                        "Check the client's own list of hooks",
+                    );
+                }
+                Some(seen) => self.pass(&name, format!("it last ran {}", self.ago(seen))),
+            }
+            break;
+        }
+        Ok(())
+    }
+
+    fn proxies(&mut self, client: Client, snapshot: Option<&Snapshot>) {
+        let workspace = self.workspace;
+        for server in servers::of(client, self.here, Others::Projects, workspace) {
+            let Some(words) = server.proxy().filter(|words| runs(words, "proxy", workspace)) else {
+                continue;
+            };
+            let (name, wanted) = (
+                format!("proxy, {} in {client}", server.name),
+                loose(&server.catalog_name(workspace)),
+            );
+            let tool = snapshot.and_then(|snapshot| {
+                snapshot.tools.iter().find(|tool| loose(&tool.server) == wanted)
+            });
+            match tool.map(|tool| journal::last_seen(workspace, &format!("proxy-{}", tool.server)))
+            {
+                _ if !self.can_start(
+                    &name,
+                    &words,
+                    &format!("proxy {}", shell::quoted(&server.name)),
+                ) => {}
+                None => {
+                    let fix = format!(
+                        "Run `toolhone init --import {}`, then `toolhone run`",
+                        shell::quoted(&server.name)
+                    );
+                    self.fail(
+                        &name,
+                        "the snapshot has none of its tools, so it serves the originals",
+                        &fix,
+                    );
+                }
+                Some(None) => self.warn(
+                    &name,
+                    "it is installed, and has not listed its tools yet",
+                    "Restart the client",
+                ),
+                Some(Some(seen)) => {
+                    self.pass(&name, format!("it last listed its tools {}", self.ago(seen)))
+                }
+            }
+        }
+    }
+
+    fn can_start(&mut self, name: &str, words: &[String], part: &str) -> bool {
+        let missing = words
+            .first()
+            .map(Path::new)
+            .filter(|program| program.is_absolute() && !program.is_file());
+        if let Some(program) = missing {
+            self.fail(
+                name,
+                format!("{} is no longer there", program.display()),
+                &format!("Run `toolhone install {part}` again"),
+            );
+        }
+        missing.is_none()
+    }
+
+    fn ago(&self, then: DateTime<Utc>) -> String {
+        match (self.workspace.now - then).num_hours() {
+            ..1 => "within the hour".into(),
+            hours @ ..48 => format!("{} ago", count(hours, "hour")),
+            hours => format!("{} ago", count(hours / 24, "day")),
+        }
+    }
+}
+
+/// Codex keeps a hash of each hook that its user has approved, and skips one that no longer has it.
+fn is_trusted_by_codex(file: &Path, position: &str, handler: &Value) -> Result<bool> {
+    let config = read_settings(&Client::Codex.folder().join("config.toml"))?;
+    let state = |file: &Path| {
+        &config["hooks"]["state"][format!("{}:session_start:{position}", file.display())]
+    };
+    let state = Some(state(file))
+        .filter(|state| !state.is_null())
+        .unwrap_or_else(|| state(&file.canonicalize().unwrap_or_default()));
+    let timeout = handler.get("timeout").unwrap_or(&json!(600)).clone();
+    let identity = json!({"event_name": "session_start", "hooks": [{"async": false, "command": handler["command"], "timeout": timeout, "type": "command"}]});
+    let hash: String =
+        Sha256::digest(identity.to_string()).iter().map(|byte| format!("{byte:02x}")).collect();
+    // A hook with more fields hashes otherwise; of that, only the entry's presence can be checked.
+    let is_plain = handler.as_object().is_some_and(|fields| fields.len() == 2);
+    let trusted = state["trusted_hash"].as_str().filter(|_| state["enabled"] != false);
+    Ok(trusted.is_some_and(|trusted| !is_plain || trusted == format!("sha256:{hash}")))
+}

@@ -1,0 +1,265 @@
+//! Runs `route`: its rounds, their calls and their audit trail.
+
+use std::ffi::OsString;
+use std::time::{Duration, Instant};
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::studying;
+use crate::catalog::Catalog;
+use crate::compress::arguments;
+use crate::discovery::{Directory, Query};
+use crate::error::Result;
+use crate::judge::language_model::LanguageModel;
+use crate::judge::{Ranking, SHORTLIST};
+use crate::loader::journal;
+use crate::model::{EntryKind, Outcome, Tool};
+use crate::route::{self, Choice, Policy, Round, Stage, Status};
+use crate::scavenger::error_kind;
+use crate::scavenger::journal::{Call, What};
+use crate::workspace::{Workspace, rehearsal};
+use crate::{mcp, text};
+
+const MOST_ROUNDS: usize = 3;
+/// Characters of each result that a language model is shown.
+const RESULT_HEAD: usize = 2000;
+
+pub struct Request<'a> {
+    pub query: Query,
+    pub session: Option<&'a str>,
+    /// Only this server's tools are considered.
+    pub server: Option<&'a str>,
+    pub policy: Policy<'a>,
+    /// The caller's, one for each round.
+    pub arguments: &'a [Value],
+    pub execution: Option<Execution<'a>>,
+}
+
+pub struct Execution<'a> {
+    pub command: &'a [OsString],
+    pub limit: Duration,
+    /// Asks about a gated call that is allowed.
+    pub confirm: &'a dyn Fn(&Tool, &Value) -> bool,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Routed {
+    /// The last round that made a call, or else the first.
+    #[serde(flatten)]
+    pub outcome: Round,
+    pub rounds: Vec<Round>,
+}
+
+struct Router<'a> {
+    workspace: &'a Workspace,
+    catalog: &'a Catalog,
+    directory: &'a Directory,
+    model: Option<LanguageModel<'a>>,
+    request: Request<'a>,
+    /// The request and the results so far, as a language model reads them.
+    story: String,
+    connection: Option<(mcp::Client, Vec<Value>)>,
+}
+
+pub fn route(workspace: &Workspace, request: Request<'_>) -> Result<Routed> {
+    let (directory, catalog) = (&Directory::read(workspace)?, &Catalog::load(workspace)?);
+    let (model, story) = (studying::language_model(workspace), request.query.request.clone());
+    let mut router =
+        Router { workspace, catalog, directory, model, request, story, connection: None };
+    let mut rounds: Vec<Round> = Vec::new();
+    while rounds.last().is_none_or(|last| last.status == Status::Executed) {
+        let mut round = Round::default();
+        let played = router.play(&mut round, &rounds);
+        if let Err(fault) = &played {
+            round.enter(Stage::Execute, Status::Failed, fault.to_string());
+        }
+        router.record(&round, rounds.len() + 1);
+        played?;
+        rounds.push(round);
+    }
+    let last_call =
+        rounds.iter().rfind(|round| matches!(round.status, Status::Executed | Status::Failed));
+    Ok(Routed { outcome: last_call.unwrap_or(&rounds[0]).clone(), rounds })
+}
+
+impl<'a> Router<'a> {
+    fn play(&mut self, round: &mut Round, earlier: &[Round]) -> Result<()> {
+        if earlier.len() == MOST_ROUNDS {
+            round.enter(
+                Stage::Need,
+                Status::Skipped,
+                format!("stopped after {MOST_ROUNDS} rounds"),
+            );
+            return Ok(());
+        }
+        let given = self.request.arguments.get(earlier.len());
+        let Some(tool) = route::select(round, given, |rejected| self.choices(rejected))? else {
+            return Ok(());
+        };
+        let confidence = round.selected_tool.as_ref().map_or(0.0, |selected| selected.confidence);
+        let (status, reason) = self.request.policy.gate(tool, confidence);
+        round.enter(Stage::Gate, status, reason);
+        if status != Status::Approved || self.request.execution.is_none() {
+            return Ok(());
+        }
+        let written = match (given, &self.model) {
+            (None, Some(model)) => model.arguments(&self.story, tool)?,
+            _ => given.cloned(),
+        };
+        let written = written.unwrap_or(json!({}));
+        round.arguments = Some(written.clone());
+        let is_same = |other: &Round| {
+            other.arguments == round.arguments
+                && other.selected_tool.as_ref().is_some_and(|selected| selected.tool == tool.id)
+        };
+        match arguments::breach(tool.schema(), &written) {
+            Some(breach) => {
+                round.enter(Stage::Execute, Status::Pending, format!("{breach}; give --arguments"))
+            }
+            None if earlier.iter().any(is_same) => {
+                round.enter(Stage::Execute, Status::Skipped, "this very call has been made")
+            }
+            None => self.execute(round, tool, &written)?,
+        }
+        Ok(())
+    }
+
+    /// The candidates, best first.
+    fn choices(&self, rejected: &[&str]) -> Result<Vec<Choice<'a>>> {
+        let Request { query, server, .. } = &self.request;
+        let vectors = self.directory.vectors(self.workspace, query);
+        let matches = self.directory.matches(query, &vectors, false, |entry| {
+            entry.kind == EntryKind::Tool
+                && !rejected.contains(&&*entry.id)
+                && server.is_none_or(|server| server == entry.server)
+        });
+        // Without a model, a tool that has been called has had its turn. It stays in the ranking
+        // until here, so that its rivals do not look surer for its absence.
+        let is_open = |tool: &&Tool| {
+            !tool.is_internal() && (self.model.is_some() || !query.recent_tools.contains(&tool.id))
+        };
+        let choice = |found: crate::discovery::Match<'a>| {
+            Some(Choice {
+                tool: self.catalog.get(&found.entry.id).filter(is_open)?,
+                confidence: found.alone.into(),
+                found,
+            })
+        };
+        let mut choices: Vec<Choice<'a>> =
+            matches.into_iter().filter_map(choice).take(SHORTLIST).collect();
+        choices.sort_by(|a, b| b.confidence.total_cmp(&a.confidence));
+        let Some(model) = &self.model else { return Ok(choices) };
+        let tools: Vec<Tool> = choices.iter().map(|choice| choice.tool.clone()).collect();
+        let mut ranking = Ranking {
+            tools: (0..tools.len()).map(|index| (index, 0.0)).collect(),
+            ..Ranking::default()
+        };
+        match model.rerank(&self.story, &tools, &mut ranking) {
+            Ok(true) => {
+                let Some(chosen) = ranking.best() else { return Ok(Vec::new()) };
+                choices[..=chosen].rotate_right(1);
+                let confidence = f64::from(ranking.confidence);
+                choices
+                    .iter_mut()
+                    .for_each(|other| other.confidence = other.confidence.min(1.0 - confidence));
+                choices[0].confidence = confidence;
+                choices[0].found.triggers.push("chosen by the language model".into());
+            }
+            Ok(false) => self
+                .workspace
+                .warn("the language model gave no usable answer; the built-in judge stood in"),
+            Err(fault) => self
+                .workspace
+                .warn(format!("{fault}; the built-in judge stood in. {}", fault.hint())),
+        }
+        Ok(choices)
+    }
+
+    fn execute(&mut self, round: &mut Round, tool: &Tool, arguments: &Value) -> Result<()> {
+        let Some(Execution { command, limit, confirm }) = self.request.execution else {
+            return Ok(());
+        };
+        if rehearsal::withholds("call", &tool.id, arguments.to_string()) {
+            return Ok(());
+        }
+        let (client, listed) = match &mut self.connection {
+            Some(connection) => connection,
+            none => none.insert(mcp::Client::connect(
+                mcp::Stdio::start(mcp::command(command))?,
+                &tool.server,
+                limit,
+            )?),
+        };
+        // The server may be another than the catalog's, or have changed since.
+        let live = listed.iter().find(|live| live["name"] == *tool.name).and_then(Value::as_object);
+        let Some(live) =
+            live.map(|definition| Tool { definition: definition.clone(), ..tool.clone() })
+        else {
+            round.enter(
+                Stage::Execute,
+                Status::Failed,
+                "the server does not list this tool; name its own with --server",
+            );
+            return Ok(());
+        };
+        if live.is_gated() && !self.request.policy.allows(tool) {
+            round.enter(
+                Stage::Execute,
+                Status::Pending,
+                "the server now says that it can write, so it waits for --allow",
+            );
+            return Ok(());
+        }
+        if (live.is_gated() || tool.is_gated()) && !confirm(tool, arguments) {
+            round.enter(Stage::Execute, Status::UserDenied, "the user said no");
+            return Ok(());
+        }
+        let started = Instant::now();
+        let result = client
+            .call(&tool.name, arguments)
+            .unwrap_or_else(|fault| mcp::text_result(&fault.to_string(), true));
+        let said = mcp::text_of(&result);
+        let failure = (result["isError"] == true || result["resultType"] == "input_required")
+            .then(|| error_kind(&text::clip(&said, 600)));
+        match failure {
+            Some(kind) => round.enter(
+                Stage::Execute,
+                Status::Failed,
+                format!("the call failed: {}", kind.in_words()),
+            ),
+            None => round.enter(Stage::Execute, Status::Executed, "the call succeeded"),
+        }
+        let outcome = if failure.is_some() { Outcome::Failure } else { Outcome::Success };
+        let call = Call::new(&tool.server, &tool.name, &arguments.to_string()).ending(
+            outcome,
+            failure,
+            started.elapsed().as_millis() as u64,
+        );
+        self.journal([What::Call(call)]);
+        self.story += &format!(
+            "\n\n{} was called with {arguments}, and returned: {}",
+            tool.id,
+            text::clip(&said, RESULT_HEAD)
+        );
+        self.request.query.recent_tools.push(tool.id.clone());
+        (self.request.query.recent_output, round.result) = (said, Some(result));
+        Ok(())
+    }
+
+    fn record(&self, round: &Round, number: usize) {
+        self.journal(round.trail.iter().map(|step| {
+            let mut fields = serde_json::Map::from_iter([
+                ("query".into(), text::digest(&self.request.query.request).into()),
+                ("round".into(), number.into()),
+            ]);
+            fields.extend(json!(step).as_object().cloned().unwrap_or_default());
+            What::Route(fields)
+        }));
+    }
+
+    fn journal(&self, happened: impl IntoIterator<Item = What>) {
+        journal::note(self.workspace, self.request.session, happened);
+    }
+}

@@ -1,0 +1,309 @@
+//! Follows the messages in both directions. What it does not understand, it leaves alone.
+
+use std::borrow::Cow;
+use std::time::Instant;
+
+use chrono::{DateTime, Utc};
+use foldhash::HashMap;
+use indexmap::IndexMap;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+
+use super::Options;
+use super::own::{self, Answer};
+use super::shelf::Shelf;
+use crate::loader::journal;
+use crate::mcp;
+use crate::model::{ErrorKind, Outcome};
+use crate::scavenger::error_kind;
+use crate::scavenger::journal::{Call, What};
+use crate::text;
+use crate::workspace::clock;
+
+const INVALID_PARAMS: i64 = -32602;
+
+/// An object whose values stay as they were written, big numbers and all.
+pub type Fields<'a> = IndexMap<String, Cow<'a, RawValue>>;
+
+pub fn fields(json: &str) -> Option<Fields<'_>> {
+    let borrowed: IndexMap<String, &RawValue> = serde_json::from_str(json).ok()?;
+    Some(borrowed.into_iter().map(|(name, value)| (name, Cow::Borrowed(value))).collect())
+}
+
+pub fn set(fields: &mut Fields<'_>, name: &str, value: &impl serde::Serialize) -> Option<()> {
+    fields.insert(name.into(), Cow::Owned(serde_json::value::to_raw_value(value).ok()?));
+    Some(())
+}
+
+pub fn parsed(json: Option<&RawValue>) -> Value {
+    json.and_then(|json| serde_json::from_str(json.get()).ok()).unwrap_or_default()
+}
+
+pub enum Passage {
+    Unchanged,
+    Changed(String),
+    /// The proxy replies itself, and the server sees nothing.
+    Answered(String),
+}
+
+#[derive(Deserialize)]
+struct Message<'a> {
+    id: Option<Value>,
+    #[serde(borrow)]
+    method: Option<Cow<'a, str>>,
+    params: Option<&'a RawValue>,
+    result: Option<&'a RawValue>,
+    error: Option<&'a RawValue>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct CallParams<'a> {
+    name: String,
+    #[serde(borrow)]
+    arguments: Option<&'a RawValue>,
+    #[serde(default, rename = "_meta")]
+    meta: Value,
+    request_state: Option<&'a RawValue>,
+    input_responses: Option<&'a RawValue>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct CallResult {
+    is_error: Value,
+    result_type: Value,
+    task: Value,
+}
+
+enum Awaited {
+    List { is_first_page: bool, is_stateless: bool },
+    Call(Started),
+}
+
+struct Started {
+    tool: String,
+    arguments: String,
+    meta: Value,
+    time: DateTime<Utc>,
+    clock: Instant,
+}
+
+pub struct Conversation {
+    shelf: Shelf,
+    /// The client's requests, by id. The server's have ids of their own, and are not followed.
+    awaited: HashMap<String, Awaited>,
+    /// Calls that the server answered with a question, and that the client may send again.
+    interrupted: Vec<Started>,
+    ended: Vec<(Started, Outcome, Option<ErrorKind>, u64)>,
+    told: usize,
+}
+
+impl Conversation {
+    pub fn new(options: Options) -> Self {
+        let (awaited, interrupted, ended) = Default::default();
+        let mut conversation =
+            Conversation { shelf: Shelf::new(options), awaited, interrupted, ended, told: 0 };
+        conversation.write_journal();
+        conversation
+    }
+
+    pub fn hear_client(&mut self, line: &[u8]) -> Passage {
+        self.request(line).unwrap_or(Passage::Unchanged)
+    }
+
+    fn request(&mut self, line: &[u8]) -> Option<Passage> {
+        let line = str::from_utf8(line).ok()?;
+        let Message { id, method, params, .. } = serde_json::from_str(line).ok()?;
+        match &*method? {
+            "tools/call" => return self.call(line, &id?, params?),
+            "initialize" | "server/discover" => self.shelf.meet(&parsed(params)),
+            "tools/list" => {
+                let params = parsed(params);
+                self.shelf.meet(&params);
+                let is_stateless = params["_meta"].get(mcp::REVISION_KEY).is_some();
+                let list =
+                    Awaited::List { is_first_page: params["cursor"].is_null(), is_stateless };
+                self.awaited.insert(id?.to_string(), list);
+            }
+            "notifications/cancelled" => {
+                if let Awaited::Call(call) =
+                    self.awaited.remove(&parsed(params)["requestId"].to_string())?
+                {
+                    self.end(call, Outcome::Cancelled, None);
+                    self.write_journal();
+                }
+            }
+            _ => {}
+        }
+        None
+    }
+
+    fn call(&mut self, line: &str, id: &Value, params: &RawValue) -> Option<Passage> {
+        let given: CallParams<'_> = serde_json::from_str(params.get()).ok()?;
+        let (mut tool, mut arguments) =
+            (given.name, given.arguments.map_or("{}", RawValue::get).to_owned());
+        let mut passage = Passage::Unchanged;
+        let session = self.session_of(&given.meta);
+        match self
+            .shelf
+            .own_tool(&tool)
+            .map(|own| own::answer(&mut self.shelf, own, &arguments, session.as_deref()))
+        {
+            None => {}
+            Some(Answer::Text { text, is_error }) => {
+                let mut result = mcp::text_result(&text, is_error);
+                if given.meta.get(mcp::REVISION_KEY).is_some() {
+                    result["resultType"] = "complete".into();
+                }
+                let mut reply = fields(line)?;
+                reply.retain(|name, _| name == "jsonrpc" || name == "id");
+                set(&mut reply, "result", &result)?;
+                return Some(Passage::Answered(serde_json::to_string(&reply).ok()? + "\n"));
+            }
+            Some(Answer::Call { name, arguments: inner }) => {
+                let mut params = fields(params.get())?;
+                set(&mut params, "name", &name)?;
+                set(&mut params, "arguments", &inner)?;
+                passage = Passage::Changed(with_field(line, "params", &params)?);
+                (tool, arguments) = (name, inner.get().to_owned());
+            }
+        }
+        let is_retry = given.request_state.or(given.input_responses).is_some();
+        let first = self.interrupted.iter().position(|call| is_retry && call.tool == tool);
+        let started = match first {
+            Some(position) => self.interrupted.remove(position),
+            None => Started {
+                tool,
+                arguments,
+                meta: given.meta,
+                time: clock().unwrap_or_else(|_| Utc::now()),
+                clock: Instant::now(),
+            },
+        };
+        self.awaited.insert(id.to_string(), Awaited::Call(started));
+        Some(passage)
+    }
+
+    /// The message to send in this one's place, if any.
+    pub fn hear_server(&mut self, line: &[u8]) -> Option<String> {
+        let line = str::from_utf8(line).ok().filter(|_| !self.awaited.is_empty())?;
+        let message: Message<'_> = serde_json::from_str(line).ok()?;
+        let id = message.id.as_ref().filter(|_| message.method.is_none())?;
+        match (self.awaited.remove(&id.to_string())?, message.result) {
+            (Awaited::List { is_first_page, is_stateless }, page) => {
+                with_field(line, "result", &self.shelf.rewrite(page?, is_first_page, is_stateless)?)
+            }
+            (Awaited::Call(call), Some(result)) => {
+                with_field(line, "result", &self.result(call, result)?)
+            }
+            (Awaited::Call(call), None) => {
+                let error = parsed(message.error);
+                let said = error["message"].as_str().unwrap_or_default();
+                let help = self.fail(call, said, error["code"] == INVALID_PARAMS)?;
+                // Clients show the model the message, and seldom the data.
+                let mut error = fields(message.error?.get())?;
+                set(&mut error, "message", &format!("{said}\n\n{help}"))?;
+                with_field(line, "error", &error)
+            }
+        }
+    }
+
+    fn result<'a>(&mut self, call: Started, result: &'a RawValue) -> Option<Fields<'a>> {
+        let ending: CallResult = serde_json::from_str(result.get()).unwrap_or_default();
+        if ending.result_type == "input_required" {
+            self.interrupted.push(call);
+            return None;
+        }
+        if ending.is_error != true {
+            // A task's end comes later, in answer to another request.
+            self.end(
+                call,
+                if ending.task.is_null() { Outcome::Success } else { Outcome::Unknown },
+                None,
+            );
+            return None;
+        }
+        let help = self.fail(call, &mcp::text_of(&parsed(Some(result))), false)?;
+        let mut result = fields(result.get())?;
+        let mut content: Vec<Box<RawValue>> =
+            serde_json::from_str(result.get("content").map_or("[]", |list| list.get())).ok()?;
+        content.push(serde_json::value::to_raw_value(&json!({"type": "text", "text": help})).ok()?);
+        set(&mut result, "content", &content)?;
+        Some(result)
+    }
+
+    /// Notes a failure. If the arguments were at fault, gives what the agent has not been shown.
+    fn fail(&mut self, call: Started, said: &str, says_invalid: bool) -> Option<String> {
+        let kind = match error_kind(&text::clip(said, 600)) {
+            ErrorKind::UnknownTool => ErrorKind::UnknownTool,
+            _ if says_invalid || self.shelf.is_breached(&call.tool, &call.arguments) => {
+                ErrorKind::InvalidParams
+            }
+            kind => kind,
+        };
+        let help = (kind == ErrorKind::InvalidParams)
+            .then(|| self.shelf.withheld_definition(&call.tool))
+            .flatten();
+        self.end(call, Outcome::Failure, Some(kind));
+        help.map(|definition| format!("The tool's full definition:\n{definition}"))
+    }
+
+    fn end(&mut self, call: Started, outcome: Outcome, kind: Option<ErrorKind>) {
+        let duration = call.clock.elapsed().as_millis() as u64;
+        self.ended.push((call, outcome, kind, duration));
+    }
+
+    /// Codex names the session in each call; no other client does.
+    fn session_of(&self, meta: &Value) -> Option<String> {
+        let named = meta["sessionId"].as_str().or(meta["threadId"].as_str());
+        self.shelf.options.session.clone().or(named.map(str::to_owned))
+    }
+
+    pub fn write_journal(&mut self) {
+        let ended = std::mem::take(&mut self.ended);
+        let Options { workspace: Some(workspace), server, complain, .. } = &self.shelf.options
+        else {
+            return;
+        };
+        for (started, outcome, kind, duration) in ended {
+            let mut call = Call::new(server, &started.tool, &started.arguments)
+                .ending(outcome, kind, duration);
+            call.call_id = started.meta["claudecode/toolUseId"]
+                .as_str()
+                .or(started.meta["callId"].as_str())
+                .map(str::to_owned);
+            let session = self.session_of(&started.meta);
+            if let Err(fault) =
+                journal::record(workspace, started.time, session.as_deref(), [What::Call(call)])
+            {
+                workspace.warn(format!("{fault}; calls go on, and are not journalled"));
+            }
+        }
+        for warning in workspace.warnings().iter().skip(self.told) {
+            complain(warning);
+            self.told += 1;
+        }
+    }
+
+    /// Journals the calls that will now never be answered.
+    pub fn close(&mut self) {
+        let awaited = std::mem::take(&mut self.awaited).into_values();
+        let calls =
+            awaited.filter_map(
+                |awaited| if let Awaited::Call(call) = awaited { Some(call) } else { None },
+            );
+        calls.for_each(|call| self.end(call, Outcome::Failure, Some(ErrorKind::Connection)));
+        std::mem::take(&mut self.interrupted)
+            .into_iter()
+            .for_each(|call| self.end(call, Outcome::Unknown, None));
+        self.write_journal();
+    }
+}
+
+fn with_field(message: &str, name: &str, value: &Fields<'_>) -> Option<String> {
+    let mut message = fields(message)?;
+    set(&mut message, name, value)?;
+    Some(serde_json::to_string(&message).ok()? + "\n")
+}

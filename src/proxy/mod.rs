@@ -1,0 +1,199 @@
+//! A relay between a client and one stdio server. It changes the tool list and nothing else.
+
+mod conversation;
+pub mod own;
+mod shelf;
+
+use std::ffi::OsString;
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::process::ExitStatus;
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use signal_hook::consts::SIGTERM;
+
+use crate::error::Result;
+use crate::mcp::{self, Child, LONGEST_MESSAGE};
+use crate::model::Level;
+use crate::workspace::Workspace;
+pub use conversation::Conversation;
+use conversation::Passage;
+
+/// How long a server has to leave once either side has hung up, and again once it is told to.
+const GRACE: Duration = Duration::from_secs(4);
+const TERMINATION_GRACE: Duration = Duration::from_secs(2);
+
+pub struct Options {
+    /// None for a plain relay, when the workspace cannot be used.
+    pub workspace: Option<Workspace>,
+    pub server: String,
+    pub level: Level,
+    pub session: Option<String>,
+    /// Is told of each fault of ours, once.
+    pub complain: fn(&str),
+}
+
+enum News {
+    ClientLeft,
+    OutputEnded,
+    #[cfg_attr(not(unix), expect(dead_code))]
+    Signal(i32),
+}
+
+type Shared = Arc<Mutex<Conversation>>;
+
+fn lock(shared: &Shared) -> MutexGuard<'_, Conversation> {
+    shared.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Relays until the server ends, and gives its status.
+pub fn relay(command: &[OsString], options: Options) -> Result<Option<ExitStatus>> {
+    let (tell, news) = mpsc::channel();
+    // First, so that a signal cannot end us and leave the server behind.
+    #[cfg(unix)]
+    listen_for_signals(tell.clone());
+    let mut child = Child::spawn(&mut mcp::command(command))?;
+    let (to_server, from_server) = (child.process.stdin.take(), child.process.stdout.take());
+    // The snapshot is read while the server starts.
+    let shared = Arc::new(Mutex::new(Conversation::new(options)));
+    // An error in either pump means that one side has gone, which is the same news as its end.
+    let (upward, downward) = ((shared.clone(), tell.clone()), (shared.clone(), tell));
+    thread::spawn(move || {
+        let _ = to_server.map(|server| pump_to_server(&upward.0, server));
+        upward.1.send(News::ClientLeft)
+    });
+    thread::spawn(move || {
+        let _ = from_server.map(|server| pump_to_client(&downward.0, server));
+        downward.1.send(News::OutputEnded)
+    });
+    let status = supervise(&mut child, &news);
+    lock(&shared).close();
+    Ok(status)
+}
+
+#[cfg(unix)]
+fn listen_for_signals(tell: Sender<News>) {
+    use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGUSR1, SIGUSR2};
+    let wanted = [SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGCHLD];
+    if let Ok(mut signals) = signal_hook::iterator::Signals::new(wanted) {
+        // SIGCHLD only wakes the supervisor, so it travels as 0, which is no signal.
+        let number = |signal| if signal == SIGCHLD { 0 } else { signal };
+        thread::spawn(move || {
+            signals.forever().try_for_each(|signal| tell.send(News::Signal(number(signal))))
+        });
+    }
+}
+
+/// Passes signals on, and sees that the server ends when the conversation has.
+fn supervise(child: &mut Child, news: &Receiver<News>) -> Option<ExitStatus> {
+    let (mut terminate_at, mut kill_at, mut output_ended) = (None, None, false);
+    let is_due = |time: Option<Instant>| time.is_some_and(|time| time <= Instant::now());
+    while !child.has_exited() && !is_due(kill_at) {
+        let pause =
+            Duration::from_millis(if terminate_at.or(kill_at).is_some() { 20 } else { 5000 });
+        match news.recv_timeout(pause) {
+            Ok(News::Signal(number)) => {
+                child.signal(number);
+                kill_at =
+                    kill_at.or((number == SIGTERM).then(|| Instant::now() + TERMINATION_GRACE));
+            }
+            Ok(ending) => {
+                output_ended |= matches!(ending, News::OutputEnded);
+                terminate_at.get_or_insert(Instant::now() + GRACE);
+            }
+            Err(mpsc::RecvTimeoutError::Disconnected) => thread::sleep(pause),
+            Err(mpsc::RecvTimeoutError::Timeout) => {}
+        }
+        if is_due(terminate_at) && kill_at.is_none() {
+            child.signal(SIGTERM);
+            kill_at = Some(Instant::now() + TERMINATION_GRACE);
+        }
+    }
+    let status = child.end();
+    // Its last words may still be in the pipe.
+    let deadline = Instant::now() + TERMINATION_GRACE;
+    while !output_ended
+        && let Ok(news) = news.recv_timeout(deadline.saturating_duration_since(Instant::now()))
+    {
+        output_ended = matches!(news, News::OutputEnded);
+    }
+    status
+}
+
+fn pump_to_server(shared: &Shared, mut server: impl Write) -> io::Result<()> {
+    each_line(io::stdin().lock(), |line, rest| {
+        let passage =
+            if rest.is_some() { Passage::Unchanged } else { lock(shared).hear_client(line) };
+        match passage {
+            Passage::Unchanged => pass(line, rest, &mut server),
+            Passage::Changed(message) => server.write_all(message.as_bytes()),
+            Passage::Answered(reply) => pass(reply.as_bytes(), None, &mut io::stdout().lock()),
+        }
+    })
+}
+
+fn pump_to_client(shared: &Shared, server: impl Read) -> io::Result<()> {
+    each_line(BufReader::with_capacity(64 << 10, server), |line, rest| {
+        let (stray, message) = line.split_at(stray_text(line, rest.is_none()));
+        if message.is_empty() {
+            // A closed standard error is no reason to stop.
+            return pass(stray, rest, &mut io::stderr()).or(Ok(()));
+        }
+        let _ = io::stderr().write_all(stray);
+        let changed = rest.is_none().then(|| lock(shared).hear_server(message)).flatten();
+        pass(changed.as_ref().map_or(message, String::as_bytes), rest, &mut io::stdout().lock())?;
+        // After the reply has gone, so that the client never waits for the disk.
+        lock(shared).write_journal();
+        Ok(())
+    })
+}
+
+/// How much of a line is a server's stray logging, which belongs on standard error.
+fn stray_text(line: &[u8], is_whole: bool) -> usize {
+    let is_json = |bytes: &[u8]| serde_json::from_slice::<serde::de::IgnoredAny>(bytes).is_ok();
+    match line.trim_ascii_start() {
+        [b'{', ..] => 0,
+        [b'[', ..] if !is_whole || is_json(line) => 0,
+        // A log line with no end of its own runs into the next message.
+        _ => memchr::memchr(b'{', line)
+            .filter(|&at| {
+                memchr::memmem::find(line, b"\"jsonrpc\"").is_some() && is_json(&line[at..])
+            })
+            .unwrap_or(line.len()),
+    }
+}
+
+/// Visits each line. Of one that is too long to hold, it gives the start and the reader.
+fn each_line(
+    mut input: impl BufRead,
+    mut visit: impl FnMut(&[u8], Option<&mut dyn BufRead>) -> io::Result<()>,
+) -> io::Result<()> {
+    let mut line = Vec::new();
+    while input.by_ref().take(LONGEST_MESSAGE).read_until(b'\n', &mut line)? > 0 {
+        let is_cut = line.len() as u64 == LONGEST_MESSAGE && !line.ends_with(b"\n");
+        visit(&line, if is_cut { Some(&mut input) } else { None })?;
+        line.clear();
+        line.shrink_to(64 << 10);
+    }
+    Ok(())
+}
+
+/// Writes a line; and, if it was cut, streams the rest of it.
+fn pass(
+    line: &[u8],
+    mut rest: Option<&mut dyn BufRead>,
+    output: &mut impl Write,
+) -> io::Result<()> {
+    output.write_all(line)?;
+    while let Some(input) = &mut rest {
+        let mut piece = Vec::new();
+        input.take(1 << 20).read_until(b'\n', &mut piece)?;
+        output.write_all(&piece)?;
+        if piece.last().is_none_or(|&last| last == b'\n') {
+            break;
+        }
+    }
+    output.flush()
+}

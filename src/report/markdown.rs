@@ -1,0 +1,173 @@
+//! The report for a pull request.
+
+use super::terminal::{self, Depth, Page, SAVINGS_NOTE};
+use super::{Report, evidence};
+use crate::model::Level;
+use crate::pipeline::compressing::{LevelTokens, Savings};
+use crate::text::{self, percent, thousands};
+
+/// Keeps a report within the 65,536 characters that GitHub allows a comment.
+const MOST_ITEMS: usize = 25;
+const LEVELS: [Level; 4] = [Level::Cards, Level::Lean, Level::Index, Level::Tiered];
+
+/// One line that opens no tag, link, list, table cell or mention.
+fn inert(words: &str) -> String {
+    let mut inert = String::new();
+    let words = text::printable(&text::one_line(words));
+    let characters: Vec<char> = words.chars().collect();
+    for (at, &character) in characters.iter().enumerate() {
+        let is_word = |at: Option<usize>| {
+            at.and_then(|at| characters.get(at)).is_some_and(|c| c.is_alphanumeric())
+        };
+        match character {
+            // Within a word it cannot begin emphasis, and names are full of them.
+            '_' if is_word(at.checked_sub(1)) && is_word(Some(at + 1)) => inert.push('_'),
+            '<' => inert += "&lt;",
+            '&' => inert += "&amp;",
+            // GitHub makes links of these whatever the escaping; a word joiner is not seen, and parts them.
+            '@' | '#' => inert.extend(["\\", &character.to_string(), "&#8288;"]),
+            ':' | '.'
+                if inert.ends_with("www") || characters[at + 1..].starts_with(&['/', '/']) =>
+            {
+                inert.extend(["&#8288;", &character.to_string()])
+            }
+            '\\' | '`' | '*' | '_' | '[' | ']' | '>' | '|' | '~' | '$' => {
+                inert.extend(['\\', character])
+            }
+            '-' | '+' if at == 0 => inert.extend(['\\', character]),
+            _ => inert.push(character),
+        }
+    }
+    inert
+}
+
+fn code(command: &str) -> String {
+    let command = text::printable(&text::one_line(command));
+    let fence = "`".repeat(text::longest_backtick_run(&command) + 1);
+    format!("{fence} {command} {fence}")
+}
+
+fn limited(lines: impl IntoIterator<Item = String>) -> String {
+    let mut lines = lines.into_iter();
+    let shown: String = lines.by_ref().take(MOST_ITEMS).map(|line| line + "\n").collect();
+    match lines.count() {
+        0 => shown,
+        rest => format!("{shown}\n… and {rest} more.\n"),
+    }
+}
+
+fn list<'a>(lines: impl IntoIterator<Item = &'a String>) -> String {
+    limited(
+        lines
+            .into_iter()
+            .map(|line| format!("- {}", inert(line.trim_start().trim_start_matches("- ")))),
+    )
+}
+
+fn table(heading: &str, alignment: &str, rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    let row = |cells: Vec<String>| {
+        format!("| {} |", cells.iter().map(|cell| inert(cell)).collect::<Vec<_>>().join(" | "))
+    };
+    let rows = limited(rows.into_iter().map(row));
+    if rows.is_empty() { rows } else { format!("| {heading} |\n|{alignment}|\n{rows}\n") }
+}
+
+pub fn render(report: &Report) -> String {
+    let (night, savings) = (&report.night, &report.night.compress);
+    let scope =
+        report.scope.as_ref().map_or(String::new(), |scope| format!(" Only {}.", inert(scope)));
+    let mut page =
+        format!("# toolhone report\n\nAs of {}.{scope}\n", report.generated.format("%F %R UTC"));
+    let mut section = |heading: &str, body: String| {
+        page += &format!(
+            "\n## {heading}\n\n{}\n",
+            Some(body.trim_end()).filter(|body| !body.is_empty()).unwrap_or("Nothing.")
+        );
+    };
+    let actions = report.actions.iter().map(|action| {
+        format!(
+            "- [ ] {}{}",
+            inert(&action.text),
+            action.command.as_ref().map_or(String::new(), |command| format!(" {}", code(command)))
+        )
+    });
+    section("To do", limited(actions));
+    section("Since the last night", list(&report.changes));
+
+    let tokens = |name: &str, tools: usize, tokens: &LevelTokens| {
+        let at = |level| {
+            format!(
+                "{} ({})",
+                thousands(Savings::at(tokens, level)),
+                percent(Savings::saved(tokens, level))
+            )
+        };
+        [name.into(), thousands(tools), thousands(Savings::at(tokens, Level::Original))]
+            .into_iter()
+            .chain(LEVELS.map(at))
+            .collect()
+    };
+    let servers =
+        savings.servers.iter().map(|server| tokens(&server.server, server.tools, &server.tokens));
+    let all = (savings.servers.len() > 1).then(|| tokens("All", savings.tools, &savings.tokens));
+    let rows = table(
+        "Server | Tools | Original | Cards | Lean | Index | Tiered",
+        "---|--:|--:|--:|--:|--:|--:",
+        all.into_iter().chain(servers),
+    );
+    section(
+        "Tokens",
+        format!(
+            "{rows}Whole definitions by {}, with the share saved. {SAVINGS_NOTE}",
+            savings.tokenizer
+        ),
+    );
+
+    let flagged = || evidence::flagged(&night.teach);
+    let rows = flagged().map(|finding| {
+        vec![
+            finding.tool.clone(),
+            finding.verdict.to_string(),
+            evidence::counts(finding),
+            evidence::instead(finding).replace("used instead: ", ""),
+        ]
+    });
+    // Requests are private, and a pull request is not.
+    let grounds = flagged().take(MOST_ITEMS).map(|finding| {
+        let without_requests = crate::teacher::Finding { samples: Vec::new(), ..finding.clone() };
+        format!("{}: {}", finding.tool, evidence::details(&without_requests, Depth::ALL).join(" "))
+    });
+    let rows = table("Tool | Verdict | Missed | Used instead", "---|---|--:|---", rows);
+    section(
+        "Passed over",
+        format!(
+            "{rows}{}\n{}",
+            list(&grounds.collect::<Vec<_>>()),
+            evidence::tally(&night.teach).unwrap_or_default()
+        )
+        .trim_start()
+        .into(),
+    );
+
+    let trials = report
+        .trials()
+        .into_iter()
+        .map(|trial| vec![trial.tool.clone(), trial.state.to_string(), trial.reason.clone()]);
+    section("Trials", table("Tool | State | How it stands", "---|---|---", trials));
+    let mut health = Page::default();
+    terminal::health(&mut health, &night.teach, Depth(MOST_ITEMS / 2 - 1));
+    section("Failing", list(health.sections.iter().flat_map(|(_, lines)| lines)));
+    section("Data", list(&terminal::data(&night.scavenge)));
+    page
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn markup_becomes_text_and_names_stay_readable() {
+        assert_eq!(
+            super::inert("a|b\n<i>*[x](y)* git_log"),
+            "a\\|b &lt;i\\>\\*\\[x\\](y)\\* git_log"
+        );
+    }
+}

@@ -1,0 +1,160 @@
+//! Where settings come from: flags, then the environment, the workspace, the user's file, defaults.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use serde_json::Value;
+use toml::Table;
+
+use super::files;
+use super::settings::{self, Settings};
+use crate::error::{Code, Error, Result};
+use crate::text;
+
+/// Variables with our prefix that are not settings.
+const OTHER_VARIABLES: &str = "DIR NOW OUTPUT DISABLE";
+
+/// Each origin with what it sets, the weakest first.
+pub struct Layers(Vec<(String, Table)>);
+
+#[derive(Serialize, schemars::JsonSchema)]
+pub struct Setting {
+    pub key: String,
+    pub value: Value,
+    /// `default`, a file's path, a variable's name or `--set`.
+    pub origin: String,
+}
+
+pub fn user_file() -> Option<PathBuf> {
+    let named = |name: &str| env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
+    let folder = named("XDG_CONFIG_HOME")
+        .or_else(|| named("APPDATA").filter(|_| cfg!(windows)))
+        .or_else(|| Some(env::home_dir()?.join(".config")))?;
+    Some(folder.join("toolhone/config.toml"))
+}
+
+impl Layers {
+    pub(super) fn read(workspace_file: &Path, flags: &[String]) -> Result<Layers> {
+        let mut layers = Vec::new();
+        for path in user_file().as_deref().into_iter().chain([workspace_file]) {
+            if let Some(source) = files::read_text_if_present(path)? {
+                layers.push((path.display().to_string(), of_file(path, &source)?));
+            }
+        }
+        for (name, value) in env::vars_os() {
+            let (name, value) = (name.to_string_lossy(), value.to_string_lossy());
+            if let Some(key) = key_of_variable(&name)?.filter(|_| !value.is_empty()) {
+                layers.push((name.to_string(), of_assignment(&key, &value, &name)?));
+            }
+        }
+        for flag in flags {
+            let hint = "Write it like --set teach.threshold=0.6";
+            let bare = || Error::new(Code::Usage, format!("`--set {flag}` has no `=`"), hint);
+            let (key, value) = flag.split_once('=').ok_or_else(bare)?;
+            layers.push(("--set".into(), of_assignment(key.trim(), value.trim(), "--set")?));
+        }
+        Ok(Layers(layers))
+    }
+
+    pub(super) fn settings(&self) -> Result<Settings> {
+        let mut merged = Table::new();
+        self.0.iter().for_each(|(_, table)| merge(&mut merged, table));
+        merged.try_into().map_err(Error::internal)
+    }
+
+    /// Every setting in force, with its origin.
+    pub fn explain(&self, settings: &Settings) -> Vec<Setting> {
+        let origin = |path: &[String]| {
+            let sets = |table: &Table| {
+                let first = table.get(&path[0]);
+                path[1..].iter().fold(first, |value, name| value?.get(name)).is_some()
+            };
+            let strongest = self.0.iter().rfind(|(_, table)| sets(table));
+            strongest.map_or("default".into(), |(origin, _)| origin.clone())
+        };
+        let described = |(path, value): (Vec<String>, Value)| Setting {
+            key: path.join("."),
+            origin: origin(&path),
+            value,
+        };
+        leaves(Vec::new(), serde_json::json!(settings)).into_iter().map(described).collect()
+    }
+}
+
+fn leaves(path: Vec<String>, value: Value) -> Vec<(Vec<String>, Value)> {
+    match value {
+        Value::Object(fields) if !fields.is_empty() => {
+            let inner = |(name, value)| leaves([path.clone(), vec![name]].concat(), value);
+            fields.into_iter().flat_map(inner).collect()
+        }
+        leaf => vec![(path, leaf)],
+    }
+}
+
+fn merge(into: &mut Table, from: &Table) {
+    for (key, value) in from {
+        match (into.get_mut(key).and_then(toml::Value::as_table_mut), value.as_table()) {
+            (Some(into), Some(from)) => merge(into, from),
+            _ => drop(into.insert(key.clone(), value.clone())),
+        }
+    }
+}
+
+/// A file is checked on its own, so that an error can name its line.
+fn of_file(path: &Path, source: &str) -> Result<Table> {
+    toml::from_str::<Settings>(source).and_then(|_| source.parse()).map_err(|cause| {
+        let line = cause.span().map(|span| text::line_at(source, span.start));
+        let written = line.and_then(|line| source.lines().nth(line - 1)).unwrap_or_default();
+        let message = format!("{} (in `{}`)", cause.message(), text::clip(written.trim(), 60));
+        Error::new(Code::BadSetting, message, advice(cause.message())).at(path, line)
+    })
+}
+
+/// The value is TOML if that fits the key, and else plain text.
+fn of_assignment(key: &str, value: &str, origin: &str) -> Result<Table> {
+    let checked = |value: &str| {
+        let source = format!("{key} = {value}");
+        toml::from_str::<Settings>(&source).and_then(|_| source.parse::<Table>())
+    };
+    let quoted = toml::Value::from(value).to_string();
+    let is_toml = value.parse::<toml::Value>().is_ok();
+    let first = checked(if is_toml { value } else { &quoted });
+    first.or_else(|cause| checked(&quoted).or(Err(cause))).map_err(|cause| {
+        let message = format!("{origin}: `{key}`: {}", cause.message());
+        Error::new(Code::BadSetting, message, advice(cause.message()))
+    })
+}
+
+/// `TOOLHONE_TEACH_WINDOW_DAYS` sets `teach.window_days`.
+fn key_of_variable(name: &str) -> Result<Option<String>> {
+    let rest = name.strip_prefix("TOOLHONE_").filter(|rest| !text::listed(OTHER_VARIABLES, rest));
+    let Some(written) = rest.map(str::to_lowercase) else { return Ok(None) };
+    let mut every = Settings::default();
+    every.judge.llm = Some(settings::LanguageModel::default());
+    let keys: Vec<Vec<String>> =
+        leaves(Vec::new(), serde_json::json!(every)).into_iter().map(|(path, _)| path).collect();
+    let spellings: Vec<String> = keys.iter().map(|path| path.join("_")).collect();
+    if let Some(found) = spellings.iter().position(|spelling| *spelling == written) {
+        return Ok(Some(keys[found].join(".")));
+    }
+    // Other variables may share the prefix; only one that begins like a section is a mistake.
+    if !keys.iter().any(|path| written.starts_with(&format!("{}_", path[0]))) {
+        return Ok(None);
+    }
+    let hint = match text::nearest(&written, spellings.iter().map(String::as_str)) {
+        Some(meant) => format!("Did you mean TOOLHONE_{}?", meant.to_uppercase()),
+        None => "Unset it; `toolhone config` lists the settings".into(),
+    };
+    Err(Error::new(Code::BadSetting, format!("the variable {name} names no setting"), hint))
+}
+
+/// serde writes "unknown field `a`, expected one of `b`, `c`".
+fn advice(message: &str) -> String {
+    let mut quoted = message.split('`').skip(1).step_by(2);
+    let written = quoted.next().filter(|_| message.starts_with("unknown"));
+    match written.and_then(|written| text::nearest(written, quoted)) {
+        Some(meant) => format!("Did you mean `{meant}`?"),
+        None => "Correct it, or remove it to use the default".into(),
+    }
+}
