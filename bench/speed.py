@@ -13,10 +13,13 @@ import shutil
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+
+import relays
 
 RELEASE = Path(__file__).resolve().parents[1] / "target" / "release"
 DUCKDB = "import duckdb, sys; duckdb.sql(sys.argv[1])"
@@ -30,22 +33,22 @@ class Cost:
     mebibytes: float
 
 
-def run(command: Command) -> Cost:
+def run(command: Command, given: bytes = b"") -> Cost:
     # GNU time stands between, because a child inherits its parent's peak memory.
     start = time.perf_counter()
-    done = subprocess.run(
-        ["/usr/bin/time", "-f", "%M", *command], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=True
-    )
+    done = subprocess.run(["/usr/bin/time", "-f", "%M", *command], input=given, capture_output=True, check=True)
     return Cost(time.perf_counter() - start, int(done.stderr.split()[-1]) / 1024)
 
 
-def race(title: str, entrants: dict[str, Command], reset: Callable[[], None], rounds: int = 5) -> None:
+def race(
+    title: str, entrants: dict[str, Command], reset: Callable[[], None], rounds: int = 5, given: bytes = b""
+) -> None:
     """Prints each entrant's median time, also over the first entrant's, and its peak memory."""
     costs: dict[str, list[Cost]] = {name: [] for name in entrants}
     for _ in range(rounds):
         reset()
         for name, command in entrants.items():
-            costs[name].append(run(command))
+            costs[name].append(run(command, given))
     medians = {name: statistics.median(cost.seconds for cost in runs) for name, runs in costs.items()}
     print(title)
     for name, seconds in medians.items():
@@ -58,7 +61,13 @@ class Bench:
     def __init__(self, data: Path, work: Path) -> None:
         self.data, self.work = data, work
         self.workspace = work / "workspace"
+        self.catalogs = sorted((data / "data" / "catalogs").glob("*.json"))
         sys.path.insert(0, str(data / "tools"))
+        # No setting of this machine's user or clients may count.
+        (work / "home").mkdir(parents=True, exist_ok=True)
+        path = os.environ["PATH"]
+        os.environ.clear()
+        os.environ.update(HOME=str(work / "home"), PATH=path)
         self.bulk = importlib.import_module("bulk_logs")
 
     def toolhone(self, *arguments: str | Path) -> Command:
@@ -70,7 +79,7 @@ class Bench:
 
     def import_catalogs(self) -> None:
         self.empty()
-        run(self.toolhone("import", *sorted((self.data / "data" / "catalogs").glob("*.json"))))
+        run(self.toolhone("import", *self.catalogs))
 
     def generated(self, name: str, write: Callable[[Path], None]) -> Path:
         folder = self.work / name
@@ -109,14 +118,47 @@ class Bench:
         }
         race("436 tools", entrants, self.import_catalogs, 9)
 
-    def load(self) -> None:
+    def session(self) -> None:
         self.import_catalogs()
-        run(self.toolhone("experiment", "start", "git/git_log"))
+        for tool in ("git/git_log", "time/get_current_time"):
+            run(self.toolhone("experiment", "start", tool))
+        run(self.toolhone("experiment", "pin", "git/git_diff"))
+        run(self.toolhone("run"))
+        servers = {path.stem: {"command": "server"} for path in self.catalogs}
+        (self.workspace / ".mcp.json").write_text(json.dumps({"mcpServers": servers}))
+        start = json.dumps({"hook_event_name": "SessionStart", "session_id": "one", "cwd": str(self.workspace)})
         entrants: dict[str, Command] = {
             "--version": self.toolhone("--version"),
             "load": self.toolhone("load", "--session", "one"),
+            "hook": self.toolhone("hook"),
+            "discover": self.toolhone("discover", "list the open pull requests that touch the parser"),
         }
-        race("session start, 436 tools", entrants, lambda: None, 101)
+        said = subprocess.run(entrants["hook"], input=start, capture_output=True, text=True, check=True).stdout
+        assert "mcp__git__git_diff" in said, "the hook had nothing to say, so its time would mean nothing"
+        race("session start, 436 tools", entrants, lambda: None, 101, start.encode())
+
+    def proxy(self) -> None:
+        server: Command = [sys.executable, self.data / "tools" / "catalog_server.py", *self.catalogs]
+        self.empty()
+        run(self.toolhone("import", "--server", "all", "--", *server))
+        run(self.toolhone("run"))
+        peer = Path(sys.executable).with_name("mcp-compressor")
+        entrants: dict[str, Command] = {
+            "direct": server,
+            "mcp-compressor": [peer, "--", *server],
+            "mcp-compressor, max": [peer, "-c", "max", "--", *server],
+        }
+        for level in ("cards", "index", "tiered"):
+            entrants[f"proxy, {level}"] = self.toolhone("proxy", "--server", "all", "--level", level, "--", *server)
+        relays.compare(entrants, self.tokens_of)
+
+    def tokens_of(self, tools: list[object]) -> int:
+        """As toolhone counts any catalog."""
+        with tempfile.TemporaryDirectory() as folder:
+            command: Command = [RELEASE / "toolhone", "-C", folder, "--json"]
+            run([*command, "import", "--server", "s", "-"], json.dumps(tools).encode())
+            counted = subprocess.run([*command, "compress"], capture_output=True, check=True).stdout
+        return int(json.loads(counted)["result"]["tokens"]["original"])
 
     def teach(self) -> None:
         """Every request differs and none has a logged decision, so the judge reads them all."""
@@ -158,7 +200,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, default=Path("../shared"))
     parser.add_argument("--work", type=Path, default=Path("target/bench"))
-    parser.add_argument("suites", nargs="*", default=["logs", "compress", "load", "teach"], help="also: large_logs")
+    parser.add_argument(
+        "suites", nargs="*", default=["logs", "compress", "session", "proxy", "teach"], help="also: large_logs"
+    )
     arguments = parser.parse_args()
     bench = Bench(arguments.data.resolve(), arguments.work.resolve())
     for suite in arguments.suites:

@@ -194,8 +194,6 @@ fn refuse(refusal: &clap::Error, printer: Printer) -> ExitCode {
     let message = paragraphs.next().unwrap_or_default().trim_start_matches("error: ").to_owned();
     let tip = paragraphs.find_map(|paragraph| paragraph.strip_prefix("tip: ").map(str::to_owned));
     let spec = commands::specs().find(|spec| spec.name == name);
-    let example = spec.and_then(|spec| spec.examples.first()).unwrap_or(&"--help-agent");
     let error = Error::new(Code::Usage, message, tip.unwrap_or("See the command's --help".into()));
-    Printer { spec, ..printer }
-        .print(Err(error.with_example(format!("toolhone {example}"))), &Aside::default())
+    Printer { spec, ..printer }.print(Err(error), &Aside::default())
 }

@@ -143,7 +143,11 @@ impl Printer {
             Ok(result) => {
                 Value::from_iter([("ok", true.into()), ("result", result), ("meta", meta)])
             }
-            Err(error) => json!({"ok": false, "error": describe(&error), "meta": meta}),
+            Err(error) => {
+                let usual =
+                    self.spec.and_then(|spec| spec.examples.first()).unwrap_or(&"--help-agent");
+                json!({"ok": false, "error": describe(&error, &format!("toolhone {usual}")), "meta": meta})
+            }
         }
     }
 
@@ -229,7 +233,7 @@ impl Printer {
     }
 }
 
-fn describe(error: &Error) -> Value {
+fn describe(error: &Error, usual_example: &str) -> Value {
     let code = error.code();
     let action = match code.category() {
         _ if code.is_retryable() => "retry",
@@ -241,7 +245,7 @@ fn describe(error: &Error) -> Value {
         "code": code.id(),
         "category": code.category(),
         "message": error.to_string(),
-        "suggestion": {"action": action, "fix": error.hint(), "example": error.example()},
+        "suggestion": {"action": action, "fix": error.hint(), "example": error.example().unwrap_or(usual_example)},
         "is_retryable": code.is_retryable(),
         "details": error.details(),
     })

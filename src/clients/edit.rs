@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use jsonc_parser::ParseOptions;
+use jsonc_parser::common::Ranged;
 use jsonc_parser::cst::{CstInputValue, CstNode, CstObject, CstRootNode};
 use toml_edit::{Array, DocumentMut, Item};
 
@@ -73,22 +74,36 @@ pub fn relaunch(
         }
         return Ok(toml_text(&tree, source));
     }
-    let tree = json_tree(path, source)?;
-    let entry = tree
-        .object_value()
-        .and_then(|root| keys.iter().try_fold(root, |object, key| object.object_value(key)))
-        .ok_or_else(odd)?;
-    entry.get("command").ok_or_else(odd)?.set_value(program.into());
-    let arguments = entry.array_value_or_create("args").ok_or_else(odd)?;
-    arguments.elements().into_iter().take(dropped).for_each(CstNode::remove);
-    leading
-        .iter()
-        .enumerate()
-        .for_each(|(index, word)| drop(arguments.insert(index, word.as_str().into())));
-    if arguments.elements().is_empty() {
-        remove(&entry, "args");
-    }
-    Ok(tree.to_string())
+    json_tree(path, source)?;
+    relaunch_in_json(source, keys, program, dropped, leading).ok_or_else(odd)
+}
+
+/// By position in the text, since the tree would lay the list out anew, and could not undo that.
+fn relaunch_in_json(source: &str, keys: &[String], program: &str, dropped: usize, leading: &[String]) -> Option<String> {
+    const ADDED: &str = r#", "args": "#;
+    let root = jsonc_parser::parse_to_ast(source, &Default::default(), &Default::default()).ok()?.value?;
+    let entry = keys.iter().try_fold(root.as_object()?, |object, key| object.get_object(key))?;
+    let command = entry.get("command")?.value.range();
+    let quoted = |word: &str| serde_json::Value::from(word).to_string();
+    let words = leading.iter().map(|word| quoted(word)).collect::<Vec<_>>().join(", ");
+    let arguments = match entry.get("args") {
+        None => (command.end..command.end, format!("{ADDED}[{words}]")),
+        Some(property) => {
+            let list = property.value.as_array()?;
+            let start = list.elements.first().map_or(list.range.start + 1, Ranged::start);
+            match list.elements.get(dropped) {
+                Some(kept) => (start..kept.start(), if words.is_empty() { words } else { words + ", " }),
+                None if words.is_empty() && source.get(command.end..list.range.start) == Some(ADDED) => (command.end..list.range.end, words),
+                None if words.is_empty() => (list.range.start..list.range.end, "[]".into()),
+                None => (start..list.elements.last().map_or(start, Ranged::end), words),
+            }
+        }
+    };
+    let mut splices = [(command.start..command.end, quoted(program)), arguments];
+    splices.sort_by_key(|(range, _)| std::cmp::Reverse(range.start));
+    let mut edited = source.to_owned();
+    splices.into_iter().for_each(|(range, text)| edited.replace_range(range, &text));
+    Some(edited)
 }
 
 /// Leaves `command` as the one hook of ours on each of `events`, and none of ours on any other.
@@ -153,6 +168,27 @@ pub fn set_hooks(
     Ok(tree.to_string())
 }
 
-fn remove(object: &CstObject, name: &str) {
-    object.get(name).into_iter().for_each(|property| property.remove());
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    use super::relaunch;
+
+    #[test]
+    fn a_launch_is_wrapped_and_unwrapped_to_the_byte() {
+        for (file, source) in [
+            ("f.json", "{\"s\": {\"command\": \"c\"}}"),
+            ("f.json", "{\"s\":{\"args\":[],\"command\":\"c\"}}"),
+            ("f.json", "{\"s\": {\"command\": \"c\", \"args\": [\n  \"a\", // why\n  \"b\",\n]}}"),
+            ("f.toml", "[s]\ncommand = \"c\"\n"),
+            ("f.toml", "s = { command = \"c\", args = [ 'a' ] }\n"),
+            ("f.toml", "[s]\ncommand = \"c\"\nargs = [\n  \"a\", # why\n  \"b\",\n]\n"),
+        ] {
+            let (path, keys) = (Path::new(file), ["s".to_owned()]);
+            let wrapped = relaunch(path, source, &keys, "p", 0, &["--".into(), "c".into()]).unwrap();
+            let launch = crate::clients::servers::launch(&crate::clients::parse_settings(path, &wrapped).unwrap()["s"]);
+            assert_eq!(launch.unwrap()[..3], ["p", "--", "c"]);
+            assert_eq!(relaunch(path, &wrapped, &keys, "c", 2, &[]).unwrap(), source);
+        }
+    }
 }

@@ -43,7 +43,7 @@ fn each_fault_names_its_file_and_line_and_changes_nothing() {
         (
             "toolhone.toml",
             "[teach]\nthreshold = 70\n",
-            &["toolhone.toml:2", "from 0 to 1", "Correct the line"],
+            &["toolhone.toml:2", "from 0 to 1", "Correct it"],
         ),
         (
             "templates/contrast.tera",

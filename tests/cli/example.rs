@@ -16,7 +16,16 @@ pub fn copy_of_example(folders: &[&str]) -> World {
             world.write(&format!("{folder}/{}", name.display()), content);
         }
     }
-    world.write("toolhone.toml", fs::read(Path::new(PROJECT).join("toolhone.toml")).unwrap());
+    for file in ["toolhone.toml", "tool_manifest.yaml", "skills/parallel-research/SKILL.md"] {
+        world.write(file, fs::read(Path::new(PROJECT).join(file)).unwrap());
+    }
+    world
+}
+
+/// The example, after its first night.
+pub fn example() -> World {
+    let world = copy_of_example(&["catalog", "tool-usage-metrics"]);
+    world.json(&["run"]);
     world
 }
 
@@ -58,8 +67,7 @@ fn in_a_fresh_clone_a_night_on_any_date_changes_no_file() {
 
 #[test]
 fn the_library_loads_what_the_command_does() {
-    let world = copy_of_example(&["catalog", "tool-usage-metrics"]);
-    world.json(&["run"]);
+    let world = example();
     let loaded = toolhone::load(world.path(""), Some("one")).unwrap();
     assert_eq!(serde_json::to_value(&loaded).unwrap(), world.json(&["load", "--session", "one"]));
     assert_eq!(

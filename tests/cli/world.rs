@@ -15,6 +15,8 @@ use tempfile::TempDir;
 
 pub const PROJECT: &str = env!("CARGO_MANIFEST_DIR");
 
+const CRONTAB: &str = r#"if [ "$1" = -l ]; then cat "$HOME/crontab" 2>/dev/null || { echo "no crontab for you" >&2; exit 1; }; else cat > "$HOME/crontab"; fi"#;
+
 pub struct World {
     scratch: TempDir,
     pub now: Cell<DateTime<Utc>>,
@@ -30,6 +32,8 @@ impl World {
         let world = World { scratch: TempDir::new().unwrap(), now: Cell::new(night(0)) };
         fs::create_dir(world.home()).unwrap();
         fs::create_dir(world.path("")).unwrap();
+        // So that no test can reach the real one.
+        world.script("crontab", CRONTAB);
         world
     }
 
@@ -67,6 +71,39 @@ impl World {
         fs::write(self.path(name), content).unwrap();
     }
 
+    /// A shell script on the sealed PATH.
+    pub fn script(&self, name: &str, source: &str) {
+        let name = format!("../home/bin/{name}");
+        self.write(&name, format!("#!/bin/sh\n{source}\n"));
+        #[cfg(unix)]
+        fs::set_permissions(self.path(&name), std::os::unix::fs::PermissionsExt::from_mode(0o755))
+            .unwrap();
+    }
+
+    /// Every line that sessions have journalled, of one kind.
+    pub fn journal(&self, kind: &str) -> Vec<Value> {
+        let folder = self.path(".toolhone/journal");
+        let files = if folder.is_dir() { files_under(&folder) } else { BTreeMap::new() };
+        let lines = files
+            .values()
+            .flat_map(|lines| serde_json::Deserializer::from_slice(lines).into_iter::<Value>());
+        lines.map(Result::unwrap).filter(|line| line["kind"] == kind).collect()
+    }
+
+    /// A session that the tool's live trial gives its text, and one that it gives the card.
+    pub fn sessions_by_arm(&self, tool: &str) -> [String; 2] {
+        let is_treated = |session: &String| {
+            about(&self.json(&["load", "--dry-run", "--session", session])["tools"], tool)["variant"]
+                == "augmented"
+        };
+        [true, false].map(|wanted| {
+            (0..40)
+                .map(|number| format!("session-{number}"))
+                .find(|session| is_treated(session) == wanted)
+                .unwrap()
+        })
+    }
+
     pub fn read(&self, name: &str) -> String {
         fs::read_to_string(self.path(name)).unwrap_or_else(|cause| panic!("{name}: {cause}"))
     }
@@ -94,11 +131,11 @@ impl World {
         let mut command = Command::new(program);
         command.env_clear().current_dir(self.path("")).stdin(Stdio::null());
         command.env("HOME", self.home()).env("TOOLHONE_NOW", self.now.get().to_rfc3339());
-        command.envs(
-            ["PATH", "SYSTEMROOT"]
-                .into_iter()
-                .filter_map(|name| Some((name, std::env::var_os(name)?))),
-        );
+        let inherited = std::env::var_os("PATH").unwrap_or_default();
+        let folders =
+            [self.home().join("bin")].into_iter().chain(std::env::split_paths(&inherited));
+        command.env("PATH", std::env::join_paths(folders).unwrap());
+        command.envs(std::env::var_os("SYSTEMROOT").map(|root| ("SYSTEMROOT", root)));
         command
     }
 
@@ -191,6 +228,11 @@ pub fn files_under(root: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
 
 pub fn list(value: &Value) -> &[Value] {
     value.as_array().unwrap_or_else(|| panic!("not a list: {value}"))
+}
+
+/// One text field of each item.
+pub fn each<'a>(items: &'a Value, field: &str) -> Vec<&'a str> {
+    list(items).iter().map(|item| item[field].as_str().unwrap()).collect()
 }
 
 /// The last item of a list that is about `tool`.

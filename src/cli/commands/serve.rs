@@ -146,18 +146,18 @@ fn call(name: &str, inputs: &[&str], arguments: &Value, context: &Context<'_>) -
             format!("It takes {}", inputs.join(", ")),
         )
     };
-    let (mut words, mut positional) = (vec!["toolhone".to_owned(), name.into()], Vec::new());
+    let mut words = vec!["toolhone".to_owned(), name.into()];
     for (input, value) in arguments.as_object().into_iter().flatten() {
         if !inputs.contains(&input.as_str()) {
             return Err(refusal(format!("there is no `{input}`")));
         }
         for value in value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice) {
-            // Standard input is the connection itself.
-            let (flag, text) =
-                (input.replace('_', "-"), if value == "-" { "- ".into() } else { cell(value) });
+            // A space keeps text from passing for a flag, or for standard input, which is the connection.
+            let (flag, text) = (input.replace('_', "-"), cell(value));
+            let text = if text.starts_with('-') { format!(" {text}") } else { text };
             match value {
                 Value::Null | Value::Bool(false) => {}
-                _ if input == inputs[0] && name != "report" => positional = vec!["--".into(), text],
+                _ if input == inputs[0] && name != "report" => words.push(text),
                 Value::Bool(true) => words.push(format!("--{flag}")),
                 _ => words.push(format!("--{flag}={text}")),
             }
@@ -173,7 +173,7 @@ fn call(name: &str, inputs: &[&str], arguments: &Value, context: &Context<'_>) -
                 .trim_start_matches("error: "),
         )
     };
-    let Cli { global, command } = Cli::try_parse_from([words, positional].concat())
+    let Cli { global, command } = Cli::try_parse_from(words)
         .map_err(|cause| refusal(first_paragraph(cause)))?;
     let workspace = Workspace::open(Some(&context.root), &context.global.settings)?;
     let reply = command.run(&Context { workspace: &workspace, global: &global })?;
