@@ -6,20 +6,25 @@ Needs a release build and `pip install -r bench/requirements.txt`.
 
 import argparse
 import importlib
+import itertools
 import json
 import os
-import random
 import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from glob import glob
 from pathlib import Path
 
 import relays
+import traffic
 
 RELEASE = Path(__file__).resolve().parents[1] / "target" / "release"
 DUCKDB = "import duckdb, sys; duckdb.sql(sys.argv[1])"
@@ -54,13 +59,14 @@ def race(
     for name, seconds in medians.items():
         peak = max(cost.mebibytes for cost in costs[name])
         ratio = seconds / next(iter(medians.values()))
-        print(f"  {name:<26} {seconds:8.3f} s  {ratio:5.2f}x  {peak:5.0f} MiB", flush=True)
+        print(f"  {name:<26} {seconds:8.3f} s  {ratio:6.3f}x  {peak:5.0f} MiB", flush=True)
 
 
 class Bench:
     def __init__(self, data: Path, work: Path) -> None:
         self.data, self.work = data, work
         self.workspace = work / "workspace"
+        self.state = self.workspace / ".toolhone"
         self.catalogs = sorted((data / "data" / "catalogs").glob("*.json"))
         sys.path.insert(0, str(data / "tools"))
         # No setting of this machine's user or clients may count.
@@ -160,40 +166,54 @@ class Bench:
             counted = subprocess.run([*command, "compress"], capture_output=True, check=True).stdout
         return int(json.loads(counted)["result"]["tokens"]["original"])
 
+    def with_tools(self, number: int) -> None:
+        self.empty()
+        (self.workspace / "catalog").mkdir()
+        (self.workspace / "catalog" / "all.json").write_text(json.dumps({"tools": traffic.tools(self.data, number)}))
+
+    def traffic(self, tools: int, events: int) -> Path:
+        return self.generated(f"traffic-{tools}-{events}", lambda to: traffic.write(self.data, to, tools, events))
+
     def teach(self) -> None:
-        """Every request differs and none has a logged decision, so the judge reads them all."""
-        sets = [self.data / "data" / "selection" / name for name in ("toole", "azure", "bfcl")]
-        tools = [tool for folder in sets for tool in json.loads((folder / "tools.json").read_bytes())["tools"]][:500]
-        names = {tool["name"] for tool in tools}
-        lines = [json.loads(line) for folder in sets for line in (folder / "requests.jsonl").open("rb")]
-        cases = [case for case in lines if case["tools"] and case["tools"][0] in names]
-
-        def write(folder: Path) -> None:
-            dice = random.Random(1)
-            folder.mkdir(parents=True)
-            for day in range(20):
-                with (folder / f"{day}.jsonl").open("w") as log:
-                    for number in range(50_000):
-                        case = dice.choice(cases)
-                        record = {
-                            "timestamp": f"2026-11-{day + 1:02}T{number % 24:02}:00:00Z",
-                            "session_id": f"s{day}-{number // 20}",
-                            "tool_name": (case if dice.random() < 0.8 else dice.choice(cases))["tools"][0],
-                            "context": f"{case['request']} #{day}-{number}",
-                            "outcome": "success" if dice.random() < 0.7 else "failure",
-                        }
-                        print(json.dumps(record), file=log)
-
-        def reset() -> None:
-            self.empty()
-            (self.workspace / "catalog").mkdir()
-            (self.workspace / "catalog" / "all.json").write_text(json.dumps({"tools": tools}))
-
         entrants: dict[str, Command] = {
-            "scavenge": self.toolhone("scavenge", self.generated("undecided", write)),
+            "scavenge": self.toolhone("scavenge", self.traffic(500, 1_000_000)),
             "teach": self.toolhone("teach"),
         }
-        race("a million distinct requests, 500 tools", entrants, reset, 3)
+        race("a million distinct requests, 500 tools", entrants, lambda: self.with_tools(500), 3)
+
+    def scale(self) -> None:
+        for tools, events in itertools.product((200, 2000), (1_000_000, 10_000_000)):
+            logs = self.traffic(tools, events)
+            entrants: dict[str, Command] = {
+                "the first night": self.toolhone("run", logs),
+                "a thousand events more": self.toolhone("run", logs, self.traffic(tools, 1000)),
+            }
+            race(f"{events:,} events, {tools:,} tools", entrants, partial(self.with_tools, tools), 1)
+            shutil.rmtree(logs)
+
+    def year(self) -> None:
+        """The example, with sessions and a night on each of 365 days, beside a copy of it after its first."""
+        self.empty()
+        for name in ("catalog", "tool-usage-metrics"):
+            shutil.copytree(RELEASE.parents[1] / name, self.workspace / name)
+        first = self.work / "first-night"
+        for day in range(365):
+            os.environ["TOOLHONE_NOW"] = (datetime(2026, 11, 1, 3, tzinfo=UTC) + timedelta(days=day)).isoformat()
+            run(self.toolhone("run"))
+            if day == 0:
+                shutil.rmtree(first, ignore_errors=True)
+                shutil.copytree(self.workspace, first)
+            for session in (f"s{day}-{number}" for number in range(5)):
+                run(self.toolhone("load", "--session", session))
+                run(self.toolhone("discover", "--session", session, "show me git history"))
+                run(self.toolhone("record", "--session", session, "--tool", "wc", "--context", "count the lines"))
+        files = Counter(path.parts[0] for path in map(Path, glob("**/*.*", root_dir=self.state, recursive=True)))
+        print("after 365 nights, files:", {name: files[name] for name in ("store", "journal", "experiments")})
+        entrants: dict[str, Command] = {
+            "after the first night": [RELEASE / "toolhone", "-C", first, "load", "--session", "one"],
+            "after 365": self.toolhone("load", "--session", "one"),
+        }
+        race("load", entrants, lambda: None, 101)
 
 
 def main() -> None:
@@ -201,7 +221,10 @@ def main() -> None:
     parser.add_argument("--data", type=Path, default=Path("../shared"))
     parser.add_argument("--work", type=Path, default=Path("target/bench"))
     parser.add_argument(
-        "suites", nargs="*", default=["logs", "compress", "session", "proxy", "teach"], help="also: large_logs"
+        "suites",
+        nargs="*",
+        default=["logs", "compress", "session", "proxy", "teach"],
+        help="also: large_logs, scale, year",
     )
     arguments = parser.parse_args()
     bench = Bench(arguments.data.resolve(), arguments.work.resolve())

@@ -98,7 +98,9 @@ impl Error {
     pub(crate) fn io(action: &str, path: &Path, cause: &io::Error) -> Self {
         let (code, hint) = match cause.kind() {
             io::ErrorKind::NotFound => (Code::MissingPath, "Check the path and try again"),
-            io::ErrorKind::StorageFull => (Code::Io, "Free some disk space and run again"),
+            io::ErrorKind::StorageFull
+            | io::ErrorKind::QuotaExceeded
+            | io::ErrorKind::FileTooLarge => (Code::Io, "Free some disk space and run again"),
             _ => (Code::Io, "Check the path and its permissions, and run again"),
         };
         Error::new(code, format!("cannot {action}: {cause}"), hint).at(path, None)

@@ -26,6 +26,8 @@ mod loader;
 mod manifest;
 mod mcp;
 mod model;
+#[cfg(test)]
+mod mutation;
 mod pipeline;
 mod proxy;
 mod render;

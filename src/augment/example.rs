@@ -27,9 +27,12 @@ fn object(schema: &Value, root: &Value, depth: usize) -> Option<Map<String, Valu
     if ["oneOf", "anyOf"].iter().chain(&UNSUPPORTED).any(|keyword| schema.get(keyword).is_some()) {
         return None;
     }
-    let required =
-        schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str).take(40);
-    required
+    let required = schema["required"].as_array().map_or(&[][..], Vec::as_slice);
+    // More would not fit in a draft, and shared definitions could multiply them without end.
+    if required.len() > 24 / (depth + 1) {
+        return None;
+    }
+    (required.iter().filter_map(Value::as_str))
         .map(|name| {
             Some((name.to_owned(), value(name, &schema["properties"][name], root, depth + 1)?))
         })

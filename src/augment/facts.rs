@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::example;
 use crate::catalog::Catalog;
-use crate::compress::{Parameters, Phrase, Role};
+use crate::compress::{Parameters, Phrase, Role, schema};
 use crate::model::Tool;
 use crate::teacher::Finding;
 use crate::text::{self, pattern};
@@ -24,6 +24,9 @@ pub struct Facts {
     does_better: bool,
     parameters: Vec<Parameter>,
     pub(super) example: Option<String>,
+    /// With placeholders for the values that the schema's prose shows.
+    #[serde(skip)]
+    plain_example: Option<String>,
     /// Tools whose requests it is most easily taken to fit.
     rival_list: Vec<String>,
     /// What the original says it is not for.
@@ -83,6 +86,11 @@ impl Facts {
         let does_better = finding.is_some_and(|finding| {
             finding.success_when_used.wilson(1.0).0 > finding.success_when_missed.wilson(1.645).1
         });
+        let call = |schema| {
+            Some(format!("{}({})", tool.name, example::arguments(schema)?))
+                .filter(|call| is_clean(call))
+        };
+        let lean = schema::lean(tool.schema());
         Facts {
             name: tool.name.clone(),
             lead: with_role(&[Role::Lead])
@@ -95,9 +103,8 @@ impl Facts {
                 .unwrap_or_default(),
             does_better,
             parameters: explained.take(3).collect(),
-            example: example::arguments(tool.schema())
-                .map(|arguments| format!("{}({arguments})", tool.name))
-                .filter(|call| is_clean(call)),
+            example: call(tool.schema()),
+            plain_example: call(&lean),
             rival_list: rivals.iter().take(2).map(|rival| format!("`{}`", rival.name)).collect(),
             limits: whole(&[Role::Redirect]).chain(exclusions).take(2).collect(),
             warnings: whole(&[Role::Warning, Role::Deprecation]).collect(),
@@ -115,6 +122,7 @@ impl Facts {
             does_better: true,
             parameters: vec![Parameter { name: "name".into(), meaning: "words".into() }],
             example: Some("tool({})".into()),
+            plain_example: None,
             rival_list: words(),
             limits: words(),
             warnings: words(),
@@ -158,19 +166,30 @@ impl Facts {
             || beyond(&mut self.rival_list, 0)
     }
 
-    /// Leaves out the users' words that drew other tools' requests.
-    pub(super) fn avoid(&mut self, stolen: &[&str]) {
+    /// Ways to leave out what may have drawn other tools' requests. Those that cost the text much
+    /// are tried only if it `is_acceptable` no other way.
+    pub(super) fn reworks(&self, stolen: &[&str], is_acceptable: bool) -> Vec<Facts> {
         let drawn: HashSet<String> =
             stolen.iter().flat_map(|request| text::terms(request)).collect();
-        self.topic_list.retain(|topic| !text::terms(topic).iter().any(|term| drawn.contains(term)));
-    }
-
-    pub(super) fn forget_other_tools(&mut self) {
-        (self.alternative, self.rival_list, self.limits) = Default::default();
-    }
-
-    pub(super) fn forget_vocabulary(&mut self) {
-        (self.topic_list, self.parameters) = Default::default();
+        let is_safe = |words: &String| !text::terms(words).iter().any(|term| drawn.contains(term));
+        let changes: [&dyn Fn(&mut Facts); 7] = [
+            &|facts| facts.topic_list.retain(is_safe),
+            &|facts| {
+                facts.parameters.retain(|parameter| is_safe(&parameter.meaning));
+                facts.example = facts.plain_example.take().or(facts.example.take());
+            },
+            &|facts| (facts.alternative, facts.rival_list, facts.limits) = Default::default(),
+            &|facts| facts.details.retain(is_safe),
+            &|facts| facts.topic_list.clear(),
+            &|facts| (facts.topic_list, facts.parameters) = Default::default(),
+            &|facts| facts.lead.truncate(1),
+        ];
+        let changed = |change: &&dyn Fn(&mut Facts)| {
+            let mut facts = self.clone();
+            change(&mut facts);
+            facts
+        };
+        changes[..if is_acceptable { 2 } else { changes.len() }].iter().map(changed).collect()
     }
 }
 

@@ -3,7 +3,6 @@
 mod example;
 mod facts;
 mod replay;
-mod vocabulary;
 
 use serde::Serialize;
 
@@ -15,7 +14,6 @@ use crate::text::{self, pattern};
 use crate::tokens::Tokenizer;
 pub use facts::Facts;
 pub use replay::{Replay, Score};
-pub use vocabulary::{Usage, Vocabulary};
 
 named_enum! {
     /// How an attempt tries to persuade. Each has a template of its name.
@@ -61,7 +59,8 @@ pub fn check_templates(templates: &Templates) -> Result<()> {
 }
 
 impl Augmenter<'_> {
-    /// The version of the text that does best in replay. `Err` holds the score of one that had to be dropped.
+    /// The text, reworked while that does better in replay. `Err` holds the score of one that had to
+    /// be dropped.
     pub fn draft(
         &self,
         index: usize,
@@ -69,27 +68,30 @@ impl Augmenter<'_> {
         mut facts: Facts,
         approach: Approach,
     ) -> Result<Result<Draft, Score>> {
-        let mut best: Option<Draft> = None;
-        for rework in 0..4 {
-            let text = self.fitted(approach, facts.clone())?;
-            let (replay, stolen) = self.replay.score(index, tool, &text);
-            let merit =
-                |score: Score| (score.is_acceptable(), score.wins as i64 - 2 * score.steals as i64);
-            if best.as_ref().is_none_or(|best| merit(replay) > merit(best.replay)) {
-                best = Some(Draft { text, approach, by_model: false, replay });
+        let mut text = self.fitted(approach, facts.clone())?;
+        // A rework only takes words away, so it can matter only where the fullest text came close.
+        let contested = self.replay.contested(index, tool, &text);
+        let (mut score, mut stolen) = contested.score(index, tool, &text);
+        let merit =
+            |score: Score| (score.is_acceptable(), score.wins as i64 - 2 * score.steals as i64);
+        while !stolen.is_empty() {
+            let mut best = None;
+            for rework in facts.reworks(&stolen, score.is_acceptable()) {
+                let reworded = self.fitted(approach, rework.clone())?;
+                if reworded == text {
+                    continue;
+                }
+                let replayed = contested.score(index, tool, &reworded);
+                if merit(replayed.0) > merit(score) {
+                    (score, best) = (replayed.0, Some((rework, reworded, replayed.1)));
+                }
             }
-            let is_acceptable = best.as_ref().is_some_and(|best| best.replay.is_acceptable());
-            match rework {
-                _ if stolen.is_empty() => break,
-                0 => facts.avoid(&stolen),
-                _ if is_acceptable => break,
-                1 => facts.forget_other_tools(),
-                _ => facts.forget_vocabulary(),
-            }
+            let Some(better) = best else { break };
+            (facts, text, stolen) = better;
         }
-        Ok(best.map_or(Err(Score::default()), |draft| {
-            if draft.replay.is_acceptable() { Ok(draft) } else { Err(draft.replay) }
-        }))
+        let replay = self.replay.score(index, tool, &text).0;
+        let draft = Draft { text, approach, by_model: false, replay };
+        Ok(if replay.is_acceptable() { Ok(draft) } else { Err(replay) })
     }
 
     /// A language model's version of a draft, if it passes every check. `Err` says why not.

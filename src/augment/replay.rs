@@ -1,11 +1,12 @@
 //! Replays past requests against descriptions alone, to see what a draft wins and steals.
 
+use std::rc::Rc;
+
 use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::vocabulary::Usage;
-use crate::judge::{Judge, Profile, Ranking, SHORTLIST, Vectors};
+use crate::judge::{Judge, Profile, Ranking, SHORTLIST, Usage, Vectors};
 use crate::model::Tool;
 
 /// Below this fit, a ranking rests on a stray word, and says nothing about the tools.
@@ -26,28 +27,38 @@ impl Score {
 }
 
 pub struct Replay<'a> {
-    profiles: Vec<Profile>,
-    cases: &'a [Usage<'a>],
+    profiles: Rc<[Profile]>,
+    cases: Vec<Usage<'a>>,
     before: Vec<Ranking>,
 }
 
 impl<'a> Replay<'a> {
-    pub fn new(tools: &[Tool], cases: &'a [Usage<'a>]) -> Self {
+    pub fn new(tools: &[Tool], cases: &[Usage<'a>]) -> Self {
         // Without the manifest, which an agent does not read.
-        let profiles: Vec<Profile> = tools
-            .par_iter()
-            .map(|tool| Profile::described(tool, tool.description(), tool.schema()))
-            .collect();
-        Replay { before: rank(&profiles, cases), profiles, cases }
+        let described = |tool| Profile::described(tool, Tool::description(tool), tool.schema());
+        let profiles: Vec<Profile> = tools.par_iter().map(described).collect();
+        Replay { before: rank(&profiles, cases), profiles: profiles.into(), cases: cases.into() }
+    }
+
+    fn after(&self, index: usize, tool: &Tool, text: &str) -> Vec<Ranking> {
+        let mut profiles = self.profiles.to_vec();
+        profiles[index] = Profile::described(tool, text, tool.schema());
+        rank(&profiles, &self.cases)
+    }
+
+    /// A replay of only the requests for which this text is among the best.
+    pub fn contested(&self, index: usize, tool: &Tool, text: &str) -> Replay<'a> {
+        let all = self.cases.iter().zip(&self.before).zip(self.after(index, tool, text));
+        let close = all.filter(|(_, after)| after.score_of(index) > 0.0);
+        let (cases, before) = close.map(|((case, before), _)| (*case, before.clone())).unzip();
+        Replay { profiles: self.profiles.clone(), cases, before }
     }
 
     /// Also gives the stolen requests.
     pub fn score(&self, index: usize, tool: &Tool, text: &str) -> (Score, Vec<&'a str>) {
-        let mut profiles = self.profiles.clone();
-        profiles[index] = Profile::described(tool, text, tool.schema());
         let (mut wins, mut stolen) = (0, Vec::new());
         for ((case, before), after) in
-            self.cases.iter().zip(&self.before).zip(rank(&profiles, self.cases))
+            self.cases.iter().zip(&self.before).zip(self.after(index, tool, text))
         {
             let is_drawn = after.best() == Some(index)
                 && before.best() != Some(index)

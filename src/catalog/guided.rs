@@ -6,7 +6,7 @@ use serde_json::{Map, json};
 
 use super::{Catalog, Names, Resolved};
 use crate::manifest::Entry;
-use crate::model::{EntryKind, Guidance, Tool};
+use crate::model::{EntryKind, Guidance, Tier, Tool};
 use crate::text;
 
 /// An entry of the manifest alone, in a tool's shape.
@@ -32,14 +32,26 @@ impl Catalog {
         let resolved: Vec<_> = of_kind(EntryKind::Tool)
             .map(|entry| (entry, names.resolve_written(&entry.name)))
             .collect();
+        let mut lines: BTreeMap<usize, usize> = BTreeMap::new();
         for (entry, resolved) in resolved {
             match resolved {
-                Resolved::Known(index) => self.tools[index].guidance = entry.guidance.clone(),
-                Resolved::Ambiguous(ids) => self.manifest.note(
-                    entry.line,
-                    format!("`{}` could mean {}", entry.name, text::series(&ids, 4)),
-                    "Write the whole id",
-                ),
+                Resolved::Known(index) => match lines.insert(index, entry.line) {
+                    Some(line) => self.manifest.refuse(
+                        entry.line,
+                        format!("`{}` is already on line {line}", self.tools[index].id),
+                        "Join the two entries",
+                    ),
+                    None => self.tools[index].guidance = entry.guidance.clone(),
+                },
+                Resolved::Ambiguous(ids) => {
+                    let message = format!("`{}` could mean {}", entry.name, text::series(&ids, 4));
+                    match entry.guidance.tier == Some(Tier::Internal)
+                        || entry.guidance.gated == Some(true)
+                    {
+                        true => self.manifest.refuse(entry.line, message, "Write the whole id"),
+                        false => self.manifest.note(entry.line, message, "Write the whole id"),
+                    }
+                }
                 Resolved::Unknown(_) => {
                     let fix = match self.nearest(&entry.name) {
                         Some(tool) => format!("Did you mean `{}`?", tool.id),
@@ -57,6 +69,11 @@ impl Catalog {
         for entry in of_kind(EntryKind::Server) {
             let (server, shared) =
                 (aliases.get(&entry.name).unwrap_or(&entry.name), &entry.guidance);
+            let meant = text::nearest(server, self.files.keys().map(String::as_str));
+            if let Some(meant) = meant.filter(|_| !self.files.contains_key(server)) {
+                let message = format!("the catalog has no server `{server}`");
+                self.manifest.note(entry.line, message, format!("Did you mean `{meant}`?"));
+            }
             for Tool { guidance, .. } in self.tools.iter_mut().filter(|tool| tool.server == *server)
             {
                 guidance.tier = guidance.tier.or(shared.tier);

@@ -131,6 +131,19 @@ impl Catalog {
         }
     }
 
+    /// The catalog's name for a server.
+    pub fn find_server(&self, wanted: &str, aliases: &BTreeMap<String, String>) -> Result<&str> {
+        let wanted = aliases.get(wanted).map_or(wanted, String::as_str);
+        let servers = || self.files.keys().map(String::as_str);
+        servers().find(|server| *server == wanted).ok_or_else(|| {
+            let hint = text::nearest(wanted, servers())
+                .map_or("Add it with `toolhone import`".into(), |meant| {
+                    format!("Did you mean `{meant}`?")
+                });
+            Error::new(Code::UnknownTool, format!("the catalog has no server `{wanted}`"), hint)
+        })
+    }
+
     /// The tool whose name is most like `wanted`, on the same server if one there is close.
     pub fn nearest(&self, wanted: &str) -> Option<&Tool> {
         let (server, name) = wanted.split_once('/').unwrap_or(("", wanted));

@@ -123,12 +123,7 @@ pub fn check(
         }
         let section = sections.get(&*tool_list::heading(&tool.id));
         let right = section.map(|lines| {
-            format!(
-                "{}#L{}-{}",
-                workspace.show(&folder.join(tool_list::FILE)),
-                lines.start(),
-                lines.end()
-            )
+            tool_list::docs_ref(&workspace.show(&folder.join(tool_list::FILE)), lines)
         });
         if right.as_ref() != Some(&card.docs_ref) {
             let message =

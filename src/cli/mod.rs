@@ -7,7 +7,6 @@ mod output;
 mod screen;
 mod spec;
 
-use std::panic::{self, AssertUnwindSafe};
 use std::process::ExitCode;
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
@@ -112,9 +111,7 @@ fn execute(
     );
     listing.check(spec)?;
     let (workspace, rehearsal) = open(global, matches!(command, Command::Init(_)))?;
-    let run = AssertUnwindSafe(|| command.run(&Context { workspace: &workspace, global }));
-    let mut reply = panic::catch_unwind(run)
-        .unwrap_or_else(|_| Err(Error::internal("toolhone crashed; standard error says where")));
+    let mut reply = command.run(&Context { workspace: &workspace, global });
     aside.warnings = workspace.warnings();
     aside.plan = rehearsal.map(|rehearsal| rehearsal.finish(&workspace)).unwrap_or_default();
     if let Ok(reply) = &mut reply {

@@ -95,7 +95,8 @@ pub fn tab_separated(value: &Value) -> String {
 pub fn table(value: &Value, in_colour: bool) -> String {
     let (names, rows) = rows(value);
     let width = size().0;
-    let longest = (width / rows.first().map_or(1, Vec::len).clamp(1, 2) - 2).min(if names.len() > 3 { 40 } else { width });
+    let longest = (width / rows.first().map_or(1, Vec::len).clamp(1, 2) - 2)
+        .min(if names.len() > 3 { 40 } else { width });
     let shown = |row: &Vec<String>| {
         row.iter()
             .map(|cell| text::clip(&text::printable(&text::one_line(cell)), longest).into())

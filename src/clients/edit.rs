@@ -4,7 +4,7 @@ use std::path::Path;
 
 use jsonc_parser::ParseOptions;
 use jsonc_parser::common::Ranged;
-use jsonc_parser::cst::{CstInputValue, CstNode, CstObject, CstRootNode};
+use jsonc_parser::cst::{CstArray, CstInputValue, CstNode, CstObject, CstRootNode};
 use toml_edit::{Array, DocumentMut, Item};
 
 use super::{is_toml, unreadable};
@@ -79,9 +79,16 @@ pub fn relaunch(
 }
 
 /// By position in the text, since the tree would lay the list out anew, and could not undo that.
-fn relaunch_in_json(source: &str, keys: &[String], program: &str, dropped: usize, leading: &[String]) -> Option<String> {
+fn relaunch_in_json(
+    source: &str,
+    keys: &[String],
+    program: &str,
+    dropped: usize,
+    leading: &[String],
+) -> Option<String> {
     const ADDED: &str = r#", "args": "#;
-    let root = jsonc_parser::parse_to_ast(source, &Default::default(), &Default::default()).ok()?.value?;
+    let root =
+        jsonc_parser::parse_to_ast(source, &Default::default(), &Default::default()).ok()?.value?;
     let entry = keys.iter().try_fold(root.as_object()?, |object, key| object.get_object(key))?;
     let command = entry.get("command")?.value.range();
     let quoted = |word: &str| serde_json::Value::from(word).to_string();
@@ -92,8 +99,14 @@ fn relaunch_in_json(source: &str, keys: &[String], program: &str, dropped: usize
             let list = property.value.as_array()?;
             let start = list.elements.first().map_or(list.range.start + 1, Ranged::start);
             match list.elements.get(dropped) {
-                Some(kept) => (start..kept.start(), if words.is_empty() { words } else { words + ", " }),
-                None if words.is_empty() && source.get(command.end..list.range.start) == Some(ADDED) => (command.end..list.range.end, words),
+                Some(kept) => {
+                    (start..kept.start(), if words.is_empty() { words } else { words + ", " })
+                }
+                None if words.is_empty()
+                    && source.get(command.end..list.range.start) == Some(ADDED) =>
+                {
+                    (command.end..list.range.end, words)
+                }
                 None if words.is_empty() => (list.range.start..list.range.end, "[]".into()),
                 None => (start..list.elements.last().map_or(start, Ranged::end), words),
             }
@@ -137,7 +150,7 @@ pub fn set_hooks(
                     Some(_) => handler.remove(),
                 }
                 if handlers.elements().is_empty() {
-                    group.clone().remove();
+                    remove_group(&groups, &group);
                     if groups.elements().is_empty() {
                         event.clone().remove();
                     }
@@ -168,6 +181,16 @@ pub fn set_hooks(
     Ok(tree.to_string())
 }
 
+/// The tree would move a closing bracket that stood right after the group to a line of its own.
+fn remove_group(groups: &CstArray, group: &CstObject) {
+    let before_bracket = || groups.children().into_iter().nth_back(1);
+    let was_tight = before_bracket().is_some_and(|node| !node.is_trivia());
+    group.clone().remove();
+    if let Some(added) = before_bracket().filter(|node| was_tight && node.is_newline()) {
+        added.remove();
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use std::path::Path;
@@ -185,8 +208,11 @@ mod tests {
             ("f.toml", "[s]\ncommand = \"c\"\nargs = [\n  \"a\", # why\n  \"b\",\n]\n"),
         ] {
             let (path, keys) = (Path::new(file), ["s".to_owned()]);
-            let wrapped = relaunch(path, source, &keys, "p", 0, &["--".into(), "c".into()]).unwrap();
-            let launch = crate::clients::servers::launch(&crate::clients::parse_settings(path, &wrapped).unwrap()["s"]);
+            let wrapped =
+                relaunch(path, source, &keys, "p", 0, &["--".into(), "c".into()]).unwrap();
+            let launch = crate::clients::launch::launch(
+                &crate::clients::parse_settings(path, &wrapped).unwrap()["s"],
+            );
             assert_eq!(launch.unwrap()[..3], ["p", "--", "c"]);
             assert_eq!(relaunch(path, &wrapped, &keys, "c", 2, &[]).unwrap(), source);
         }

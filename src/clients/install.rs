@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use chrono::NaiveTime;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
-use super::servers::{self, Server};
+use super::launch::{launches, line_runs, own_words, proxy_words, runs};
+use super::servers::Server;
 use super::{Client, abbreviated, cron, edit, parse_settings};
-use crate::error::{At, Code, Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::model::{Level, key};
 use crate::text::{self, shell};
 use crate::workspace::files::{self, Stored};
@@ -73,41 +73,9 @@ pub struct Installer<'a> {
     pub changes: Vec<Change>,
 }
 
-/// Whether a command line runs this subcommand of toolhone, on this workspace.
-pub fn runs(words: &[String], subcommand: &str, workspace: &Workspace) -> bool {
-    let words = &words[..words.iter().position(|word| word == "--").unwrap_or(words.len())];
-    let folder = servers::flag(words, "-C")
-        .or(servers::flag(words, "--dir"))
-        .map(|folder| workspace.resolve(Path::new(folder)));
-    words.first().is_some_and(|program| servers::is_toolhone(program))
-        && words.iter().any(|word| word == subcommand)
-        && folder
-            .and_then(|folder| folder.canonicalize().ok())
-            .is_some_and(|folder| folder == workspace.root)
-}
-
-pub fn line_runs(line: &str, subcommand: &str, workspace: &Workspace) -> bool {
-    shlex::split(line).is_some_and(|words| runs(&words, subcommand, workspace))
-}
-
 impl<'a> Installer<'a> {
     pub fn new(workspace: &'a Workspace) -> Result<Self> {
-        let program = std::env::current_exe().at("find", Path::new("toolhone"))?;
-        let word = |path: &Path| {
-            let unfit = || {
-                Error::new(Code::Usage, "settings cannot hold this path", "Rename the folder")
-                    .at(path, None)
-            };
-            path.to_str()
-                .filter(|path| !path.contains(char::is_control))
-                .map(str::to_owned)
-                .ok_or_else(unfit)
-        };
-        Ok(Installer {
-            workspace,
-            words: vec![word(&program)?, "-C".into(), word(&workspace.root)?],
-            changes: Vec::new(),
-        })
+        Ok(Installer { workspace, words: own_words(workspace)?, changes: Vec::new() })
     }
 
     fn line(&self, rest: &str) -> String {
@@ -183,7 +151,12 @@ impl<'a> Installer<'a> {
         })
     }
 
-    pub fn add_proxy(&mut self, server: &Server, level: Option<Level>) -> Result<()> {
+    pub fn add_proxy(
+        &mut self,
+        server: &Server,
+        level: Option<Level>,
+        may_be_shared: bool,
+    ) -> Result<()> {
         let (workspace, before) = (self.workspace, server.proxy());
         let refuse = |why: &str| {
             workspace.warn(format!(
@@ -196,6 +169,11 @@ impl<'a> Installer<'a> {
         let Some(command) = server.command() else {
             return refuse("is a remote server, and the proxy serves only stdio");
         };
+        if !may_be_shared && server.client.servers_file(None).as_ref() != Some(&server.file) {
+            return refuse(
+                "is in a file that others may share, where this machine's paths would not work (--project allows it)",
+            );
+        }
         if before.as_ref().is_some_and(|proxy| !runs(proxy, "proxy", workspace)) {
             return refuse("is already behind another workspace's proxy");
         }
@@ -260,7 +238,7 @@ impl<'a> Installer<'a> {
         }
         for (keys, launch) in launches(&settings, Vec::new()) {
             let part = Part::Proxy(keys.last().cloned().unwrap_or_default());
-            let ours = servers::proxy_words(&launch).filter(|&words| {
+            let ours = proxy_words(&launch).filter(|&words| {
                 words < launch.len() && is_chosen(&part) && runs(&launch, "proxy", workspace)
             });
             if let Some(words) = ours {
@@ -325,7 +303,11 @@ impl<'a> Installer<'a> {
                     &changed.target,
                     &changed.diff,
                 ) => {}
-                Some(table) if target == Path::new(CRONTAB) => cron::write(&table)?,
+                Some(_) if target == *CRONTAB && document.bytes != Some(cron::read()?) => {
+                    let message = "another program changed the crontab just now";
+                    return Err(Error::new(Code::Locked, message, "Try again"));
+                }
+                Some(table) if target == *CRONTAB => cron::write(&table)?,
                 Some(bytes) => document.save(&bytes)?,
                 None => {
                     files::remove(&target)?;
@@ -338,21 +320,6 @@ impl<'a> Installer<'a> {
             }
         }
         Ok(changed)
-    }
-}
-
-/// Every server's command in a file, with the keys that lead to it.
-fn launches(settings: &Value, keys: Vec<String>) -> Vec<(Vec<String>, Vec<String>)> {
-    match servers::launch(settings) {
-        Some(launch) => vec![(keys, launch)],
-        None => {
-            let fields = settings.as_object().into_iter().flatten();
-            fields
-                .flat_map(|(key, inner)| {
-                    launches(inner, [keys.clone(), vec![key.clone()]].concat())
-                })
-                .collect()
-        }
     }
 }
 

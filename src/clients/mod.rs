@@ -4,8 +4,11 @@ pub mod cron;
 mod edit;
 pub mod hook;
 pub mod install;
+pub mod launch;
+mod project;
 pub mod servers;
 pub mod setup;
+pub mod trust;
 
 use std::env;
 use std::path::{Path, PathBuf};

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
+use super::launch::{flag, launch, proxy_words};
 use super::{Client, project_folders, read_settings};
 use crate::error::{Code, Error, Result};
 use crate::mcp;
@@ -107,31 +108,6 @@ pub(super) fn claude_settings<'a>(folders: &'a [&Path]) -> impl Iterator<Item = 
     [Client::ClaudeCode.hooks_file(None)]
         .into_iter()
         .chain(folders.iter().rev().flat_map(of_project))
-}
-
-/// The program and its arguments, if an entry has them.
-pub(super) fn launch(entry: &Value) -> Option<Vec<String>> {
-    let word = |word: &Value| word.as_str().map_or_else(|| word.to_string(), str::to_owned);
-    let arguments = entry["args"].as_array().into_iter().flatten().map(word);
-    Some([entry["command"].as_str()?.to_owned()].into_iter().chain(arguments).collect())
-}
-
-/// How many words of a launch are a toolhone proxy's, up to and with its `--`.
-pub(super) fn proxy_words(launch: &[String]) -> Option<usize> {
-    let end = launch.iter().position(|word| word == "--")?;
-    (is_toolhone(&launch[0]) && launch[..end].iter().any(|word| word == "proxy")).then_some(end + 1)
-}
-
-pub(super) fn is_toolhone(program: &str) -> bool {
-    let program = Path::new(program);
-    program.file_stem().is_some_and(|stem| stem.to_string_lossy().starts_with("toolhone"))
-        || env::current_exe().is_ok_and(|own| own == program)
-}
-
-/// The value of a flag, written as one word or as two.
-pub(super) fn flag<'a>(words: &'a [String], name: &str) -> Option<&'a str> {
-    let joined = words.iter().find_map(|word| word.strip_prefix(name)?.strip_prefix('='));
-    joined.or_else(|| Some(words.get(words.iter().position(|word| word == name)? + 1)?))
 }
 
 impl Server {

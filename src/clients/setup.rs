@@ -1,7 +1,7 @@
 //! Writes into `toolhone.toml` what is on this machine. Of a server, only its name is written.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use toml_edit::{Array, ArrayOfTables, Item, Table, value};
 
@@ -26,6 +26,7 @@ pub fn write_settings(
     workspace: &Workspace,
     sources: &[PathBuf],
     servers: &[Server],
+    here: &Path,
 ) -> Result<()> {
     let path = workspace.root.join(SETTINGS_FILE);
     let document = Document::read(&path)?;
@@ -53,6 +54,13 @@ pub fn write_settings(
     {
         let project = server.project.as_ref().map(|project| project.display().to_string());
         groups.entry((server.client.name(), project)).or_default().insert(&server.name);
+    }
+    // Another project's own files were not read just now, so what is known of them stands.
+    for earlier in &workspace.settings.configured {
+        if earlier.project.as_ref().is_some_and(|project| !here.starts_with(project)) {
+            let names = groups.entry((&earlier.client, earlier.project.clone())).or_default();
+            names.extend(earlier.servers.iter().map(String::as_str));
+        }
     }
     let mut tables = ArrayOfTables::new();
     for ((client, project), names) in groups {

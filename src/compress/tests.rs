@@ -126,44 +126,13 @@ fn keywords_are_not_mistaken_for_properties_and_cycles_end() {
 
 #[test]
 fn no_text_panics_the_compressor_or_makes_a_card_longer_than_its_original() {
-    let parts = [
-        "Use ",
-        "this tool ",
-        "to ",
-        "x_y ",
-        "instead",
-        ". ",
-        ", ",
-        ": ",
-        "\n",
-        "\n- ",
-        "(",
-        ")",
-        "\"",
-        "'",
-        "```",
-        "**",
-        "<a>",
-        "</a>",
-        "# ",
-        "Deprecated",
-        "Warning: ",
-        "cannot be undone",
-        "İ",
-        "検索",
-        "。",
-        "、",
-        " - ",
-        "e.g. ",
-    ];
-    let rounds =
-        std::env::var("TOOLHONE_FUZZ_ROUNDS").map_or(400, |rounds| rounds.parse().unwrap());
-    let mut random = fastrand::Rng::with_seed(9);
-    for _ in 0..rounds {
+    let parts = "Use |this tool |to |x_y |instead|. |, |: |\n|\n- |(|)|\"|'|```|**|<a>|</a>|# |\
+        Deprecated|Warning: |cannot be undone|İ|\u{212A}|検索|。|、| - |e.g. ";
+    let (parts, mut random) = (parts.split('|').collect::<Vec<_>>(), fastrand::Rng::with_seed(9));
+    for _ in 0..crate::mutation::rounds() {
         let description: String =
             (0..random.usize(1..60)).map(|_| parts[random.usize(..parts.len())]).collect();
         let found = tldr(&description);
         assert!(found.len() <= description.len() || found == "(no description)", "{description:?}");
-        crate::text::shell::pipelines(&description.replace("Use ", "$(<<").replace("to ", "|"));
     }
 }

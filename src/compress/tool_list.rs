@@ -36,9 +36,13 @@ pub fn heading(id: &str) -> String {
     format!("## `{}`", text::printable(&text::one_line(id)).replace('`', "'"))
 }
 
+/// A card's pointer to its lines in the page.
+pub fn docs_ref(page: &str, lines: &RangeInclusive<usize>) -> String {
+    format!("{page}#L{}-{}", lines.start(), lines.end())
+}
+
 fn fenced(language: &str, content: &str) -> String {
-    let longest_run = content.split(|character| character != '`').map(str::len).max().unwrap_or(0);
-    let fence = "`".repeat(3.max(longest_run + 1));
+    let fence = "`".repeat(3.max(text::longest_backtick_run(content) + 1));
     format!("{fence}{language}\n{content}\n{fence}\n")
 }
 

@@ -41,6 +41,8 @@ pub struct Entry {
     pub success: Rate,
     /// What the Teacher has seen agents get wrong with it.
     pub mistakes: Vec<String>,
+    /// That another tool is used in its place. A trial or a gate forbids saying so.
+    pub promotion: Option<String>,
     pub guidance: Guidance,
     pub(super) signals: Signals,
 }
@@ -59,6 +61,7 @@ impl Entry {
             tokens,
             success: Rate::default(),
             mistakes: Vec::new(),
+            promotion: None,
             guidance: tool.guidance.clone(),
             signals: Signals::of(&tool.guidance),
         }

@@ -90,7 +90,7 @@ pub(super) fn bounds(entry: &Entry, fired: &Fired) -> (f32, f32) {
     let (floor, ceiling) = match fired.strength {
         2.0.. => (0.9, 1.0),
         _ if fired.disagrees => (0.4 * fired.strength, BEST_REJECTION),
-        1.0.. => (0.65 + 0.08 * fired.strength, BEST_SUGGESTION),
+        1.0.. => (BEST_SUGGESTION.min(0.65 + 0.08 * fired.strength), BEST_SUGGESTION),
         weak if entry.signals.has_keywords() => (weak.min(BEST_REJECTION), BEST_SUGGESTION),
         _ => (0.0, 1.0),
     };

@@ -15,7 +15,7 @@ use crate::judge::{Vectors, embedding};
 use crate::loader::journal;
 use crate::model::{EntryKind, Tier, named_enum};
 use crate::render::Templates;
-use crate::scavenger::journal::What;
+use crate::scavenger::journal::{BY_JUDGE, What};
 use crate::stats::rounded;
 use crate::text;
 use crate::workspace::Workspace;
@@ -25,8 +25,6 @@ pub use tiers::{Holds, Tiers};
 
 /// The most that a discovery gives unless more are asked for.
 const USUAL_MOST: usize = 8;
-/// In the journal, stands for reasons that would quote the user.
-pub const BY_JUDGE: &str = "the judge";
 
 named_enum! {
     Action {
@@ -246,7 +244,7 @@ impl Discovery<'_> {
         let all = || self.core.iter().chain(&self.tools);
         let values = json!({
             "tools": all().map(explained).collect::<Vec<_>>(),
-            "mistakes": all().flat_map(|found| &found.entry.mistakes).collect::<Vec<_>>(),
+            "mistakes": all().flat_map(|found| found.entry.promotion.iter().chain(&found.entry.mistakes)).collect::<Vec<_>>(),
             "pattern": self.pattern,
         });
         Ok(templates.render("discovery.tera", &values)?.trim().into())

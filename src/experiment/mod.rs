@@ -11,7 +11,7 @@ mod tests;
 mod trial;
 
 pub use arm::arm;
-pub use observe::{Observer, baseline};
+pub use observe::{Observed, Observer, baseline};
 pub use rule::{Metric, Metrics, Rule};
 pub use schedule::Trials;
 pub use simulate::{Forecast, Scenario, simulate};

@@ -37,7 +37,7 @@ pub struct Observer<'a> {
 }
 
 impl Observer<'_> {
-    /// The sessions that were exposed to a phase of a trial, in the order in which they close.
+    /// The sessions that were exposed to a phase of a trial.
     pub fn exposed(&self, phase: &str) -> Vec<Observed> {
         let exposures = self.history.exposures.get(phase).into_iter().flatten();
         let observe = |&(session, exposed, arm): &(u32, i64, Arm)| {
@@ -53,9 +53,7 @@ impl Observer<'_> {
                 tokens: episodes.iter().map(|episode| episode.tokens).sum(),
             }
         };
-        let mut observed: Vec<Observed> = exposures.map(observe).collect();
-        observed.sort_by_key(|session| session.closes);
-        observed
+        exposures.map(observe).collect()
     }
 
     fn session(&self, episodes: &[Episode<'_>]) -> Observation {

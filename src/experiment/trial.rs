@@ -176,7 +176,7 @@ impl Phase {
         now >= deadline
     }
 
-    /// "20% with the card, 61% with the text".
+    /// "20% in control, 61% in treatment".
     fn compared(&self, metric: Metric) -> String {
         let share = |share: Option<f64>| share.map_or("unknown".into(), percent);
         let table = &self.tables[metric];

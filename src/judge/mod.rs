@@ -4,6 +4,7 @@ pub mod embedding;
 mod index;
 pub mod language_model;
 mod profile;
+mod vocabulary;
 
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
@@ -11,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::model::key;
 use index::{Index, Scratch};
 pub use profile::Profile;
+pub use vocabulary::{Usage, Vocabulary};
 
 /// From this confidence on, a ranking's first tool is an answer; below it, the answer is "none".
 pub const CONFIDENT: f32 = 0.7;

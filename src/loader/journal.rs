@@ -33,10 +33,14 @@ impl Assignments {
     }
 
     pub fn write(&self, workspace: &Workspace, session: &str) -> Result<()> {
-        files::replace(
-            &session_file(workspace, session),
-            &serde_json::to_vec(self).map_err(Error::internal)?,
-        )
+        let path = session_file(workspace, session);
+        files::replace(&path, &serde_json::to_vec(self).map_err(Error::internal)?)?;
+        // By our clock, which is the one that prunes it. Failing that, the system's will do.
+        let _ = fs::File::options()
+            .write(true)
+            .open(&path)
+            .and_then(|file| file.set_modified(workspace.now.into()));
+        Ok(())
     }
 }
 
@@ -94,7 +98,7 @@ pub fn prune_sessions(workspace: &Workspace) -> Result<()> {
     for path in files::entries(&workspace.state(SESSIONS))? {
         let age = fs::metadata(&path)
             .and_then(|file| file.modified())
-            .map(|changed| SystemTime::now().duration_since(changed));
+            .map(|changed| SystemTime::from(workspace.now).duration_since(changed));
         if matches!(age, Ok(Ok(age)) if age > SESSION_LIFE) {
             files::remove(&path)?;
         }

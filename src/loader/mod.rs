@@ -1,4 +1,4 @@
-//! From the snapshot and a session id to that session's texts. It takes no lock and counts no token.
+//! From the snapshot and a session id to that session's texts. It takes no lock.
 
 pub mod block;
 pub mod journal;

@@ -148,10 +148,7 @@ impl Manifest {
     fn read_file_of(&mut self, index: usize, folder: &Path) {
         let Entry { guidance, line, .. } = &mut self.entries[index];
         let Some(written) = guidance.path.clone() else { return };
-        let mut path = match (Path::new(&written).strip_prefix("~"), std::env::home_dir()) {
-            (Ok(rest), Some(home)) => home.join(rest),
-            _ => folder.join(&written),
-        };
+        let mut path = files::resolve(folder, Path::new(&written));
         if path.is_dir() {
             path.push("SKILL.md");
         }
@@ -188,7 +185,7 @@ impl Manifest {
         });
     }
 
-    fn refuse(&mut self, line: usize, message: impl Into<String>, fix: impl Into<String>) {
+    pub fn refuse(&mut self, line: usize, message: impl Into<String>, fix: impl Into<String>) {
         self.mistakes.push(Mistake {
             line,
             message: message.into(),
@@ -215,6 +212,31 @@ mod tests {
         assert_eq!(guidance.keywords, ["no", "404"]);
         assert_eq!(read(format!("tools:\n- {{name: log, {fields}}}")).1, guidance);
         assert_eq!(read(format!("tools:\n- log: {{{fields}}}")).1, guidance);
+    }
+
+    #[test]
+    fn no_mutation_panics_the_reader_and_each_mistake_has_a_line_and_a_fix() {
+        let example = include_str!("../../tool_manifest.yaml");
+        let sample =
+            [&example[..1200], "\n", &example[example.find("skills:").unwrap()..]].concat();
+        let scraps = ": ,- ,\n,\n  ,\t,[,],{,},&a ,*a,<<: ,!!set ,? ,|,>,',\",#,---\n,~,.nan,-1,é検,Use for:,\0";
+        let scraps: Vec<&[u8]> = scraps.split(',').map(str::as_bytes).collect();
+        let mut random = fastrand::Rng::with_seed(7);
+        for _ in 0..crate::mutation::rounds() {
+            let mut mutated = sample.clone().into_bytes();
+            for _ in 0..random.usize(1..5) {
+                mutated = crate::mutation::of_text(&mutated, &scraps, &mut random);
+            }
+            let source = String::from_utf8_lossy(&mutated);
+            for mistake in Manifest::parse(&source).mistakes {
+                let lines = 1..=source.lines().count() + 1;
+                assert!(
+                    lines.contains(&mistake.line) && !mistake.fix.is_empty(),
+                    "{}: {source}",
+                    mistake.message
+                );
+            }
+        }
     }
 
     #[test]

@@ -1,5 +1,6 @@
 //! A tool's original definition.
 
+use serde::{Serialize, Serializer};
 use serde_json::{Map, Value};
 
 use super::{EntryKind, Guidance, Tier};
@@ -93,8 +94,7 @@ impl Tool {
 
     /// Changes when what the model reads of the tool changes.
     pub fn fingerprint(&self) -> String {
-        let mut schema = self.schema().clone();
-        schema.sort_all_objects();
+        let schema = serde_json::to_string(&InKeyOrder(self.schema())).unwrap_or_default();
         text::digest(&format!("{}\n{}\n{schema}", self.name, self.description()))
     }
 
@@ -140,6 +140,23 @@ impl Tool {
         self.guidance.deprecated
             || self.field("deprecated") == true
             || text::announces_deprecation(self.description())
+    }
+}
+
+/// Serialises as if every object were sorted, without the copy that sorting would take.
+struct InKeyOrder<'a>(&'a Value);
+
+impl Serialize for InKeyOrder<'_> {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        match self.0 {
+            Value::Object(fields) => {
+                let mut fields: Vec<_> = fields.iter().collect();
+                fields.sort_unstable_by_key(|&(name, _)| name);
+                out.collect_map(fields.into_iter().map(|(name, value)| (name, InKeyOrder(value))))
+            }
+            Value::Array(items) => out.collect_seq(items.iter().map(InKeyOrder)),
+            scalar => scalar.serialize(out),
+        }
     }
 }
 

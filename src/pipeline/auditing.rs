@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
+use super::forgetting::Exclusions;
 use crate::error::{At, Result};
 use crate::loader::journal;
 use crate::model::{Event, Kind, time};
@@ -28,10 +29,13 @@ pub struct Audited {
 
 /// The oldest first.
 pub fn audit(workspace: &Workspace, session: Option<&str>, since: i64) -> Result<Vec<Audited>> {
-    let mut trail = BTreeMap::new();
+    let (mut trail, exclusions) = (BTreeMap::new(), Exclusions::of(workspace)?);
     let mut note = |event: &Event<'_>| {
         let is_wanted = matches!(event.kind, Kind::Discovery | Kind::Route) && event.time >= since;
-        if is_wanted && session.is_none_or(|session| session == event.session) {
+        if is_wanted
+            && !exclusions.cover(event)
+            && session.is_none_or(|session| session == event.session)
+        {
             let details = serde_json::from_str(event.detail).unwrap_or_default();
             let audited = Audited {
                 time: time::instant(event.time),

@@ -107,7 +107,7 @@ pub fn compress(
     let mut chosen = Vec::new();
     for ((tool, mut card), stem) in catalog.tools.iter().zip(cards).zip(catalog.file_stems()) {
         let docs_ref = match sections.get(&*tool_list::heading(&tool.id)) {
-            Some(lines) => format!("{page_path}#L{}-{}", lines.start(), lines.end()),
+            Some(lines) => tool_list::docs_ref(&page_path, lines),
             None => {
                 workspace.warn(format!("{page_path}: was edited, and lacks some tools. Delete it to have it written again"));
                 page_path.clone()

@@ -6,11 +6,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::studying::{self, Study};
-use crate::augment::{Approach, Augmenter, Draft, Facts, Replay, Score, Usage, Vocabulary};
+use crate::augment::{Approach, Augmenter, Draft, Facts, Replay, Score};
 use crate::catalog::Catalog;
 use crate::compress;
-use crate::error::Result;
+use crate::error::{Code, Error, Result};
 use crate::experiment::{Ending, Purpose, State, Trials};
+use crate::judge::{Usage, Vocabulary};
 use crate::render::Templates;
 use crate::teacher::Verdict;
 use crate::text;
@@ -40,6 +41,7 @@ pub struct DraftFile {
 pub struct Declined {
     pub tool: String,
     pub reason: String,
+    pub needs_repair: bool,
 }
 
 /// The persuasive texts of a workspace.
@@ -73,6 +75,21 @@ impl Texts {
         catalog: &Catalog,
         trials: &mut Trials,
     ) -> Result<()> {
+        // A whole folder goes missing through a wrong branch or a lost mount, and not by decision.
+        let missing = [
+            catalog.files.is_empty().then(|| workspace.catalog_folder()),
+            Some(workspace.augmented_folder()).filter(|folder| !folder.exists()),
+        ];
+        let at_stake = trials.trials.iter().find(|trial| {
+            trial.is_served()
+                && trial.purpose != Purpose::SetUpCheck
+                && (missing[1].is_some() || catalog.get(&trial.tool).is_none())
+        });
+        if let Some((folder, trial)) = missing.iter().flatten().next().zip(at_stake) {
+            let message = format!("is missing, and going on would end the trial of {}", trial.tool);
+            let hint = format!("Restore it, or run `toolhone experiment stop {}`", trial.id);
+            return Err(Error::new(Code::WrongState, message, hint).at(folder, None));
+        }
         trials
             .trials
             .retain(|trial| trial.state != State::Draft || catalog.get(&trial.tool).is_some());
@@ -145,13 +162,13 @@ impl<'a> Drafter<'a> {
         })
     }
 
-    /// Drafts for the underused tools, or for those `asked` for, and registers every text as a draft.
+    /// Drafts for the underused tools, or for those `asked` for, if any are, and registers every text as a draft.
     /// `refresh` writes our own waiting drafts again from today's evidence.
     pub fn draft(
         &self,
         texts: &mut Texts,
         trials: &mut Trials,
-        asked: &[usize],
+        asked: Option<&[usize]>,
         refresh: bool,
     ) -> Result<Drafted> {
         let (workspace, mut drafted) = (self.workspace, Drafted::default());
@@ -162,7 +179,7 @@ impl<'a> Drafter<'a> {
             .tools
             .iter()
             .enumerate()
-            .filter(|(index, _)| asked.is_empty() || asked.contains(index))
+            .filter(|(index, _)| asked.is_none_or(|asked| asked.contains(index)))
         {
             let mut present = texts.read(index)?;
             let (current, next) = (
@@ -176,7 +193,7 @@ impl<'a> Drafter<'a> {
                 .finding(&tool.id)
                 .filter(|finding| finding.verdict == Verdict::Underused);
             let was_outdated = current.is_none() && next.was_outdated;
-            let is_wanted = !asked.is_empty()
+            let is_wanted = asked.is_some()
                 || ((finding.is_some() || (was_outdated && present.is_some()))
                     && next.pause.is_none()
                     && !next.was_stopped);
@@ -185,13 +202,14 @@ impl<'a> Drafter<'a> {
             }) && present.is_some()
                 && !refresh;
             let mut written = None;
-            if asked.is_empty()
+            if asked.is_none()
                 && present.is_none()
                 && finding.is_some_and(|finding| finding.needs_repair)
             {
                 drafted.declined.push(Declined {
                     tool: tool.id.clone(),
                     reason: "most of its calls fail: it needs a repair, not persuasion".into(),
+                    needs_repair: true,
                 });
             } else if is_wanted
                 && !is_served
@@ -213,7 +231,11 @@ impl<'a> Drafter<'a> {
                         let reason = format!(
                             "every wording drew other tools' requests in replay (at best {wins} won, {steals} stolen)"
                         );
-                        drafted.declined.push(Declined { tool: tool.id.clone(), reason });
+                        drafted.declined.push(Declined {
+                            tool: tool.id.clone(),
+                            reason,
+                            needs_repair: false,
+                        });
                         present = None;
                     }
                 }
@@ -228,7 +250,7 @@ impl<'a> Drafter<'a> {
                 workspace.warn(format!("{path}: has {}, over the budget of {budget}. It is used as it is; shorten it or raise `augment.budget`", text::count(tokens, "token")));
             }
             if !is_served
-                && (!asked.is_empty()
+                && (asked.is_some()
                     || (!next.spent.contains(&text) && (edited || next.pause.is_none())))
             {
                 let trial = trials.propose(tool, &text, tokens, next.attempt, workspace.now);

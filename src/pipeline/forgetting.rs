@@ -16,8 +16,8 @@ use crate::workspace::Workspace;
 use crate::workspace::files::{self, Stored};
 
 const FILE: &str = "forgotten.json";
-/// State that was derived from requests, and that the next night makes again.
-const DERIVED: [&str; 2] = [super::REPORT_FILE, "cache"];
+/// State that was derived from requests, and that the next night makes again or does not need.
+const DERIVED: [&str; 3] = [super::REPORT_FILE, "cache", "damaged"];
 
 /// Names are kept as hashes, so that forgetting leaves no trace of them.
 #[derive(Default, Serialize, Deserialize)]

@@ -1,5 +1,6 @@
 //! Sets the tiers, and prepares the directory that `discover` and `route` read.
 
+use super::Pipeline;
 use super::compressing::Compressed;
 use super::studying::Study;
 use crate::catalog::Catalog;
@@ -7,7 +8,7 @@ use crate::discovery::{Directory, Entry, Holds, Tiers};
 use crate::error::Result;
 use crate::experiment::Trials;
 use crate::loader::snapshot::card_text;
-use crate::model::Tool;
+use crate::model::{Tier, Tool};
 use crate::stats::Rate;
 use crate::teacher::{Teaching, Verdict};
 use crate::workspace::Workspace;
@@ -40,43 +41,57 @@ pub fn tiers(
     before.revised(&catalog.tools, &study.sessions_by_tool(), &holds, &workspace.settings.tiers)
 }
 
-pub fn directory(
-    workspace: &Workspace,
-    catalog: &Catalog,
-    study: &Study<'_>,
-    compressed: &[Compressed],
-    trials: &Trials,
-    tiers: &Tiers,
-) -> Result<Directory> {
-    let entry = |tool: &Tool, text: String| {
-        let tokens = workspace.settings.compress.tokenizer.count(&text);
-        Entry::new(tool, tiers.of(tool), text, tokens)
-    };
-    let on_trial = on_trial(trials);
-    let catalogued =
-        catalog.tools.iter().zip(compressed).map(|(tool, Compressed { card, docs_ref, .. })| {
-            let health = study.teaching.tools.iter().find(|health| health.tool == tool.id);
-            let success = health.map(|health| Rate {
-                count: health.succeeded,
-                total: health.succeeded + health.failed,
-            });
-            // Saying that a tool is passed over promotes it, which a trial or a gate forbids.
-            let may_promote = !on_trial.contains(&*tool.id) && !tool.is_gated();
-            let mut entry =
-                entry(tool, card_text(&tool.name, &card.tldr, &card.quick_params, docs_ref));
-            (entry.success, entry.mistakes) =
-                (success.unwrap_or_default(), mistakes(&study.teaching, tool, may_promote));
-            entry
+/// A directory that has learnt from the study. It has no texts until it is refreshed.
+pub fn directory(workspace: &Workspace, catalog: &Catalog, study: &Study<'_>) -> Result<Directory> {
+    let entry = |tool: &Tool| {
+        let health = study.teaching.tools.iter().find(|health| health.tool == tool.id);
+        let success = health.map(|health| Rate {
+            count: health.succeeded,
+            total: health.succeeded + health.failed,
         });
-    let plain = |tool: &Tool| entry(tool, format!("{}: {}", tool.name, tool.description()));
+        let mut entry = Entry::new(tool, Tier::Specialized, String::new(), 0);
+        let [promotion, mistakes @ ..] = mistakes(&study.teaching, tool);
+        (entry.success, entry.promotion) = (success.unwrap_or_default(), promotion);
+        entry.mistakes = mistakes.into_iter().flatten().collect();
+        entry
+    };
     Ok(Directory {
-        entries: catalogued.chain(catalog.extras.iter().map(plain)).collect(),
-        patterns: catalog.patterns().iter().map(plain).collect(),
+        entries: catalog.tools.iter().chain(&catalog.extras).map(entry).collect(),
+        patterns: Vec::new(),
         judge: study.judge(workspace, &catalog.extras)?,
     })
 }
 
-fn mistakes(teaching: &Teaching, tool: &Tool, may_promote: bool) -> Vec<String> {
+/// Brings all that needs no study up to date: cards, tiers, gates and triggers.
+pub fn refresh(pipeline: &Pipeline<'_>, compressed: &[Compressed], directory: &mut Directory) {
+    let Pipeline { workspace, catalog, trials, tiers, .. } = pipeline;
+    let entry = |tool: &Tool, text: String| {
+        let tokens = workspace.settings.compress.tokenizer.count(&text);
+        Entry::new(tool, tiers.of(tool), text, tokens)
+    };
+    let plain = |tool: &Tool| entry(tool, format!("{}: {}", tool.name, tool.description()));
+    let carded = |index: usize| {
+        let (tool, Compressed { card, docs_ref, .. }) = (&catalog.tools[index], &compressed[index]);
+        entry(tool, card_text(&tool.name, &card.tldr, &card.quick_params, docs_ref))
+    };
+    let on_trial = on_trial(trials);
+    for known in &mut directory.entries {
+        let extra = || catalog.extras.iter().find(|extra| extra.id == known.id).map(plain);
+        let Some(mut fresh) = catalog.position(&known.id).map(carded).or_else(extra) else {
+            // The judge knows entries by position, so one that has left can only be hidden.
+            known.tier = Tier::Internal;
+            continue;
+        };
+        (fresh.success, fresh.mistakes) = (known.success, std::mem::take(&mut known.mistakes));
+        fresh.promotion =
+            known.promotion.take().filter(|_| !fresh.gated && !on_trial.contains(&*fresh.id));
+        *known = fresh;
+    }
+    directory.patterns = catalog.patterns().iter().map(plain).collect();
+}
+
+/// The first of them promotes the tool.
+fn mistakes(teaching: &Teaching, tool: &Tool) -> [Option<String>; 3] {
     let id = &tool.id;
     // Names come from logs, and must not be able to carry a sentence into a prompt.
     let is_plain = |name: &str| {
@@ -88,9 +103,9 @@ fn mistakes(teaching: &Teaching, tool: &Tool, may_promote: bool) -> Vec<String> 
     let usual = underused.and_then(|finding| finding.alternatives.first()).map(|other| &other.tool);
     let confused =
         teaching.confusions.iter().find(|pair| pair.fitting == *id).map(|pair| &pair.called);
-    let instead = usual.or(confused).filter(|other| {
-        may_promote && other.split(' ').count() <= 3 && other.split(' ').all(is_plain)
-    });
+    let instead = usual
+        .or(confused)
+        .filter(|other| other.split(' ').count() <= 3 && other.split(' ').all(is_plain));
     let invented = teaching
         .unknown_names
         .iter()
@@ -100,7 +115,7 @@ fn mistakes(teaching: &Teaching, tool: &Tool, may_promote: bool) -> Vec<String> 
             && health.failed >= 3
             && health.invalid_parameter_rate > Some(OFTEN_INVALID)
     });
-    let mistakes = [
+    [
         instead.map(|other| format!("Using `{other}` where `{id}` fits the request better.")),
         invented.map(|unknown| {
             format!("Calling `{}`, which does not exist; the tool is `{id}`.", unknown.name)
@@ -108,6 +123,5 @@ fn mistakes(teaching: &Teaching, tool: &Tool, may_promote: bool) -> Vec<String> 
         is_misused.then(|| {
             format!("Calling `{id}` with invalid parameters; read its full definition first.")
         }),
-    ];
-    mistakes.into_iter().flatten().collect()
+    ]
 }

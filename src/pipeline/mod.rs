@@ -1,59 +1,48 @@
 //! The night's steps, in order, and each on its own.
 
 pub mod auditing;
+mod basis;
 pub mod compressing;
 pub mod drafting;
 pub mod evaluating;
 pub mod forgetting;
 mod indexing;
+mod night;
 mod overruling;
 mod publishing;
 pub mod routing;
 pub mod scavenged;
 mod scavenging;
+mod starting;
 pub mod studying;
 pub mod tabulating;
 mod trialling;
+pub mod window;
 
 use std::path::PathBuf;
-
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 
 use crate::augment;
 use crate::catalog::Catalog;
 use crate::compress::View;
-use crate::discovery::Tiers;
+use crate::discovery::{Directory, Tiers};
 use crate::error::{Code, Error, Result};
-use crate::experiment::{Summary, Trial, Trials};
+use crate::experiment::{Trial, Trials};
 use crate::loader::{self, snapshot};
 use crate::model::Level;
 use crate::render::Templates;
 use crate::store::Store;
 use crate::teacher::Teaching;
 use crate::teacher::history::History;
-use crate::workspace::files::Stored;
+use crate::workspace::files::{self, Stored};
 use crate::workspace::{Lock, Workspace};
 use compressing::{Compression, Savings};
 use drafting::{Drafted, Drafter, Texts};
+pub use night::Night;
 use scavenged::Scavenged;
-use studying::Scope;
-use tabulating::ToolRow;
-use trialling::Starter;
+use starting::Starter;
+use window::Scope;
 
 pub const REPORT_FILE: &str = "report.json";
-
-/// What each step of a night gave.
-#[derive(Clone, Serialize, Deserialize, JsonSchema)]
-pub struct Night {
-    pub scavenge: Scavenged,
-    pub teach: Teaching,
-    pub compress: Savings,
-    pub augment: Drafted,
-    pub experiments: Vec<Summary>,
-    /// The catalog, tool by tool.
-    pub tools: Vec<ToolRow>,
-}
 
 /// A workspace that is open for a change. Everything that people write has been read and checked.
 pub struct Pipeline<'a> {
@@ -62,7 +51,8 @@ pub struct Pipeline<'a> {
     pub store: Store,
     trials: Trials,
     pub tiers: Tiers,
-    _lock: Lock,
+    /// None if it was opened for a survey.
+    _lock: Option<Lock>,
 }
 
 pub fn read_trials(workspace: &Workspace) -> Result<Trials> {
@@ -73,10 +63,19 @@ impl<'a> Pipeline<'a> {
     pub fn open(workspace: &'a Workspace) -> Result<Self> {
         let catalog = Catalog::load(workspace)?;
         let lock = workspace.lock()?;
+        for folder in
+            [workspace.compressed_folder(), workspace.augmented_folder(), workspace.state("")]
+        {
+            files::sweep(&folder);
+        }
         let trials = read_trials(workspace)?;
         let tiers = match Tiers::read(&workspace.state(Tiers::FILE)) {
             Err(damaged) if damaged.code() == Code::DamagedState => {
-                workspace.warn(format!("{damaged}; the tiers are set afresh"));
+                workspace.set_aside(
+                    &workspace.state(Tiers::FILE),
+                    &damaged.to_string(),
+                    "the tiers are set afresh",
+                );
                 None
             }
             other => other?,
@@ -87,19 +86,36 @@ impl<'a> Pipeline<'a> {
             catalog,
             store: Store::open_to_change(workspace, &lock)?,
             trials,
-            _lock: lock,
+            _lock: Some(lock),
         })
     }
 
-    /// The same, for a command that will publish and count tokens.
+    /// Without the lock, so that a question cannot fail a night; unless there are logs to read first.
+    pub fn open_to_survey(workspace: &'a Workspace) -> Result<Self> {
+        match (Store::open(workspace), Tiers::read(&workspace.state(Tiers::FILE))) {
+            (Ok(store), Ok(tiers)) if store.progress().generation > 0 => Ok(Pipeline {
+                workspace,
+                catalog: Catalog::load(workspace)?,
+                store,
+                trials: read_trials(workspace)?,
+                tiers: tiers.unwrap_or_default(),
+                _lock: None,
+            }),
+            _ => Pipeline::open(workspace),
+        }
+    }
+
+    /// For a command that will publish and count tokens.
     pub fn open_to_publish(workspace: &'a Workspace) -> Result<Self> {
         let tokenizer = workspace.settings.compress.tokenizer;
         std::thread::spawn(move || tokenizer.warm_up());
         match loader::read_snapshot(workspace) {
             Err(newer) if newer.code() == Code::NewerState => return Err(newer),
-            Err(damaged) if damaged.code() == Code::DamagedState => {
-                workspace.warn(format!("{damaged}; it was published again"))
-            }
+            Err(damaged) if damaged.code() == Code::DamagedState => workspace.set_aside(
+                &workspace.state(snapshot::FILE),
+                &damaged.to_string(),
+                "it was published again",
+            ),
             _ => {}
         }
         let pipeline = Pipeline::open(workspace)?;
@@ -114,79 +130,13 @@ impl<'a> Pipeline<'a> {
         scavenging::scavenge(self.workspace, &mut self.store, &self.catalog, paths)
     }
 
-    /// Works everything out first and writes last, the snapshot at the very end.
-    pub fn night(&mut self, paths: &[PathBuf]) -> Result<Night> {
-        let workspace = self.workspace;
-        let templates = checked_templates(workspace)?;
-        workspace.step("reading logs");
-        let scavenge = self.scavenge(paths)?;
-        let Pipeline { catalog, store, trials, tiers, .. } = self;
-        workspace.step("judging trials");
-        let history = studying::history(workspace, store, catalog, trials, &Scope::default())?;
-        let mut texts = Texts::open(workspace, catalog)?;
-        texts.end_outdated(workspace, catalog, trials)?;
-        trialling::review(workspace, catalog, &history, trials)?;
-        workspace.step("finding underuse");
-        let study = studying::study(workspace, catalog, &history, trials)?;
-        *tiers = indexing::tiers(workspace, catalog, &study, trials, tiers);
-        workspace.step("writing cards");
-        let compression = compressing::compress(workspace, catalog, store.totals(), tiers)?;
-        workspace.step("drafting");
-        let cases = study.cases();
-        let drafter = Drafter::new(workspace, catalog, &study, &templates, &cases);
-        let augment = drafter.draft(&mut texts, trials, &[], false)?;
-        Starter::new(&drafter, &compression.tools).start_drafts(trials)?;
-        workspace.step("publishing");
-        let directory =
-            indexing::directory(workspace, catalog, &study, &compression.tools, trials, tiers)?;
-        let teach = study.teaching.clone();
-        let tools = tabulating::rows(catalog, &compression.tools, &teach, trials, tiers);
-        texts.files.commit()?;
-        tiers.write(&workspace.state(Tiers::FILE))?;
-        directory.write(workspace)?;
-        let compress = self.commit(compression)?;
-        Ok(Night {
-            scavenge,
-            teach,
-            compress,
-            augment,
-            tools,
-            experiments: self.trials.trials.iter().map(Trial::summary).collect(),
-        })
-    }
-
-    /// What a night would report of the store as it is. It reads no log, and drafts nothing.
-    pub fn survey(&mut self, scope: &Scope) -> Result<Night> {
-        let ((teach, history), compression) = (self.study(scope)?, self.compression()?);
-        let mut scavenge = Scavenged::default();
-        match scope.is_everything() {
-            true => scavenge.total(self.workspace, &self.store, &self.catalog),
-            false => scavenge.total_of(&history),
-        }
-        Ok(Night {
-            tools: tabulating::rows(
-                &self.catalog,
-                &compression.tools,
-                &teach,
-                &self.trials,
-                &self.tiers,
-            ),
-            scavenge,
-            teach,
-            compress: compression.savings,
-            augment: Drafted::default(),
-            experiments: self.trials.trials.iter().map(Trial::summary).collect(),
-        })
-    }
-
     pub fn teach(&mut self) -> Result<Teaching> {
         Ok(self.study(&Scope::default())?.0)
     }
 
     fn study(&mut self, scope: &Scope) -> Result<(Teaching, History)> {
         self.fill_empty_store()?;
-        let history =
-            studying::history(self.workspace, &self.store, &self.catalog, &self.trials, scope)?;
+        let history = window::history(self.workspace, &self.store, &self.catalog, scope)?;
         Ok((
             studying::study(self.workspace, &self.catalog, &history, &self.trials)?.teaching,
             history,
@@ -217,11 +167,23 @@ impl<'a> Pipeline<'a> {
         }
     }
 
-    /// Writes the cards, the trials, and then the snapshot.
     pub fn commit(&self, compression: Compression) -> Result<Savings> {
+        self.commit_with(compression, Directory::read(self.workspace).ok())
+    }
+
+    /// Writes the cards, the trials, the directory, and then the snapshot.
+    fn commit_with(
+        &self,
+        compression: Compression,
+        directory: Option<Directory>,
+    ) -> Result<Savings> {
         let Compression { tools, savings, files } = compression;
         files.commit()?;
         trialling::save(self.workspace, &self.trials)?;
+        if let Some(mut directory) = directory {
+            indexing::refresh(self, &tools, &mut directory);
+            directory.write(self.workspace)?;
+        }
         publishing::publish(self.workspace, &self.catalog, &tools, &self.trials, &self.tiers)?;
         Ok(savings)
     }
@@ -230,13 +192,13 @@ impl<'a> Pipeline<'a> {
     pub fn augment(mut self, tools: &[String]) -> Result<Drafted> {
         let asked: Vec<usize> =
             tools.iter().map(|tool| self.position(tool)).collect::<Result<_>>()?;
-        self.with_drafts(&asked, true, |_, _| Ok(()))
+        self.with_drafts((!asked.is_empty()).then_some(&asked), true, |_, _| Ok(()))
     }
 
     /// Drafts, lets `then` act on the trials, and publishes.
     fn with_drafts(
         &mut self,
-        asked: &[usize],
+        asked: Option<&[usize]>,
         refresh: bool,
         then: impl FnOnce(&Starter<'_>, &mut Trials) -> Result<()>,
     ) -> Result<Drafted> {
@@ -245,7 +207,7 @@ impl<'a> Pipeline<'a> {
         self.fill_empty_store()?;
         let compression = self.compression()?;
         let Pipeline { catalog, store, trials, .. } = self;
-        let history = studying::history(workspace, store, catalog, trials, &Scope::default())?;
+        let history = window::history(workspace, store, catalog, &Scope::default())?;
         let mut texts = Texts::open(workspace, catalog)?;
         texts.end_outdated(workspace, catalog, trials)?;
         let study = studying::study(workspace, catalog, &history, trials)?;

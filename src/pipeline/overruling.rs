@@ -1,7 +1,7 @@
 //! What people decide: starting, pinning and stopping texts, and correcting the Teacher.
 
 use super::drafting::Texts;
-use super::trialling::Starter;
+use super::starting::Starter;
 use super::{Pipeline, studying};
 use crate::catalog::Names;
 use crate::error::{Code, Error, Result};
@@ -99,7 +99,7 @@ impl Pipeline<'_> {
             Ok(())
         };
         let needs_draft = has_text.is_none() && purpose != Purpose::SetUpCheck;
-        self.with_drafts(&[if needs_draft { index } else { usize::MAX }], false, act)?;
+        self.with_drafts(Some(needs_draft.then_some(index).as_slice()), false, act)?;
         started.ok_or_else(|| Error::internal("the trial was not started"))
     }
 

@@ -65,6 +65,20 @@ struct Router<'a> {
 
 pub fn route(workspace: &Workspace, request: Request<'_>) -> Result<Routed> {
     let (directory, catalog) = (&Directory::read(workspace)?, &Catalog::load(workspace)?);
+    // A name that matched nothing would deny nothing.
+    let aliases = &workspace.settings.aliases;
+    let resolved = |written: &String| match written.strip_suffix("/*") {
+        _ if written == "*" => Ok(written.clone()),
+        Some(server) => Ok(format!("{}/*", catalog.find_server(server, aliases)?)),
+        None => Ok(catalog.find(written, aliases)?.id.clone()),
+    };
+    let [allow, deny] = [request.policy.allow, request.policy.deny]
+        .map(|patterns| patterns.iter().map(resolved).collect::<Result<Vec<_>>>());
+    let request = Request {
+        server: request.server.map(|server| catalog.find_server(server, aliases)).transpose()?,
+        policy: Policy { allow: &allow?, deny: &deny?, ..request.policy },
+        ..request
+    };
     let (model, story) = (studying::language_model(workspace), request.query.request.clone());
     let mut router =
         Router { workspace, catalog, directory, model, request, story, connection: None };
@@ -76,7 +90,8 @@ pub fn route(workspace: &Workspace, request: Request<'_>) -> Result<Routed> {
             round.enter(Stage::Execute, Status::Failed, fault.to_string());
         }
         router.record(&round, rounds.len() + 1);
-        played?;
+        // The results of calls that were made must reach the caller, whatever follows them.
+        played.or_else(|fault| if rounds.is_empty() { Err(fault) } else { Ok(()) })?;
         rounds.push(round);
     }
     let last_call =

@@ -71,6 +71,12 @@ pub fn scavenge(
                 progress
                     .cursors
                     .extend(log.input.stamp.map(|stamp| (log.name.clone(), cursor(stamp))));
+                if log.input.path.starts_with(workspace.state(""))
+                    && (notes.is_unknown || notes.skipped.is_some())
+                {
+                    let damage = format!("{}: the journal is damaged", log.name);
+                    workspace.set_aside(&log.input.path, &damage, "its whole lines were read");
+                }
                 result.note(workspace, &log.name, notes);
             }
             Err(cause) => {

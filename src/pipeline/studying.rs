@@ -1,33 +1,24 @@
 //! Gathers what the Teacher reads, with whichever back ends are configured.
 
-use std::path::Path;
-
 use foldhash::HashMap;
 use rayon::prelude::*;
 
-use crate::augment::Usage;
 use crate::catalog::Catalog;
 use crate::compress::{View, definition_tokens};
 use crate::error::Result;
 use crate::experiment::Trials;
 use crate::judge::language_model::LanguageModel;
-use crate::judge::{Judge, Lesson, Profile, Ranking, Vectors, embedding};
-use crate::model::time::{self, DAY_MS};
-use crate::model::{Event, Tool};
+use crate::judge::{Judge, Lesson, Profile, Ranking, Usage, Vectors, embedding};
+use crate::model::Tool;
 use crate::stats::Rate;
-use crate::store::Store;
 use crate::teacher::episode::{Episode, episodes};
-use crate::teacher::history::{History, HistoryBuilder, TextId};
+use crate::teacher::history::{History, TextId};
 use crate::teacher::{self, Corrections, Material, Teaching, judging};
 use crate::text;
 use crate::workspace::Workspace;
 use crate::workspace::files::Stored;
 
 pub const CORRECTIONS_FILE: &str = "corrections.json";
-/// Before the window, days are read until there are this many requests and calls in all.
-const ENOUGH_EVENTS: u64 = 20_000;
-/// Within the window, the oldest days are left out beyond this many, which bounds memory.
-const MOST_EVENTS: u64 = 2_000_000;
 /// The requests of each tool that drafts are written from and replayed against.
 const CASES_PER_TOOL: usize = 80;
 
@@ -45,75 +36,6 @@ pub struct Study<'a> {
     lessons: Vec<Lesson<'a>>,
     pub rankings: HashMap<TextId, Ranking>,
     pub teaching: Teaching,
-}
-
-/// Which events a report is about.
-#[derive(Default)]
-pub struct Scope {
-    pub since: Option<i64>,
-    pub until: Option<i64>,
-    pub project: Option<String>,
-}
-
-impl Scope {
-    pub fn is_everything(&self) -> bool {
-        self.since.or(self.until).is_none() && self.project.is_none()
-    }
-
-    fn has(&self, event: &Event<'_>) -> bool {
-        let is_in = |wanted: &String| {
-            Path::new(event.project).ancestors().any(|folder| folder.ends_with(wanted))
-        };
-        Some(event.time) >= self.since
-            && self.until.is_none_or(|until| event.time < until)
-            && self.project.as_ref().is_none_or(is_in)
-    }
-}
-
-/// The events of the Teacher's window, and of every live trial.
-pub fn history(
-    workspace: &Workspace,
-    store: &Store,
-    catalog: &Catalog,
-    trials: &Trials,
-    scope: &Scope,
-) -> Result<History> {
-    let start = scope.since.unwrap_or_else(|| window_start(workspace, store, scope.until));
-    let (window, last_day) =
-        (time::date(start), scope.until.map_or(chrono::NaiveDate::MAX, time::date));
-    let mut events = 0;
-    let read = store.totals().activity.range(..=last_day).rev().take_while(|&(&day, &count)| {
-        let is_wanted = events == 0
-            || (events + count <= MOST_EVENTS && (day >= window || events < ENOUGH_EVENTS));
-        events += count;
-        is_wanted
-    });
-    let first_day = read.last().map_or(window, |(&day, _)| day);
-    let starts =
-        trials.trials.iter().filter_map(|trial| Some(trial.live_phase()?.started.date_naive()));
-    let since = starts.fold(first_day, Ord::min);
-    let mut builder = HistoryBuilder::new(catalog, &workspace.settings.aliases);
-    store.scan(since, |event| {
-        if scope.has(event) {
-            builder.push(event);
-        }
-    })?;
-    Ok(History { since: start, ..builder.finish() })
-}
-
-/// It counts back from the newest event, so that old logs give one result on any date.
-fn window_start(workspace: &Workspace, store: &Store, until: Option<i64>) -> i64 {
-    let (totals, horizon) =
-        (store.totals(), time::date(workspace.now.timestamp_millis() + 366 * DAY_MS));
-    let mut newest = totals.newest.unwrap_or(0).min(until.unwrap_or(i64::MAX));
-    // One mistyped year must not push every real event out of the window.
-    if let Some((day, _)) =
-        totals.activity.range(..horizon).next_back().filter(|_| time::date(newest) >= horizon)
-    {
-        workspace.warn(format!("some events are dated over a year in the future, up to {}. Check the clock of whatever logs them", time::date(newest)));
-        newest = day.and_time(chrono::NaiveTime::MIN).and_utc().timestamp_millis() + DAY_MS;
-    }
-    (newest - i64::from(workspace.settings.teach.window_days.get()) * DAY_MS).max(0)
 }
 
 pub fn study<'a>(

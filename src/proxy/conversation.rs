@@ -1,17 +1,18 @@
 //! Follows the messages in both directions. What it does not understand, it leaves alone.
 
 use std::borrow::Cow;
+use std::panic::{self, AssertUnwindSafe};
 use std::time::Instant;
 
 use chrono::{DateTime, Utc};
 use foldhash::HashMap;
-use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::Options;
 use super::own::{self, Answer};
+use super::raw::{Fields, fields, parsed, set, with_field};
 use super::shelf::Shelf;
 use crate::loader::journal;
 use crate::mcp;
@@ -22,23 +23,6 @@ use crate::text;
 use crate::workspace::clock;
 
 const INVALID_PARAMS: i64 = -32602;
-
-/// An object whose values stay as they were written, big numbers and all.
-pub type Fields<'a> = IndexMap<String, Cow<'a, RawValue>>;
-
-pub fn fields(json: &str) -> Option<Fields<'_>> {
-    let borrowed: IndexMap<String, &RawValue> = serde_json::from_str(json).ok()?;
-    Some(borrowed.into_iter().map(|(name, value)| (name, Cow::Borrowed(value))).collect())
-}
-
-pub fn set(fields: &mut Fields<'_>, name: &str, value: &impl serde::Serialize) -> Option<()> {
-    fields.insert(name.into(), Cow::Owned(serde_json::value::to_raw_value(value).ok()?));
-    Some(())
-}
-
-pub fn parsed(json: Option<&RawValue>) -> Value {
-    json.and_then(|json| serde_json::from_str(json.get()).ok()).unwrap_or_default()
-}
 
 pub enum Passage {
     Unchanged,
@@ -110,7 +94,7 @@ impl Conversation {
     }
 
     pub fn hear_client(&mut self, line: &[u8]) -> Passage {
-        self.request(line).unwrap_or(Passage::Unchanged)
+        unless_it_panics(|| self.request(line)).unwrap_or(Passage::Unchanged)
     }
 
     fn request(&mut self, line: &[u8]) -> Option<Passage> {
@@ -188,6 +172,10 @@ impl Conversation {
 
     /// The message to send in this one's place, if any.
     pub fn hear_server(&mut self, line: &[u8]) -> Option<String> {
+        unless_it_panics(|| self.reply(line))
+    }
+
+    fn reply(&mut self, line: &[u8]) -> Option<String> {
         let line = str::from_utf8(line).ok().filter(|_| !self.awaited.is_empty())?;
         let message: Message<'_> = serde_json::from_str(line).ok()?;
         let id = message.id.as_ref().filter(|_| message.method.is_none())?;
@@ -302,8 +290,7 @@ impl Conversation {
     }
 }
 
-fn with_field(message: &str, name: &str, value: &Fields<'_>) -> Option<String> {
-    let mut message = fields(message)?;
-    set(&mut message, name, value)?;
-    Some(serde_json::to_string(&message).ok()? + "\n")
+/// A bug of ours must cost the agent no more than the shortening of one message.
+fn unless_it_panics<T>(work: impl FnOnce() -> Option<T>) -> Option<T> {
+    panic::catch_unwind(AssertUnwindSafe(work)).ok().flatten()
 }

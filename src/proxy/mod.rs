@@ -1,7 +1,9 @@
-//! A relay between a client and one stdio server. It changes the tool list and nothing else.
+//! A relay between a client and one stdio server. It shortens the tool list, gives the agent
+//! ways to what was left out, and journals calls. Every other message passes as it is.
 
 mod conversation;
 pub mod own;
+mod raw;
 mod shelf;
 
 use std::ffi::OsString;

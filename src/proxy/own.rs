@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
-use super::conversation::{fields, parsed};
+use super::raw::{fields, parsed};
 use super::shelf::Shelf;
 use crate::discovery::{Breadth, Directory, Entry, Query};
 use crate::judge::{Judge, Profile, Vectors};

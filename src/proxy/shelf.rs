@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 
-use super::conversation::{Fields, fields, parsed, set};
+use super::raw::{Fields, fields, parsed, set};
 use super::{Options, own};
 use crate::catalog::loose;
 use crate::compress::arguments;
@@ -288,6 +288,9 @@ fn definition_at(tool: &Published, level: Level) -> Option<Value> {
 
 /// The server's own hint, and then the words that the agent is no longer shown.
 fn search_hint(given: &str, full: &str, shown: &str) -> String {
+    if shown.starts_with(full.trim_end_matches('.')) {
+        return given.into();
+    }
     // Words stay whole, since a search for `readFile` or `s3` may not split them as we do.
     let words = |text: &str| {
         let words =

@@ -60,8 +60,7 @@ pub fn about_tools(night: &Night) -> Vec<Action> {
         );
         action(format!("regression {tool} {level}"), text)
     });
-    let declined =
-        night.augment.declined.iter().filter(|declined| !declined.reason.contains("repair"));
+    let declined = night.augment.declined.iter().filter(|declined| !declined.needs_repair);
     let declined = declined.map(|declined| {
         action(
             format!("write {}", declined.tool),

@@ -1,8 +1,8 @@
 //! Findings in words, for every form of the report.
 
-use super::terminal::{Depth, Page, first};
+use super::terminal::{Depth, first};
 use crate::teacher::{Finding, Teaching, Verdict};
-use crate::text::{self, count, percent, thousands};
+use crate::text::{self, Page, count, percent, thousands};
 
 /// The underused, then the suspected.
 pub fn flagged(teaching: &Teaching) -> impl Iterator<Item = &Finding> {
@@ -36,8 +36,17 @@ pub fn tally(teaching: &Teaching) -> Option<String> {
     let [underused, suspected, healthy, unknown] =
         [Verdict::Underused, Verdict::Suspected, Verdict::Healthy, Verdict::InsufficientEvidence]
             .map(with);
+    let left_out = match teaching.left_out {
+        0 => String::new(),
+        events => {
+            format!(
+                " They are a sample of sessions; about {} were left out.",
+                count(events, "event")
+            )
+        }
+    };
     (teaching.requests > 0 && !teaching.findings.is_empty()).then(|| {
-        format!("Over {}: {underused} underused, {suspected} suspected, {healthy} healthy, {unknown} with too little evidence.", count(teaching.requests, "request"))
+        format!("Over {}: {underused} underused, {suspected} suspected, {healthy} healthy, {unknown} with too little evidence.{left_out}", count(teaching.requests, "request"))
     })
 }
 

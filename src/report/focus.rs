@@ -5,7 +5,7 @@ use crate::error::{Code, Error, Result};
 use crate::model::time;
 use crate::pipeline::Night;
 use crate::pipeline::compressing::{LevelTokens, ServerSavings};
-use crate::pipeline::studying::Scope;
+use crate::pipeline::window::Scope;
 use crate::text;
 
 pub struct Focus<'a> {
@@ -56,7 +56,7 @@ impl Focus<'_> {
     }
 
     fn apply(&self, night: &mut Night) {
-        let Night { scavenge, teach, compress, augment, experiments, tools } = night;
+        let Night { scavenge, teach, compress, augment, experiments, tools, .. } = night;
         macro_rules! retain {
             ($($list:expr),+) => { $($list.retain(|item| self.has(&item.tool));)+ };
         }

@@ -4,7 +4,7 @@ use base64::Engine;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::terminal::{self, Depth, Page, SAVINGS_NOTE};
+use super::terminal::{self, Depth, SAVINGS_NOTE};
 use super::{Report, evidence};
 use crate::error::Result;
 use crate::experiment::{Metric, PhaseSummary, Summary};
@@ -13,7 +13,7 @@ use crate::pipeline::compressing::Savings;
 use crate::pipeline::tabulating::ToolRow;
 use crate::render::Templates;
 use crate::teacher::{Finding, Teaching};
-use crate::text::{self, count, percent, thousands};
+use crate::text::{self, Page, count, percent, thousands};
 
 const STYLE: &str = include_str!("page.css");
 const SCRIPT: &str = include_str!("page.js");
@@ -54,7 +54,7 @@ pub fn render(report: &Report, templates: &Templates) -> Result<String> {
         "findings": evidence::flagged(&night.teach).map(finding).collect::<Vec<_>>(),
         "trials": report.trials().into_iter().map(trial).collect::<Vec<_>>(),
         "health": health.sections.iter().map(|(heading, lines)| json!({"heading": heading, "lines": items(lines)})).collect::<Vec<_>>(),
-        "data": terminal::data(&night.scavenge),
+        "data": report.data(),
         "tools": night.tools.iter().map(|row| tool(row, level)).collect::<Vec<_>>(),
         "style": STYLE,
         "script_hash": base64::engine::general_purpose::STANDARD.encode(Sha256::digest(&script)),

@@ -1,10 +1,10 @@
 //! The report for a pull request.
 
-use super::terminal::{self, Depth, Page, SAVINGS_NOTE};
+use super::terminal::{self, Depth, SAVINGS_NOTE};
 use super::{Report, evidence};
 use crate::model::Level;
 use crate::pipeline::compressing::{LevelTokens, Savings};
-use crate::text::{self, percent, thousands};
+use crate::text::{self, Page, percent, thousands};
 
 /// Keeps a report within the 65,536 characters that GitHub allows a comment.
 const MOST_ITEMS: usize = 25;
@@ -157,7 +157,7 @@ pub fn render(report: &Report) -> String {
     let mut health = Page::default();
     terminal::health(&mut health, &night.teach, Depth(MOST_ITEMS / 2 - 1));
     section("Failing", list(health.sections.iter().flat_map(|(_, lines)| lines)));
-    section("Data", list(&terminal::data(&night.scavenge)));
+    section("Data", list(&report.data()));
     page
 }
 

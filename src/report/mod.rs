@@ -65,6 +65,18 @@ impl Report {
         }
     }
 
+    /// How good the data is, in words.
+    pub fn data(&self) -> Vec<String> {
+        let studied = Some(self.night.studied.time).filter(|&time| time < self.generated);
+        let kept = studied.map(|time| {
+            format!(
+                "The findings are those of {}; under 1% of their evidence is new.",
+                time.date_naive()
+            )
+        });
+        terminal::data(&self.night.scavenge).into_iter().chain(kept).collect()
+    }
+
     /// Running trials first, and within a state the newest.
     pub fn trials(&self) -> Vec<&Summary> {
         let order = [State::Running, State::Kept, State::Draft, State::Reverted];

@@ -1,7 +1,5 @@
 //! The report and its parts as plain text. The caller wraps it and adds any colour.
 
-use std::fmt;
-
 use super::Report;
 pub use super::evidence::findings;
 use crate::experiment::Summary;
@@ -9,7 +7,7 @@ use crate::model::{ErrorKind, Level};
 use crate::pipeline::compressing::Savings;
 use crate::pipeline::scavenged::Scavenged;
 use crate::teacher::Teaching;
-use crate::text::{self, count, one_line, percent, thousands};
+use crate::text::{self, Page, count, one_line, percent, thousands};
 
 /// How many items each list shows.
 #[derive(Clone, Copy, PartialEq)]
@@ -17,34 +15,6 @@ pub struct Depth(pub usize);
 
 impl Depth {
     pub const ALL: Depth = Depth(usize::MAX);
-}
-
-/// Lines under headings. A heading stands at the margin, and everything under it is indented.
-#[derive(Default)]
-pub struct Page {
-    pub sections: Vec<(String, Vec<String>)>,
-    /// No empty line stands between sections.
-    is_dense: bool,
-}
-
-impl Page {
-    pub fn section(&mut self, heading: &str, lines: impl IntoIterator<Item = String>) {
-        let lines: Vec<String> =
-            lines.into_iter().map(|line| line.replace(['\n', '\r'], " ")).collect();
-        if !lines.is_empty() {
-            self.sections.push((one_line(heading), lines));
-        }
-    }
-}
-
-impl fmt::Display for Page {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for (index, (heading, lines)) in self.sections.iter().enumerate() {
-            writeln!(out, "{}{heading}", if index == 0 || self.is_dense { "" } else { "\n" })?;
-            lines.iter().try_for_each(|line| writeln!(out, "  {line}"))?;
-        }
-        Ok(())
-    }
 }
 
 pub const SAVINGS_NOTE: &str =
@@ -90,7 +60,7 @@ pub fn report(report: &Report, depth: Depth) -> Page {
         first(report.trials(), depth, |trial| vec![format!("- {}", trial_line(trial))]),
     );
     health(&mut page, &night.teach, depth);
-    page.section("Data", data(&night.scavenge));
+    page.section("Data", report.data());
     page
 }
 

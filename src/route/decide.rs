@@ -131,7 +131,7 @@ pub fn select<'a, E>(
 /// What may be called.
 pub struct Policy<'a> {
     pub threshold: f64,
-    /// Ids, names, `<server>/*` or `*`.
+    /// Ids, `<server>/*` or `*`.
     pub allow: &'a [String],
     pub deny: &'a [String],
 }
@@ -157,8 +157,7 @@ impl Policy<'_> {
 
 fn lists(patterns: &[String], tool: &Tool) -> bool {
     patterns.iter().any(|pattern| {
-        [&*tool.id, &tool.name, "*"].contains(&&**pattern)
-            || pattern.strip_suffix("/*") == Some(&tool.server)
+        [&*tool.id, "*"].contains(&&**pattern) || pattern.strip_suffix("/*") == Some(&tool.server)
     })
 }
 

@@ -3,7 +3,6 @@
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
-use std::time::UNIX_EPOCH;
 
 use flate2::bufread::MultiGzDecoder;
 use indicatif::ProgressBar;
@@ -44,10 +43,10 @@ pub fn find_logs(root: &Path, warn: &mut dyn FnMut(String)) -> Result<Vec<Input>
     for entry in WalkDir::new(&root).follow_links(true).into_iter().filter_entry(may_hold_logs) {
         match entry.and_then(|entry| Ok((entry.metadata()?, entry.into_path()))) {
             Ok((metadata, path)) if metadata.is_file() => {
-                let changed =
-                    metadata.modified().ok().and_then(|at| at.duration_since(UNIX_EPOCH).ok());
-                let changed = changed.map_or(0, |since| since.as_nanos() as u64);
-                inputs.push(Input { path, stamp: Some((metadata.len(), changed)) });
+                inputs.push(Input {
+                    path,
+                    stamp: Some(files::stamp(metadata.len(), metadata.modified())),
+                });
             }
             Ok((metadata, _)) if metadata.is_dir() => {}
             Ok((_, path)) => warn(format!(

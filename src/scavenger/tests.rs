@@ -5,6 +5,7 @@ use std::path::Path;
 
 use super::{Notes, Options, read_log};
 use crate::model::{Event, Kind};
+use crate::mutation;
 use crate::workspace::settings::Scavenge;
 
 fn sample(name: &str) -> Vec<u8> {
@@ -61,57 +62,11 @@ fn each_format_is_recognised_and_read() {
 
 #[test]
 fn no_mutated_line_panics_a_reader_or_costs_more_than_itself() {
-    let scraps: [&[u8]; 14] = [
-        b"\"",
-        b"{",
-        b"}",
-        b"[",
-        b"]",
-        b",",
-        b"\\",
-        b"\\udc00",
-        b"\xff",
-        b"null",
-        b"-1e999",
-        b"18446744073709551615",
-        "é検".as_bytes(),
-        b"\0",
-    ];
-    let values = [
-        "null",
-        "[]",
-        "{}",
-        "-7",
-        "1e300",
-        "true",
-        "\"\"",
-        "[[null]]",
-        "18446744073709551615",
-        "\"é\"",
-    ];
-    let scalar = regex::bytes::Regex::new(r#":("[^"\\]*"|[0-9]+|true|false|null|\{\})"#).unwrap();
-    let rounds =
-        std::env::var("TOOLHONE_FUZZ_ROUNDS").map_or(400, |rounds| rounds.parse().unwrap());
     let mut random = fastrand::Rng::with_seed(5);
     for (name, _) in SAMPLES {
         let log = sample(name);
-        let places: Vec<_> = scalar
-            .find_iter(&log)
-            .map(|found| found.start() + 1..found.end())
-            .chain(std::iter::once(0..0))
-            .collect();
-        for _ in 0..rounds {
-            let (mut mutated, at) = (log.clone(), random.usize(..log.len()));
-            match random.u8(..3) {
-                0 => drop(
-                    mutated.splice(at..at, scraps[random.usize(..scraps.len())].iter().copied()),
-                ),
-                1 => drop(mutated.drain(at..log.len().min(at + random.usize(..30)))),
-                _ => drop(mutated.splice(
-                    places[random.usize(..places.len())].clone(),
-                    values[random.usize(..values.len())].bytes(),
-                )),
-            }
+        for _ in 0..mutation::rounds() {
+            let mutated = mutation::of_json(&log, &mut random);
             let skipped = read(&mutated).1.skipped.map_or(0, |skipped| skipped.count);
             assert!(
                 skipped <= 1 || !name.ends_with("jsonl"),

@@ -1,7 +1,7 @@
 //! New events on their way into Parquet.
 //!
-//! Text is put in dictionaries as it arrives. Building plain columns and letting the writer find
-//! the repeats took a third of a scavenge.
+//! Text is put in dictionaries as it arrives. That is far quicker than building plain columns
+//! and letting the writer find the repeats.
 
 use std::hash::BuildHasher;
 

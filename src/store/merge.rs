@@ -86,8 +86,13 @@ fn repeated_ids(folder: &Path, stored: &[Part], staged: &[Staged]) -> Result<Vec
     fresh.par_sort_unstable();
     let mut repeated: Vec<i64> =
         fresh.windows(2).filter(|pair| pair[0] == pair[1]).map(|pair| pair[0]).collect();
+    // Ids are hashes, so their low bits rule nearly all of a large store out without a search.
+    let mut may_be_fresh = vec![false; 1 << 16];
+    fresh.iter().for_each(|&id| may_be_fresh[usize::from(id as u16)] = true);
+    let is_fresh =
+        |id: &i64| may_be_fresh[usize::from(*id as u16)] && fresh.binary_search(id).is_ok();
     let known = in_parallel(stored, |part| {
-        Ok(ids(part)?.into_iter().filter(|id| fresh.binary_search(id).is_ok()).collect::<Vec<_>>())
+        Ok(ids(part)?.iter().copied().filter(is_fresh).collect::<Vec<_>>())
     });
     repeated.extend(known?.into_iter().flatten());
     repeated.par_sort_unstable();

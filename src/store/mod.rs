@@ -83,7 +83,11 @@ impl Store {
     pub fn open_to_change(workspace: &Workspace, _lock: &Lock) -> Result<Store> {
         let mut store = match Store::open(workspace) {
             Err(error) if error.code() == Code::DamagedState => {
-                workspace.warn(format!("{error}; it was rebuilt from the Parquet files"));
+                workspace.set_aside(
+                    &workspace.state("store/manifest.json"),
+                    &error.to_string(),
+                    "it was rebuilt from the Parquet files",
+                );
                 Store { folder: workspace.state("store"), manifest: Manifest::default() }
             }
             other => other?,
@@ -187,7 +191,7 @@ impl Store {
         };
         let first = earlier.iter().filter_map(numbered).max().map_or(0, |last| last + 1);
         parts.sort_by_key(|part| part.day);
-        let totals = Totals::count(&self.folder, &parts)?;
+        let totals = self.manifest.totals.revised(&self.folder, &self.manifest.parts, &parts)?;
         let mut staged: Vec<&mut Part> =
             parts.iter_mut().filter(|part| part.path.starts_with(staging::FOLDER)).collect();
         staged.par_iter_mut().enumerate().try_for_each(|(index, part)| {
@@ -235,6 +239,8 @@ impl Store {
         }
         if !lost.is_empty() {
             self.manifest.progress.cursors.clear();
+            self.manifest.totals =
+                Totals::default().revised(&self.folder, &[], &self.manifest.parts)?;
         }
         if !unlisted.is_empty() {
             self.commit(&self.staging()?, unlisted, &[], self.progress().clone())

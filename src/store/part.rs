@@ -3,7 +3,6 @@
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::time::UNIX_EPOCH;
 
 use chrono::NaiveDate;
 use polars::prelude::*;
@@ -12,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::error::{At, Code, Error, Result};
+use crate::workspace::files;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Part {
@@ -87,9 +87,7 @@ impl Part {
 }
 
 fn stamp(path: &Path) -> Result<(u64, u64)> {
-    let metadata = fs::metadata(path).at("read", path)?;
-    let changed = metadata.modified().ok().and_then(|at| at.duration_since(UNIX_EPOCH).ok());
-    Ok((metadata.len(), changed.map_or(0, |since| since.as_nanos() as u64)))
+    fs::metadata(path).map(|file| files::stamp(file.len(), file.modified())).at("read", path)
 }
 
 fn damaged(path: &Path, cause: PolarsError) -> Error {

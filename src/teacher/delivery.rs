@@ -8,10 +8,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::history::{History, Step, TextId, ToolId};
-use crate::augment::{Usage, Vocabulary};
 use crate::catalog::Catalog;
-use crate::discovery::BY_JUDGE;
+use crate::judge::{Usage, Vocabulary};
 use crate::model::{ErrorKind, Level, Outcome};
+use crate::scavenger::journal::BY_JUDGE;
 use crate::stats::Rate;
 
 /// Fewer events than this say nothing.

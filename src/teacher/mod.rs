@@ -55,6 +55,8 @@ pub struct Teaching {
     pub findings: Vec<Finding>,
     pub dismissed: BTreeMap<String, String>,
     pub requests: usize,
+    /// Events of the window that were not studied, because it had over a million.
+    pub left_out: u64,
     pub tools: Vec<ToolHealth>,
     pub unused: Vec<Unused>,
     pub confusions: Vec<Confusion>,
@@ -157,6 +159,7 @@ pub fn teach(material: &Material<'_>) -> Teaching {
         findings,
         dismissed: corrections.dismissed.clone(),
         requests: episodes.len(),
+        left_out: history.left_out,
         tools: health::health(history, &calls),
         unused: health::unused(catalog, &calls, material.cost),
         confusions: confusions(history, &by_tool[..history.catalog_size]),

@@ -266,6 +266,21 @@ mod tests {
     }
 
     #[test]
+    fn no_command_panics_the_parser_and_quoted_text_is_never_a_job() {
+        let parts = "git log,gh pr view,grep -r x .,curl ,https://é.org,find . ,cat a,sed -n ,sudo ,\
+            bash -c ,A=1 ,-C ,--, , ,|,&&,;,\n,',\",`,$(,),(,${,},<<,<<-,<<<,EOF,\\,>,2>&1,#,検";
+        let (parts, mut random) =
+            (parts.split(',').collect::<Vec<_>>(), fastrand::Rng::with_seed(8));
+        for _ in 0..crate::mutation::rounds() {
+            let command: String =
+                (0..random.usize(1..24)).map(|_| parts[random.usize(..parts.len())]).collect();
+            jobs(&command);
+            shell::ends_in_search(&command);
+            assert_eq!(jobs(&format!("echo {}", shell::quoted(&command))), [""; 0], "{command:?}");
+        }
+    }
+
+    #[test]
     fn a_job_is_told_from_its_look_alikes() {
         assert_eq!(jobs("cd x && grep -rn retry src | head; git -C x log -3"), ["grep", "git log"]);
         assert_eq!(jobs("curl -sL https://example.org/docs"), ["curl"]);

@@ -2,6 +2,7 @@
 
 mod display;
 mod file_name;
+mod page;
 mod planted;
 mod redact;
 mod request;
@@ -15,6 +16,7 @@ pub use display::{
     clip, count, is_hidden, longest_backtick_run, one_line, percent, printable, series, thousands,
 };
 pub use file_name::{decode_file_name, file_name, file_names};
+pub use page::Page;
 pub use planted::planted_instruction;
 pub use redact::{redact, redact_within};
 pub use request::{is_correction, is_follow_up};

@@ -202,6 +202,7 @@ fn split(paragraph: &str) -> Vec<&str> {
                 let may_go_on =
                     character != '.' || word == "etc" || word.ends_with('.') || word.len() <= 4;
                 let is_initial = word.len() == 1
+                    && paragraph.is_char_boundary(at - 1)
                     && (rest.get(2..3) == Some(".") || paragraph[..at - 1].ends_with(". "));
                 let in_quotes =
                     paragraph[start..end].matches('"').count() % 2 == 1 && rest.contains('"');

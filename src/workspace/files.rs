@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::io::{self, BufRead, IsTerminal, Read, Write};
 use std::path::{Path, PathBuf};
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
 use encoding_rs_io::DecodeReaderBytesBuilder;
@@ -15,6 +16,9 @@ use crate::text::count;
 
 /// The largest settings file, catalog, card or template.
 const LARGEST_TEXT: u64 = 256 << 20;
+
+/// Begins the name of a file that is being written.
+const UNFINISHED: &str = ".toolhone-unfinished-";
 
 pub(super) fn utf16_in(opening: &[u8]) -> Option<&'static Encoding> {
     match opening {
@@ -85,6 +89,20 @@ pub fn read_text_if_present(path: &Path) -> Result<Option<String>> {
     }
 }
 
+/// A path as people write it: from `folder`, or from the home folder after `~`.
+pub fn resolve(folder: &Path, path: &Path) -> PathBuf {
+    match (path.strip_prefix("~"), std::env::home_dir()) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => folder.join(path),
+    }
+}
+
+/// Size, and time of the last change in nanoseconds.
+pub fn stamp(size: u64, changed: io::Result<SystemTime>) -> (u64, u64) {
+    let changed = changed.ok().and_then(|at| at.duration_since(UNIX_EPOCH).ok());
+    (size, changed.map_or(0, |since| since.as_nanos() as u64))
+}
+
 /// The entries of a folder in name order; none if it does not exist.
 pub fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
     let listing = match fs::read_dir(folder) {
@@ -100,6 +118,21 @@ pub fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
 /// Writes beside the target and renames.
 pub fn replace(path: &Path, content: &[u8]) -> Result<()> {
     write_beside(path, content, None, false)
+}
+
+/// For what cannot be made again after a power cut.
+pub fn replace_durably(path: &Path, content: &[u8]) -> Result<()> {
+    write_beside(path, content, None, true)
+}
+
+/// For a path that a person named. It may be a link or a device, which a rename would replace.
+pub fn write_output(path: &Path, content: &[u8]) -> Result<()> {
+    match fs::symlink_metadata(path) {
+        Ok(found) if !found.is_file() && !rehearsal::protects(path) => {
+            fs::write(path, content).at("write", path)
+        }
+        _ => replace(path, content),
+    }
 }
 
 /// For a copy of something that may hold secrets.
@@ -125,6 +158,7 @@ pub(super) fn write_beside(
     let folder = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
     fs::create_dir_all(folder).at("create", folder)?;
     let mut builder = tempfile::Builder::new();
+    builder.prefix(UNFINISHED);
     #[cfg(unix)]
     builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
     let mut file = builder.tempfile_in(folder).at("write", path)?;
@@ -152,6 +186,21 @@ pub fn append(path: &Path, lines: &str) -> Result<()> {
     let file =
         open().or_else(|_| path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| open()));
     file.and_then(|mut file| file.write_all(lines.as_bytes())).at("write", path)
+}
+
+/// Removes what a killed process was writing, in a folder and those directly within it. Sessions
+/// write without the lock, so their folders are left alone.
+pub fn sweep(folder: &Path) {
+    let is_locked = |entry: &walkdir::DirEntry| {
+        !matches!(entry.file_name().to_str(), Some("sessions" | "seen" | "journal"))
+    };
+    let entries =
+        walkdir::WalkDir::new(folder).max_depth(2).into_iter().filter_entry(is_locked).flatten();
+    for entry in entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(UNFINISHED))
+    {
+        // It is tried again on the next run.
+        let _ = remove(entry.path());
+    }
 }
 
 /// Removes a folder if nothing is left in it.
@@ -216,6 +265,6 @@ pub trait Stored: Serialize + DeserializeOwned {
             content: &'a T,
         }
         let versioned = Versioned { version: Self::VERSION, content: self };
-        write_beside(path, &serde_json::to_vec(&versioned).map_err(Error::internal)?, None, true)
+        replace_durably(path, &serde_json::to_vec(&versioned).map_err(Error::internal)?)
     }
 }

@@ -50,6 +50,8 @@ impl Generated {
     pub fn ownership(&self, name: &str) -> Result<Ownership> {
         Ok(match files::read_text_if_present(&self.path(name))? {
             None => Ownership::Absent,
+            // A power cut can leave a new file empty, and nobody's edit is lost with one.
+            Some(text) if text.is_empty() && name.ends_with(".json") => Ownership::Ours(text),
             Some(text) if self.ledger.contains(&(name.to_owned(), hash(&text))) => {
                 Ownership::Ours(text)
             }
@@ -59,9 +61,12 @@ impl Generated {
 
     /// Plans to write `content`. If the file is a person's, returns their text instead.
     pub fn offer(&mut self, name: &str, content: String) -> Result<Option<String>> {
+        // A second hash is one that an interrupted commit left.
+        let listed = self.ledger.range((name.to_owned(), String::new())..);
+        let is_settled = listed.take_while(|(listed, _)| listed == name).count() == 1;
         match self.ownership(name)? {
             Ownership::Theirs(text) if hash(&text) != hash(&content) => return Ok(Some(text)),
-            Ownership::Ours(text) if text == content => {}
+            Ownership::Ours(text) if text == content && is_settled => {}
             _ => drop(self.planned.insert(name.to_owned(), Some(content))),
         }
         Ok(None)

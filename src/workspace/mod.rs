@@ -68,7 +68,9 @@ impl Workspace {
         let (settings, now) = (layers.settings()?, clock()?);
         let (state, warnings) = Default::default();
         let workspace = Workspace { root, settings, now, layers, narrator: None, state, warnings };
-        Ok(Workspace { state: workspace.resolve(&workspace.settings.paths.state), ..workspace })
+        let state = workspace.resolve(&workspace.settings.paths.state);
+        // Logs are found by their real paths, and the journal must be known among them.
+        Ok(Workspace { state: state.canonicalize().unwrap_or(state), ..workspace })
     }
 
     /// Whether anything marks the folder as toolhone's. Sessions leave no files in any other.
@@ -80,10 +82,7 @@ impl Workspace {
 
     /// A path from the settings: relative to the workspace, or to the home folder after `~`.
     pub fn resolve(&self, path: &Path) -> PathBuf {
-        match (path.strip_prefix("~"), env::home_dir()) {
-            (Ok(rest), Some(home)) => home.join(rest),
-            _ => self.root.join(path),
-        }
+        files::resolve(&self.root, path)
     }
 
     /// A path as reports and cards show it: from the workspace, with forward slashes.
@@ -148,7 +147,9 @@ impl Workspace {
     pub fn lock(&self) -> Result<Lock> {
         self.create_state()?;
         let path = self.state("lock");
-        let file = File::options().create(true).append(true).open(&path).at("open", &path)?;
+        // Windows cannot lock a file that is open only to append.
+        let file =
+            File::options().create(true).read(true).append(true).open(&path).at("open", &path)?;
         match file.try_lock() {
             Ok(()) => Ok(Lock { _file: file }),
             Err(TryLockError::WouldBlock) => {
@@ -171,6 +172,18 @@ impl Workspace {
         if !warnings.contains(&warning) {
             warnings.push(warning);
         }
+    }
+
+    /// Keeps a copy of a damaged state file that is about to be replaced or deleted, and says so.
+    pub fn set_aside(&self, path: &Path, damage: &str, remedy: &str) {
+        let copy = self.state("damaged").join(path.file_name().unwrap_or_default());
+        let is_kept = fs::read(path).is_ok_and(|bytes| files::replace(&copy, &bytes).is_ok());
+        let kept = if is_kept {
+            format!(", and a copy is in {}", self.show(&copy))
+        } else {
+            String::new()
+        };
+        self.warn(format!("{damage}; {remedy}{kept}"));
     }
 
     /// Reports a failure that the command can go on without.

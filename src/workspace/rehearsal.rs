@@ -14,7 +14,7 @@ use super::Workspace;
 use crate::error::{At, Result};
 use crate::text::count;
 
-/// Set for the whole process, so that no write can forget to ask.
+/// Set for the whole process, since `files` must see it without being handed a workspace.
 static SCRATCH: OnceLock<PathBuf> = OnceLock::new();
 static PLAN: Mutex<Vec<Planned>> = Mutex::new(Vec::new());
 

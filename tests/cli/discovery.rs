@@ -208,3 +208,40 @@ fn discoveries_are_journalled_without_the_request_and_teach_the_manifest() {
         ],
     );
 }
+
+#[test]
+fn keywords_spread_over_turns_are_a_suggestion() {
+    let world = World::with_tools(&TOOLS);
+    world.write("tool_manifest.yaml", "tools:\n  weather: {keywords: [rain, snow, wind, fog]}");
+    world.json(&["run"]);
+    let turns = ["rain", "--earlier=fog", "--earlier=wind", "--earlier=snow"];
+    assert_eq!(found(&world, &turns), only("s/weather", "suggest"));
+}
+
+#[test]
+fn what_is_hidden_or_on_trial_is_so_for_discovery_without_waiting_for_a_night() {
+    let world = crate::example::copy_of_example(&["catalog", "tool-usage-metrics"]);
+    world.json(&["run", "--set", "experiments.require_approval=true"]);
+    let promotes = || {
+        world.text(&["discover", "git history", "--prompt"]).contains("where `code/git_log` fits")
+    };
+    assert!(promotes());
+    world.json(&["experiment", "start", "git_log"]);
+    assert!(!promotes());
+    world.write("tool_manifest.yaml", "tools:\n  git_log: {tier: internal}");
+    world.json(&["compress"]);
+    assert!(!world.text(&["discover", "git history", "--tools", "all"]).contains("git_log"));
+}
+
+#[test]
+fn an_entry_that_hides_or_gates_is_never_dropped_for_doubt() {
+    let world = World::with_tools(&TOOLS);
+    world.write("catalog/t.json", world.read("catalog/s.json"));
+    for (entries, complaint) in [
+        ("weather: {gated: true}", "could mean s/weather and t/weather"),
+        ("s/weather: {tier: internal}\n  mcp__s__weather: {}", "already on line 2"),
+    ] {
+        world.write("tool_manifest.yaml", format!("tools:\n  {entries}"));
+        assert_has(&world.failure(&["run"], 2), &[complaint]);
+    }
+}

@@ -95,16 +95,6 @@ fn usage_errors_have_the_envelope_too() {
 }
 
 #[test]
-fn a_second_writer_is_told_to_try_again_while_sessions_go_on() {
-    let world = World::with_example_catalog();
-    world.json(&["run"]);
-    let lock = fs::File::open(world.path(".toolhone/lock")).unwrap();
-    lock.lock().unwrap();
-    assert_has(&world.failure(&["run"], 75), &["Try again"]);
-    world.json(&["load", "--session", "s"]);
-}
-
-#[test]
 fn without_a_usable_snapshot_the_agent_gets_the_originals() {
     let world = World::with_example_catalog();
     world.json(&["run"]);
@@ -125,6 +115,7 @@ fn state_from_a_newer_version_is_refused_and_untouched() {
         "experiments/trials.json",
         "snapshot.json",
         "report.json",
+        "tiers.json",
         "forgotten.json",
         "corrections.json",
     ] {

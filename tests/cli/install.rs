@@ -218,3 +218,17 @@ fn doctor_tells_what_is_installed_from_what_works() {
         &["one ran 9 days ago", "event was 9 days ago"],
     );
 }
+
+#[test]
+fn a_projects_shared_file_is_wrapped_only_when_asked_and_is_remembered_elsewhere() {
+    let world = machine();
+    world.write(".mcp.json", json!({"mcpServers": {"ours": {"command": "server"}}}).to_string());
+    world.json(&["init"]);
+    assert_has(&world.warnings(&["install", "proxy", "ours", "--yes"]), &["--project"]);
+    assert!(!world.read(".mcp.json").contains("toolhone"));
+    world.json(&["install", "proxy", "ours", "--project", "--yes"]);
+    assert_has(&world.read(".mcp.json"), &["--server=ours"]);
+    let mut elsewhere = world.command(&["init", "-C", "../workspace"]);
+    assert!(elsewhere.current_dir(world.home()).output().unwrap().status.success());
+    assert_has(&world.read("toolhone.toml"), &["\"ours\""]);
+}

@@ -4,8 +4,15 @@ mod agent;
 mod back_ends;
 mod cards;
 mod discovery;
+#[cfg(unix)]
+mod docs;
 mod errors;
 mod example;
+#[cfg(unix)]
+mod faults;
+mod formats;
+#[cfg(unix)]
+mod fuzz;
 mod hook;
 mod import;
 #[cfg(unix)]

@@ -4,9 +4,7 @@ use serde_json::{Value, json};
 
 use crate::real_data::data;
 use crate::wire::End;
-use crate::world::{PROJECT, World, each, files_under, list, tokens};
-
-const TOOLHONE: &str = env!("CARGO_BIN_EXE_toolhone");
+use crate::world::{PROJECT, TOOLHONE, World, each, files_under, list, tokens};
 
 #[test]
 #[ignore = "needs Node and `npm install`"]

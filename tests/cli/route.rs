@@ -207,7 +207,16 @@ fn serve_offers_four_tools_in_both_generations_and_no_way_to_execute() {
     client.hang_up();
     assert!(client.is_closed() && server.wait().unwrap().success());
     assert_eq!(
-        world.json(&["import", "--server", "own", "--", env!("CARGO_BIN_EXE_toolhone"), "serve"])["tools"],
+        world.json(&["import", "--server", "own", "--", crate::world::TOOLHONE, "serve"])["tools"],
         4
     );
+}
+
+#[test]
+fn a_denial_holds_under_any_name_and_a_misspelt_one_is_refused() {
+    let world = example();
+    let route = |flag, name| ["route", "git_log", flag, name];
+    assert_eq!(world.json(&route("--deny", "mcp__code__git_log"))["status"], "user_denied");
+    assert_has(&world.failure(&route("--deny", "git_lgo"), 2), &["Did you mean `code/git_log`?"]);
+    assert_has(&world.failure(&route("--server", "coed"), 2), &["no server `coed`"]);
 }

@@ -229,9 +229,7 @@ fn simulate_answers_how_long_and_how_often_wrong() {
 
 /// Runs the loader that docs/trials.md shows in `language`, and compares it with `load`.
 fn check_documented_loader(language: &str, file: &str, call: &str, program: &[&str]) {
-    let page = include_str!("../../docs/trials.md");
-    let source =
-        page.split(&format!("```{language}\n")).nth(1).unwrap().split("```").next().unwrap();
+    let source = &crate::world::blocks("docs/trials.md", language)[0];
     let agent = Agent::new(Logs::UsageRecords, PERSUADED);
     agent.run();
     agent.world.write(file, format!("{source}\n{call}\n"));

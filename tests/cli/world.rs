@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 pub const PROJECT: &str = env!("CARGO_MANIFEST_DIR");
+pub const TOOLHONE: &str = env!("CARGO_BIN_EXE_toolhone");
 
 const CRONTAB: &str = r#"if [ "$1" = -l ]; then cat "$HOME/crontab" 2>/dev/null || { echo "no crontab for you" >&2; exit 1; }; else cat > "$HOME/crontab"; fi"#;
 
@@ -50,12 +51,26 @@ impl World {
     /// With one server, `s`, of these names and descriptions.
     pub fn with_tools(tools: &[(&str, &str)]) -> World {
         let world = World::new();
+        world.write_tools(tools);
+        world
+    }
+
+    pub fn write_tools(&self, tools: &[(&str, &str)]) {
         let tools: Vec<Value> = tools
             .iter()
             .map(|(name, description)| json!({"name": name, "description": description}))
             .collect();
-        world.write("catalog/s.json", json!({"tools": tools}).to_string());
-        world
+        self.write("catalog/s.json", json!({"tools": tools}).to_string());
+    }
+
+    /// Another world with the same workspace, at the same time.
+    pub fn copy(&self) -> World {
+        let copy = World::new();
+        copy.now.set(self.now.get());
+        for (name, content) in files_under(&self.path("")) {
+            copy.write(&name.to_string_lossy(), content);
+        }
+        copy
     }
 
     pub fn home(&self) -> PathBuf {
@@ -140,7 +155,7 @@ impl World {
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = self.sealed(env!("CARGO_BIN_EXE_toolhone"));
+        let mut command = self.sealed(TOOLHONE);
         command.args(arguments);
         command
     }
@@ -224,6 +239,14 @@ pub fn files_under(root: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
             (entry.path().strip_prefix(root).unwrap().into(), fs::read(entry.path()).unwrap())
         })
         .collect()
+}
+
+/// The fenced blocks of one language, in a page of the project.
+pub fn blocks(page: &str, language: &str) -> Vec<String> {
+    let page = fs::read_to_string(Path::new(PROJECT).join(page)).unwrap();
+    let opening = format!("```{language}\n");
+    let blocks = page.split(&opening).skip(1).map(|rest| rest.split("```").next().unwrap().into());
+    blocks.collect()
 }
 
 pub fn list(value: &Value) -> &[Value] {

@@ -11,8 +11,9 @@ use crate::error::{Code, Error, Result};
 use crate::model::{EntryKind, Level, Tier};
 use crate::pipeline::Pipeline;
 use crate::pipeline::compressing::Savings;
-use crate::report::terminal::{self, Depth, Page};
+use crate::report::terminal::{self, Depth};
 use crate::text;
+use crate::text::Page;
 use crate::workspace::{Workspace, files};
 
 /// Write a card for every tool, and TOOL_LIST.md; or export a level
@@ -97,9 +98,9 @@ pub fn run(args: Args, workspace: &Workspace) -> Result<Reply> {
         (Some(exported), Some(out)) if out != Path::new("-") => {
             let place =
                 |name: &str| if is_prose || out.is_dir() { out.join(name) } else { out.clone() };
-            exported
-                .iter()
-                .try_for_each(|(name, content)| files::replace(&place(name), content.as_bytes()))?;
+            exported.iter().try_for_each(|(name, content)| {
+                files::write_output(&place(name), content.as_bytes())
+            })?;
             let paths: Vec<String> =
                 exported.iter().map(|(name, _)| place(name).display().to_string()).collect();
             result.exported.clone_from(&paths);

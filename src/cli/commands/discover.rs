@@ -2,8 +2,7 @@ use super::{Context, Effect, Reply, Spec, given, some_text};
 use crate::discovery::{Breadth, Directory, Discovery, Found, Query};
 use crate::error::Result;
 use crate::render::Templates;
-use crate::report::terminal::Page;
-use crate::text::count;
+use crate::text::{Page, count};
 
 /// Find the few tools that a request needs
 ///

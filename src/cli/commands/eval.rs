@@ -3,8 +3,7 @@ use std::path::PathBuf;
 use super::{Effect, Reply, Spec};
 use crate::error::Result;
 use crate::pipeline::evaluating::{self, Backend, Evaluation};
-use crate::report::terminal::Page;
-use crate::text::{clip, count};
+use crate::text::{Page, clip, count};
 use crate::workspace::Workspace;
 
 /// Score the original, card and augmented descriptions on labelled requests

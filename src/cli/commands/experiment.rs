@@ -10,8 +10,8 @@ use crate::experiment::{
     self, Detail, Forecast, Metrics, PhaseSummary, Purpose, Rule, Scenario, Summary, Trial,
 };
 use crate::pipeline::{self, Pipeline};
-use crate::report::terminal::{self, Page};
-use crate::text::{count, percent};
+use crate::report::terminal::{self};
+use crate::text::{Page, count, percent};
 use crate::workspace::Workspace;
 
 /// List, inspect, start, stop or simulate trials

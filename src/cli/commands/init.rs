@@ -1,4 +1,5 @@
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -8,8 +9,7 @@ use crate::catalog::{self, Catalog, Listing};
 use crate::clients::servers::{self, Others, Server};
 use crate::clients::{Client, abbreviated, setup};
 use crate::error::{Code, Error, Result};
-use crate::report::terminal::Page;
-use crate::text::{self, count};
+use crate::text::{self, Page, count};
 use crate::workspace::rehearsal;
 
 /// Make a workspace from the transcripts and MCP servers on this machine
@@ -70,7 +70,7 @@ pub fn run(args: Args, context: &Context<'_>) -> Result<Reply> {
     }
     let _lock = context.lock()?;
     let (sources, catalog) = (setup::transcripts(), Catalog::load(context)?);
-    setup::write_settings(context, &sources, &found)?;
+    setup::write_settings(context, &sources, &found, &here)?;
     let mut servers = Vec::new();
     for server @ (name, entries) in &by_name {
         let is_wanted = args.import.as_ref().is_some_and(|names| {
@@ -81,7 +81,7 @@ pub fn run(args: Args, context: &Context<'_>) -> Result<Reply> {
             .contains_key(name)
             .then(|| catalog.tools.iter().filter(|tool| tool.server == *name).count());
         let imported = (is_wanted && !rehearsal::withholds("start", name, "to list its tools"))
-            .then(|| import(context, name, entries[0]));
+            .then(|| import(context, name, in_force(entries, &here)));
         let mut clients: Vec<Client> = entries.iter().map(|entry| entry.client).collect();
         clients.dedup();
         let tools = imported
@@ -95,6 +95,15 @@ pub fn run(args: Args, context: &Context<'_>) -> Result<Reply> {
         servers,
     };
     Reply::new(&output, page(&output, args.import.is_some()))
+}
+
+/// Of one client's entries for a server, a later one overrules, unless it is another project's.
+fn in_force<'a>(entries: &[&'a Server], here: &Path) -> &'a Server {
+    let applies = |entry: &&&Server| {
+        entry.client == entries[0].client
+            && entry.project.as_ref().is_none_or(|project| here.starts_with(project))
+    };
+    entries.iter().rfind(applies).unwrap_or(&entries[0])
 }
 
 fn import(context: &Context<'_>, name: &str, server: &Server) -> Result<usize> {

@@ -43,6 +43,9 @@ enum Part {
         /// How much of each tool the agent sees [default: `compress.level`]
         #[arg(long, value_parser = Level::parser())]
         level: Option<Level>,
+        /// Also in this project's files, such as .mcp.json, which then hold this machine's paths
+        #[arg(long)]
+        project: bool,
     },
     /// Have cron run the night
     Cron {
@@ -87,7 +90,7 @@ pub fn run(args: Args, context: &Context<'_>) -> Result<Reply> {
                 }
             }
         }
-        Part::Proxy { servers: names, clients, level } => {
+        Part::Proxy { servers: names, clients, level, project } => {
             let clients = if clients.is_empty() { Client::ALL.into() } else { clients };
             let found: Vec<_> = clients
                 .into_iter()
@@ -109,7 +112,7 @@ pub fn run(args: Args, context: &Context<'_>) -> Result<Reply> {
             found
                 .iter()
                 .filter(|server| names.contains(&server.name))
-                .try_for_each(|server| installer.add_proxy(server, level))?;
+                .try_for_each(|server| installer.add_proxy(server, level, project))?;
             next = "Restart the client to use it.";
         }
         Part::Cron { at } => installer.add_cron(at)?,

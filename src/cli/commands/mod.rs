@@ -30,6 +30,7 @@ mod serve;
 mod teach;
 mod uninstall;
 
+use std::panic::{self, AssertUnwindSafe};
 use std::path::{Path, PathBuf};
 
 use clap::Subcommand;
@@ -48,7 +49,7 @@ macro_rules! commands {
         pub enum Command { $($variant($module::Args),)+ $($relay($relay_module::Args)),+ }
 
         impl Command {
-            pub fn run(self, context: &Context<'_>) -> Result<Reply> {
+            fn dispatch(self, context: &Context<'_>) -> Result<Reply> {
                 match self {
                     $(Command::$variant(args) => $module::run(args, context),)+
                     $(Command::$relay(_))|+ => Err(Error::internal("a relay has no reply")),
@@ -95,6 +96,11 @@ commands! {
 }
 
 impl Command {
+    pub fn run(self, context: &Context<'_>) -> Result<Reply> {
+        panic::catch_unwind(AssertUnwindSafe(|| self.dispatch(context)))
+            .unwrap_or_else(|_| Err(Error::internal("toolhone crashed; standard error says where")))
+    }
+
     pub fn waits_for_servers(&self) -> bool {
         matches!(self, Command::Import(_) | Command::Init(_) | Command::Route(_))
     }

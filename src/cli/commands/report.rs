@@ -4,7 +4,7 @@ use super::{Context, Effect, Reply, Spec, date, some_text};
 use crate::cli::screen;
 use crate::error::Result;
 use crate::experiment::Trial;
-use crate::pipeline::studying::Scope;
+use crate::pipeline::window::Scope;
 use crate::pipeline::{self, Pipeline, REPORT_FILE};
 use crate::render::Templates;
 use crate::report::terminal::{self, Depth};
@@ -60,7 +60,12 @@ pub fn run(args: Args, context: &Context<'_>) -> Result<Reply> {
                     pipeline::read_trials(context)?.trials.iter().map(Trial::summary).collect();
                 Report { changes, ..Report::new(night, None, level, generated) }
             }
-            None => Report::new(Pipeline::open(context)?.survey(&scope)?, None, level, context.now),
+            None => Report::new(
+                Pipeline::open_to_survey(context)?.survey(&scope)?,
+                None,
+                level,
+                context.now,
+            ),
         };
     report.narrow(&scope, &Focus { servers: &args.servers, tools: &args.tools })?;
     report.add_staleness(context.now);
@@ -72,7 +77,7 @@ pub fn run(args: Args, context: &Context<'_>) -> Result<Reply> {
         match rendered? {
             (path, content) if path == Path::new("-") => printed = Some(content),
             (path, content) => {
-                files::replace(&path, content.as_bytes())?;
+                files::write_output(&path, content.as_bytes())?;
                 written.push(format!("Wrote {}", path.display()));
             }
         }

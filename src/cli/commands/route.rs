@@ -7,8 +7,8 @@ use super::{Context, Effect, Reply, Spec, given};
 use crate::error::{Code, Error, Result, json_cause};
 use crate::model::Tool;
 use crate::pipeline::routing::{self, Execution, Request, Routed};
-use crate::report::terminal::Page;
 use crate::route::{Policy, Round};
+use crate::text::Page;
 use crate::{mcp, text};
 
 /// Pick one tool for a request, review the pick and gate it; with --execute, also call it

@@ -25,7 +25,7 @@ pub fn run(args: Args, workspace: &Context<'_>) -> Result<Reply> {
         other => other?,
     };
     let report = Report::new(
-        pipeline.night(&args.paths)?,
+        pipeline.night(&args.paths, earlier.as_ref().map(|earlier| &earlier.night))?,
         earlier.as_ref(),
         workspace.settings.compress.level,
         workspace.now,

@@ -133,7 +133,7 @@ fn definition(name: &str, inputs: &[&str]) -> Value {
             "Get the nightly report: what to do, where tokens go, which tools are passed over, and how trials stand."
         }
     };
-    // Only toolhone's own journal is written to.
+    // Only toolhone's own state is written to.
     json!({"name": name, "description": description, "inputSchema": schema, "annotations": {"readOnlyHint": true, "openWorldHint": false}})
 }
 
@@ -173,8 +173,8 @@ fn call(name: &str, inputs: &[&str], arguments: &Value, context: &Context<'_>) -
                 .trim_start_matches("error: "),
         )
     };
-    let Cli { global, command } = Cli::try_parse_from(words)
-        .map_err(|cause| refusal(first_paragraph(cause)))?;
+    let Cli { global, command } =
+        Cli::try_parse_from(words).map_err(|cause| refusal(first_paragraph(cause)))?;
     let workspace = Workspace::open(Some(&context.root), &context.global.settings)?;
     let reply = command.run(&Context { workspace: &workspace, global: &global })?;
     // The report's JSON is far too long for a model; the others' is what it needs.

@@ -1,8 +1,9 @@
 use super::{Effect, Reply, Spec};
 use crate::error::Result;
 use crate::pipeline::Pipeline;
-use crate::report::terminal::{self, Depth, Page};
+use crate::report::terminal::{self, Depth};
 use crate::teacher::Teaching;
+use crate::text::Page;
 use crate::workspace::Workspace;
 
 /// Find the tools that are passed over, and show the evidence

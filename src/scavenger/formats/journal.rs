@@ -12,6 +12,8 @@ use crate::scavenger::records::Record;
 use crate::scavenger::transcript::handle;
 
 const VERSION: u32 = 1;
+/// In a discovery, stands for reasons that would quote the user.
+pub const BY_JUDGE: &str = "the judge";
 
 /// One line of the journal.
 #[derive(Serialize, Deserialize)]

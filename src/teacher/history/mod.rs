@@ -127,6 +127,8 @@ pub struct Discovered {
 pub struct History {
     /// The start of the Teacher's window.
     pub since: i64,
+    /// The window's requests and calls that were too many to read.
+    pub left_out: u64,
     pub texts: Texts,
     pub tools: Vec<KnownTool>,
     pub catalog_size: usize,

@@ -1,0 +1,126 @@
+//! A whole night, step by step.
+
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::basis::Basis;
+use super::compressing::{self, Savings};
+use super::drafting::{Drafted, Drafter, Texts};
+use super::scavenged::Scavenged;
+use super::starting::Starter;
+use super::tabulating::{self, ToolRow};
+use super::window::{self, Scope};
+use super::{Pipeline, checked_templates, indexing, studying, trialling};
+use crate::discovery::{Directory, Tiers};
+use crate::error::Result;
+use crate::experiment::{Summary, Trial};
+use crate::render::Templates;
+use crate::teacher::Teaching;
+use crate::workspace::files::Stored;
+
+/// What each step of a night gave.
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Night {
+    pub scavenge: Scavenged,
+    pub teach: Teaching,
+    pub compress: Savings,
+    pub augment: Drafted,
+    pub experiments: Vec<Summary>,
+    /// The catalog, tool by tool.
+    pub tools: Vec<ToolRow>,
+    pub studied: Basis,
+}
+
+impl Pipeline<'_> {
+    /// Works everything out first and writes last, the snapshot at the very end.
+    pub fn night(&mut self, paths: &[PathBuf], earlier: Option<&Night>) -> Result<Night> {
+        let workspace = self.workspace;
+        let templates = checked_templates(workspace)?;
+        workspace.step("reading logs");
+        let scavenge = self.scavenge(paths)?;
+        workspace.step("judging trials");
+        let Pipeline { catalog, store, trials, .. } = self;
+        let texts = Texts::open(workspace, catalog)?;
+        texts.end_outdated(workspace, catalog, trials)?;
+        trialling::review(workspace, store, catalog, trials)?;
+        let standing = earlier
+            .filter(|earlier| earlier.studied.stands(earlier.teach.requests, || Basis::of(self)))
+            .and_then(|earlier| Some((earlier, Directory::read(workspace).ok()?)));
+        let Some((earlier, directory)) = standing else {
+            return self.study_and_publish(scavenge, texts, &templates);
+        };
+        workspace.step("keeping the findings, since little is new");
+        let compression = self.compression()?;
+        let Pipeline { catalog, trials, tiers, .. } = &*self;
+        let tools = tabulating::rows(catalog, &compression.tools, &earlier.teach, trials, tiers);
+        let compress = self.commit_with(compression, Some(directory))?;
+        Ok(Night { scavenge, compress, tools, experiments: self.summaries(), ..earlier.clone() })
+    }
+
+    fn study_and_publish(
+        &mut self,
+        scavenge: Scavenged,
+        mut texts: Texts,
+        templates: &Templates,
+    ) -> Result<Night> {
+        let Pipeline { workspace, catalog, store, trials, tiers, .. } = self;
+        workspace.step("finding underuse");
+        let history = window::history(workspace, store, catalog, &Scope::default())?;
+        let study = studying::study(workspace, catalog, &history, trials)?;
+        *tiers = indexing::tiers(workspace, catalog, &study, trials, tiers);
+        workspace.step("writing cards");
+        let compression = compressing::compress(workspace, catalog, store.totals(), tiers)?;
+        workspace.step("drafting");
+        let cases = study.cases();
+        let drafter = Drafter::new(workspace, catalog, &study, templates, &cases);
+        let augment = drafter.draft(&mut texts, trials, None, false)?;
+        Starter::new(&drafter, &compression.tools).start_drafts(trials)?;
+        workspace.step("publishing");
+        let directory = indexing::directory(workspace, catalog, &study)?;
+        let teach = study.teaching.clone();
+        let tools = tabulating::rows(catalog, &compression.tools, &teach, trials, tiers);
+        texts.files.commit()?;
+        tiers.write(&workspace.state(Tiers::FILE))?;
+        let compress = self.commit_with(compression, Some(directory))?;
+        Ok(Night {
+            scavenge,
+            teach,
+            compress,
+            augment,
+            experiments: self.summaries(),
+            tools,
+            studied: Basis::of(self),
+        })
+    }
+
+    /// What a night would report of the store as it is. It drafts and publishes nothing.
+    pub fn survey(&mut self, scope: &Scope) -> Result<Night> {
+        let ((teach, history), compression) = (self.study(scope)?, self.compression()?);
+        let mut scavenge = Scavenged::default();
+        match scope.is_everything() {
+            true => scavenge.total(self.workspace, &self.store, &self.catalog),
+            false => scavenge.total_of(&history),
+        }
+        Ok(Night {
+            tools: tabulating::rows(
+                &self.catalog,
+                &compression.tools,
+                &teach,
+                &self.trials,
+                &self.tiers,
+            ),
+            scavenge,
+            teach,
+            compress: compression.savings,
+            augment: Drafted::default(),
+            experiments: self.summaries(),
+            studied: Basis::of(self),
+        })
+    }
+
+    fn summaries(&self) -> Vec<Summary> {
+        self.trials.trials.iter().map(Trial::summary).collect()
+    }
+}

@@ -1,0 +1,88 @@
+//! The commands that the README and the guides give, run as they stand.
+
+use serde_json::json;
+
+use crate::agent::Transcript;
+use crate::example::copy_of_example;
+use crate::world::{TOOLHONE, World, assert_has, blocks, night};
+
+/// Stands in for the server that the pages name.
+const SERVER: &str = r#"
+while read -r line; do
+  id=$(printf '%s' "$line" | sed -n 's/.*"id":\([0-9]*\).*/\1/p')
+  reply() { printf '{"jsonrpc":"2.0","id":%s,%s}\n' "$id" "$1"; }
+  case "$line" in
+    *server/discover*) reply '"error":{"code":-32601,"message":"no"}' ;;
+    *'"initialize"'*) reply '"result":{"protocolVersion":"2025-06-18"}' ;;
+    *tools/list*) reply '"result":{"tools":[{"name":"git_log","description":"Show the commit history of a repository, newest first.","inputSchema":{"type":"object"}}]}' ;;
+  esac
+done"#;
+
+/// Runs a page's shell blocks in one shell, on a machine with Claude Code and one server.
+fn follow(world: &World, page: &str) -> String {
+    world.script("toolhone", &format!("exec '{TOOLHONE}' \"$@\""));
+    world.script("uvx", SERVER);
+    // What the pages ask of cargo has been done by the time that a test runs.
+    world.script("cargo", r#"[ "$1" = install ] || [ "$1" = test ]"#);
+    let servers = json!({"mcpServers": {"git": {"command": "uvx", "args": ["mcp-server-git"]}}});
+    world.write("../home/.claude.json", servers.to_string());
+    let mut transcript = Transcript::new("one", night(-1));
+    transcript.ask("what changed lately?").call("mcp__git__git_log", json!({}), None).say("This.");
+    let lines: String = transcript.lines.iter().map(|line| format!("{line}\n")).collect();
+    world.write("../home/.claude/projects/p/one.jsonl", lines);
+    let script = blocks(page, "sh").concat();
+    let output = world.sealed("sh").args(["-exc", &script]).output().unwrap();
+    assert!(output.status.success(), "{page}: {}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
+}
+
+fn words(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+#[test]
+fn the_readme_works_and_shows_real_output() {
+    let world = copy_of_example(&["catalog", "tool-usage-metrics", "compressed", "augmented"]);
+    let printed = words(&follow(&world, "README.md"));
+    for line in blocks("README.md", "text")[0].lines() {
+        assert_has(&printed, &[&words(line)]);
+    }
+}
+
+#[test]
+fn the_developers_guide_works() {
+    let world = World::new();
+    follow(&world, "docs/start/developer.md");
+    assert_has(&world.read("../home/tools/report.html"), &["git/git_log"]);
+    assert!(!world.read("../home/.claude.json").contains("toolhone"), "it ends by uninstalling");
+}
+
+#[test]
+fn the_server_maintainers_guide_works() {
+    let world = World::new();
+    follow(&world, "docs/start/server.md");
+    assert_eq!(world.read_json("tools.json")["tools"][0]["name"], "git_log");
+}
+
+#[test]
+fn the_teams_guide_works() {
+    let printed = follow(&World::new(), "docs/start/team.md");
+    assert_has(&printed, &["agent/find_callers is underused", "[running]"]);
+}
+
+#[test]
+#[ignore = "needs Python with DuckDB"]
+fn duckdb_reads_the_stores_of_a_fleet_in_place() {
+    let world = World::new();
+    for (host, calls) in [("one", 0..3), ("two", 2..7)] {
+        let call = |number| json!({"session_id": format!("s{number}"), "timestamp": night(0), "tool_name": "git/git_log", "outcome": if number < 3 { "failure" } else { "success" }});
+        let lines: String = calls.map(|number: i32| format!("{}\n", call(number))).collect();
+        world.write(&format!("fleet/{host}/tool-usage-metrics/u.jsonl"), lines);
+        world.json(&["scavenge", "-C", &format!("fleet/{host}")]);
+    }
+    let program = "import duckdb, sys; print(*duckdb.sql(sys.argv[1]).fetchone())";
+    let query = &blocks("docs/operations.md", "sql")[0];
+    let output = world.sealed("python3").args(["-c", program, query]).output().unwrap();
+    let printed = String::from_utf8_lossy(&output.stdout);
+    assert_eq!(printed.trim(), "2026-11-01 git git_log 7 3", "{output:?}");
+}

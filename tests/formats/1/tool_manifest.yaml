@@ -1,0 +1,3 @@
+tools:
+  get_tides:
+    keywords: [tide, harbour]
