@@ -69,9 +69,7 @@ impl Augmenter<'_> {
         approach: Approach,
     ) -> Result<Result<Draft, Score>> {
         let mut text = self.fitted(approach, facts.clone())?;
-        // A rework only takes words away, so it can matter only where the fullest text came close.
-        let contested = self.replay.contested(index, tool, &text);
-        let (mut score, mut stolen) = contested.score(index, tool, &text);
+        let (mut score, mut stolen) = self.replay.score(index, tool, &text);
         let merit =
             |score: Score| (score.is_acceptable(), score.wins as i64 - 2 * score.steals as i64);
         while !stolen.is_empty() {
@@ -81,7 +79,7 @@ impl Augmenter<'_> {
                 if reworded == text {
                     continue;
                 }
-                let replayed = contested.score(index, tool, &reworded);
+                let replayed = self.replay.score(index, tool, &reworded);
                 if merit(replayed.0) > merit(score) {
                     (score, best) = (replayed.0, Some((rework, reworded, replayed.1)));
                 }
@@ -89,9 +87,8 @@ impl Augmenter<'_> {
             let Some(better) = best else { break };
             (facts, text, stolen) = better;
         }
-        let replay = self.replay.score(index, tool, &text).0;
-        let draft = Draft { text, approach, by_model: false, replay };
-        Ok(if replay.is_acceptable() { Ok(draft) } else { Err(replay) })
+        let draft = Draft { text, approach, by_model: false, replay: score };
+        Ok(if score.is_acceptable() { Ok(draft) } else { Err(score) })
     }
 
     /// A language model's version of a draft, if it passes every check. `Err` says why not.

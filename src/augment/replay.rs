@@ -1,12 +1,10 @@
 //! Replays past requests against descriptions alone, to see what a draft wins and steals.
 
-use std::rc::Rc;
-
 use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::judge::{Judge, Profile, Ranking, SHORTLIST, Usage, Vectors};
+use crate::judge::{Profile, Rewording, Usage};
 use crate::model::Tool;
 
 /// Below this fit, a ranking rests on a stray word, and says nothing about the tools.
@@ -27,44 +25,28 @@ impl Score {
 }
 
 pub struct Replay<'a> {
-    profiles: Rc<[Profile]>,
-    cases: Vec<Usage<'a>>,
-    before: Vec<Ranking>,
+    tools: usize,
+    cases: &'a [Usage<'a>],
+    rewording: Rewording<'a>,
 }
 
 impl<'a> Replay<'a> {
-    pub fn new(tools: &[Tool], cases: &[Usage<'a>]) -> Self {
+    pub fn new(tools: &[Tool], cases: &'a [Usage<'a>]) -> Self {
         // Without the manifest, which an agent does not read.
         let described = |tool| Profile::described(tool, Tool::description(tool), tool.schema());
-        let profiles: Vec<Profile> = tools.par_iter().map(described).collect();
-        Replay { before: rank(&profiles, cases), profiles: profiles.into(), cases: cases.into() }
-    }
-
-    fn after(&self, index: usize, tool: &Tool, text: &str) -> Vec<Ranking> {
-        let mut profiles = self.profiles.to_vec();
-        profiles[index] = Profile::described(tool, text, tool.schema());
-        rank(&profiles, &self.cases)
-    }
-
-    /// A replay of only the requests for which this text is among the best.
-    pub fn contested(&self, index: usize, tool: &Tool, text: &str) -> Replay<'a> {
-        let all = self.cases.iter().zip(&self.before).zip(self.after(index, tool, text));
-        let close = all.filter(|(_, after)| after.score_of(index) > 0.0);
-        let (cases, before) = close.map(|((case, before), _)| (*case, before.clone())).unzip();
-        Replay { profiles: self.profiles.clone(), cases, before }
+        let requests = cases.iter().map(|case| case.request).collect();
+        let rewording = Rewording::new(tools.par_iter().map(described).collect(), requests);
+        Replay { tools: tools.len(), cases, rewording }
     }
 
     /// Also gives the stolen requests.
     pub fn score(&self, index: usize, tool: &Tool, text: &str) -> (Score, Vec<&'a str>) {
+        let drawn = self.rewording.drawn(index, &Profile::described(tool, text, tool.schema()));
         let (mut wins, mut stolen) = (0, Vec::new());
-        for ((case, before), after) in
-            self.cases.iter().zip(&self.before).zip(self.after(index, tool, text))
-        {
-            let is_drawn = after.best() == Some(index)
-                && before.best() != Some(index)
-                && after.fit >= REAL_MATCH;
-            wins += usize::from(is_drawn && case.tool == index);
-            stolen.extend((is_drawn && before.best() == Some(case.tool)).then_some(case.request));
+        for (position, _) in drawn.into_iter().filter(|&(_, fit)| fit >= REAL_MATCH) {
+            let (case, before) = (self.cases[position], &self.rewording.before[position]);
+            wins += usize::from(case.tool == index);
+            stolen.extend((before.best() == Some(case.tool)).then_some(case.request));
         }
         (Score { wins, steals: stolen.len() }, stolen)
     }
@@ -72,9 +54,12 @@ impl<'a> Replay<'a> {
     /// The tools that share requests with this one, the closest first: it is nearly chosen for
     /// theirs, or they for its.
     pub fn neighbours(&self, index: usize) -> Vec<usize> {
-        let mut shared = vec![0_usize; self.profiles.len()];
-        for (case, ranking) in
-            self.cases.iter().zip(&self.before).filter(|(_, ranking)| ranking.fit >= REAL_MATCH)
+        let mut shared = vec![0_usize; self.tools];
+        for (case, ranking) in self
+            .cases
+            .iter()
+            .zip(&self.rewording.before)
+            .filter(|(_, ranking)| ranking.fit >= REAL_MATCH)
         {
             for &(tool, _) in
                 ranking.tools.iter().filter(|&&(tool, score)| tool != case.tool && score >= 0.7)
@@ -90,16 +75,4 @@ impl<'a> Replay<'a> {
         close.sort_by_key(|&tool| std::cmp::Reverse(shared[tool]));
         close
     }
-}
-
-fn rank(profiles: &[Profile], cases: &[Usage<'_>]) -> Vec<Ranking> {
-    let vectors = Vectors::default();
-    let judge = Judge::new(profiles, &[], &vectors);
-    let ranked = cases
-        .par_chunks(cases.len().div_ceil(rayon::current_num_threads()).max(1))
-        .flat_map_iter(|cases| {
-            let mut ranker = judge.ranker(&vectors);
-            cases.iter().map(move |case| ranker.rank(case.request, SHORTLIST))
-        });
-    ranked.collect()
 }

@@ -1,32 +1,22 @@
-//! BM25 over stems, pairs of stems and four-letter pieces of words, with past requests appended
-//! to each tool's text. Terms are kept as hashes, so an index holds no user's words.
+//! BM25, with past requests appended to each tool's text.
 
-use std::sync::LazyLock;
-
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::Lesson;
+use super::features::{
+    features, pair_features, piece_features, request_words, stem_feature, weight_of,
+};
 use super::profile::Profile;
-use crate::model::key;
 use crate::text;
 
 const SATURATION: f32 = 1.5;
 const LENGTH_NORMALISATION: f32 = 0.75;
 /// Above one, rare terms count for more than plain BM25 gives them.
 const RARITY_POWER: f32 = 1.5;
-const PAIR_WEIGHT: f32 = 0.45;
-const PIECE_WEIGHT: f32 = 0.22;
 /// What a ten-word request adds to a tool's text, against one for its description.
 const LESSON_WEIGHT: f32 = 0.7;
-/// Stems with which people ask for anything at all.
-const POLITE: &str = "abl assist base best detail differ find get give good hello help hey hi how \
-    inform kind know let like look make need new provid realli relat show specif tell thank tool \
-    use various want when where who whi";
-const POLITE_WEIGHT: f32 = 0.2;
-/// A long paste is read at both ends, where the question is.
-const WORDS_AT_EACH_END: usize = 100;
 /// Bounds the memory of one thread's remembered words.
 const REMEMBERED_SCORES: usize = 8 << 20;
 
@@ -49,79 +39,44 @@ pub struct Scratch {
     words: Vec<(u64, Vec<f32>, bool)>,
 }
 
-/// A feature's kind travels in its two lowest bits.
-#[derive(Clone, Copy)]
-enum Kind {
-    Stem,
-    PoliteStem,
-    Pair,
-    Piece,
+/// How a term's counts are spread over the tools.
+#[derive(Clone, Copy, Default)]
+pub struct Spread {
+    sum: f32,
+    squares: f32,
 }
 
-fn feature(kind: Kind, parts: &[&[u8]]) -> u64 {
-    key(parts) << 2 | kind as u64
+impl Spread {
+    /// A negative count takes a tool out.
+    pub fn with(self, count: f32) -> Spread {
+        Spread { sum: self.sum + count, squares: self.squares + count * count.abs() }
+    }
+}
+
+/// What BM25 needs to know of the whole catalog.
+pub struct Scale {
+    pub tools: f32,
+    pub mean_length: f32,
+}
+
+impl Scale {
+    /// Relative to a term that one tool has, so that scores mean the same in any catalog.
+    pub fn weight(&self, feature: u64, spread: Spread) -> f32 {
+        let rarity = |holders: f32| {
+            (1.0 + (self.tools - holders + 0.5) / (holders + 0.5)).ln().powf(RARITY_POWER)
+        };
+        // A term that one tool has often and others by chance counts as nearly that tool's alone.
+        weight_of(feature) * rarity(spread.sum * spread.sum / spread.squares) / rarity(1.0)
+    }
+
+    pub fn saturated(&self, count: f32, length: f32) -> f32 {
+        let (k1, b) = (SATURATION, LENGTH_NORMALISATION);
+        count * (k1 + 1.0) / (count + k1 * (1.0 - b + b * length / self.mean_length))
+    }
 }
 
 fn bucket_of(feature: u64, buckets: usize) -> usize {
     ((u128::from(feature) * buckets as u128) >> 64) as usize
-}
-
-fn weight_of(feature: u64) -> f32 {
-    [1.0, POLITE_WEIGHT, PAIR_WEIGHT, PIECE_WEIGHT][(feature & 3) as usize]
-}
-
-fn stem_feature(word: &str) -> u64 {
-    static STEMS: LazyLock<HashSet<&str>> =
-        LazyLock::new(|| POLITE.split_ascii_whitespace().collect());
-    let stem = text::stem(word);
-    feature(if STEMS.contains(&*stem) { Kind::PoliteStem } else { Kind::Stem }, &[stem.as_bytes()])
-}
-
-/// Neighbouring stems in order; and, counting for less, stems up to two apart in any order, and a
-/// stem with the small word beside it. Each word is its stem, and whether it carries meaning.
-fn pair_features(words: &[(u64, bool)]) -> Vec<u64> {
-    let pair = |kind, tag: u8, first: u64, second: u64| {
-        feature(kind, &[[first.to_le_bytes(), second.to_le_bytes(), [tag; 8]].as_flattened()])
-    };
-    let stems: Vec<u64> =
-        words.iter().filter(|(_, is_meaningful)| *is_meaningful).map(|&(stem, _)| stem).collect();
-    let ordered = stems.windows(2).map(|two| pair(Kind::Pair, 0, two[0], two[1]));
-    let near = [1, 2].into_iter().flat_map(|gap| stems.iter().zip(stems.iter().skip(gap)));
-    let unordered = near.map(|(&a, &b)| pair(Kind::Piece, 1, a.min(b), a.max(b)));
-    let with_small_word = words
-        .windows(2)
-        .filter(|two| two[0].1 != two[1].1)
-        .map(|two| pair(Kind::Piece, 2, two[0].0, two[1].0));
-    ordered.chain(unordered).chain(with_small_word).collect()
-}
-
-/// Pieces match what stems miss: compounds, typos and other languages' endings.
-fn piece_features(word: &str) -> Vec<u64> {
-    let marked = format!("<{word}>");
-    let pieces = marked.as_bytes().windows(marked.len().min(4)).take(24);
-    pieces
-        .filter(|_| !word.starts_with(text::is_cjk))
-        .map(|piece| feature(Kind::Piece, &[piece]))
-        .collect()
-}
-
-fn request_words(request: &str) -> Vec<String> {
-    let mut words = text::words(request);
-    if words.len() > 2 * WORDS_AT_EACH_END {
-        words.drain(WORDS_AT_EACH_END..words.len() - WORDS_AT_EACH_END);
-    }
-    words
-}
-
-/// The features of some words, with repeats, and how many of the words carry meaning.
-pub fn features(words: &[String]) -> (Vec<u64>, usize) {
-    let stems: Vec<(u64, bool)> =
-        words.iter().map(|word| (stem_feature(word), !text::is_stop_word(word))).collect();
-    let meaningful = words.iter().zip(&stems).filter(|(_, (_, is_meaningful))| *is_meaningful);
-    let own = meaningful
-        .clone()
-        .flat_map(|(word, &(stem, _))| piece_features(word).into_iter().chain([stem]));
-    (own.chain(pair_features(&stems)).collect(), meaningful.count())
 }
 
 impl Index {
@@ -142,12 +97,7 @@ impl Index {
         let mut counted: Vec<(u64, u32, f32)> = counted.collect();
         counted.par_sort_unstable_by_key(|&(feature, tool, _)| (feature, tool));
 
-        // Rarity is relative to that of a term which one tool has, so scores mean the same in any catalog.
-        let tools = profiles.len() as f32;
-        let rarity = |holders: f32| {
-            (1.0 + (tools - holders + 0.5) / (holders + 0.5)).ln().powf(RARITY_POWER)
-        };
-        let (k1, b) = (SATURATION, LENGTH_NORMALISATION);
+        let scale = Scale { tools: profiles.len() as f32, mean_length };
         let mut index = Index {
             tools: profiles.len(),
             features: Vec::new(),
@@ -156,15 +106,11 @@ impl Index {
             postings: Vec::with_capacity(counted.len()),
         };
         for holders in counted.chunk_by(|a, b| a.0 == b.0) {
-            // A term that one tool has often and others by chance counts as nearly that tool's alone.
-            let (sum, squares) = holders.iter().fold((0.0, 0.0), |(sum, squares), &(.., count)| {
-                (sum + count, squares + count * count)
-            });
-            let effective = sum * sum / squares;
-            let weight = weight_of(holders[0].0) * rarity(effective) / rarity(1.0);
+            let spread =
+                holders.iter().fold(Spread::default(), |spread, &(.., count)| spread.with(count));
+            let weight = scale.weight(holders[0].0, spread);
             index.postings.extend(holders.iter().map(|&(_, tool, count)| {
-                let damping = k1 * (1.0 - b + b * taught[tool as usize].length / mean_length);
-                (tool, weight * count * (k1 + 1.0) / (count + damping))
+                (tool, weight * scale.saturated(count, taught[tool as usize].length))
             }));
             index.features.push(holders[0].0);
             index.starts.push(index.postings.len() as u32);

@@ -1,9 +1,11 @@
 //! Which tools fit a request. `docs/teacher.md` describes the method.
 
 pub mod embedding;
+mod features;
 mod index;
 pub mod language_model;
 mod profile;
+mod rewording;
 mod vocabulary;
 
 use foldhash::HashMap;
@@ -12,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use crate::model::key;
 use index::{Index, Scratch};
 pub use profile::Profile;
+pub use rewording::Rewording;
 pub use vocabulary::{Usage, Vocabulary};
 
 /// From this confidence on, a ranking's first tool is an answer; below it, the answer is "none".

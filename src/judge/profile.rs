@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use super::index::features;
+use super::features::features;
 use crate::compress::schema;
 use crate::model::Tool;
 use crate::text::{self, pattern};

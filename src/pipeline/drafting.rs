@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::studying::{self, Study};
 use crate::augment::{Approach, Augmenter, Draft, Facts, Replay, Score};
 use crate::catalog::Catalog;
-use crate::compress;
+use crate::compress::{self, Phrase};
 use crate::error::{Code, Error, Result};
 use crate::experiment::{Ending, Purpose, State, Trials};
 use crate::judge::{Usage, Vocabulary};
@@ -126,6 +126,7 @@ pub struct Drafter<'a> {
     cases: &'a [Usage<'a>],
     /// Built only on a night that writes or starts something.
     tools: OnceCell<(Augmenter<'a>, Vocabulary<'a>)>,
+    phrases: OnceCell<Vec<Vec<Phrase>>>,
 }
 
 impl<'a> Drafter<'a> {
@@ -136,7 +137,15 @@ impl<'a> Drafter<'a> {
         templates: &'a Templates,
         cases: &'a [Usage<'a>],
     ) -> Self {
-        Drafter { workspace, catalog, study, templates, cases, tools: OnceCell::new() }
+        Drafter {
+            workspace,
+            catalog,
+            study,
+            templates,
+            cases,
+            tools: OnceCell::new(),
+            phrases: OnceCell::new(),
+        }
     }
 
     pub fn cases(&self) -> &'a [Usage<'a>] {
@@ -281,16 +290,8 @@ impl<'a> Drafter<'a> {
     fn write(&self, index: usize, approach: Approach) -> Result<Result<Draft, Score>> {
         let ((augmenter, vocabulary), tools) = (self.tools(), &self.catalog.tools);
         let tool = &tools[index];
-        let first = tools[..index]
-            .iter()
-            .rposition(|other| other.server != tool.server)
-            .map_or(0, |before| before + 1);
-        let siblings = self
-            .catalog
-            .servers()
-            .find(|siblings| siblings[0].id == tools[first].id)
-            .unwrap_or_default();
-        let phrases = compress::phrases(siblings).swap_remove(index - first);
+        let of_all = || self.catalog.servers().flat_map(compress::phrases).collect();
+        let phrases = &self.phrases.get_or_init(of_all)[index];
         let finding = self.study.teaching.finding(&tool.id);
         let usual = finding
             .and_then(|finding| finding.alternatives.first())
@@ -302,7 +303,7 @@ impl<'a> Drafter<'a> {
             .filter(|other| Some(&other.id) != usual)
             .collect();
         let facts =
-            Facts::gather(tool, &phrases, finding, vocabulary.of(index), &rivals, self.catalog);
+            Facts::gather(tool, phrases, finding, vocabulary.of(index), &rivals, self.catalog);
         let writes =
             self.workspace.settings.judge.llm.as_ref().is_some_and(|model| model.write_drafts);
         if let Some(model) = studying::language_model(self.workspace).filter(|_| writes) {

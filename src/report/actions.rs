@@ -222,10 +222,23 @@ fn about_servers(night: &Night) -> Vec<Action> {
         );
     }
     let is_server = |name: &str| name.parse::<EntryKind>().is_err();
+    // A server that should be used more, or that is used under another name, is not idle.
+    let is_wanted = |name: &String| {
+        let passed_over = teach
+            .findings
+            .iter()
+            .filter(|finding| matches!(finding.verdict, Verdict::Underused | Verdict::Suspected));
+        aliases.values().any(|server| *server == name)
+            || passed_over
+                .filter_map(|finding| finding.tool.split_once('/'))
+                .any(|(server, _)| server == name)
+    };
     let idle: Vec<_> = teach
         .unused
         .iter()
-        .filter(|server| server.whole_server && is_server(&server.server))
+        .filter(|server| {
+            server.whole_server && is_server(&server.server) && !is_wanted(&server.server)
+        })
         .collect();
     if !idle.is_empty() && night.scavenge.sessions >= 10 {
         let names: Vec<&String> = idle.iter().map(|server| &server.server).collect();

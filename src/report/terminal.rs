@@ -6,7 +6,8 @@ use crate::experiment::Summary;
 use crate::model::{ErrorKind, Level};
 use crate::pipeline::compressing::Savings;
 use crate::pipeline::scavenged::Scavenged;
-use crate::teacher::Teaching;
+use crate::stats::Rate;
+use crate::teacher::{Teaching, ToolHealth};
 use crate::text::{self, Page, count, one_line, percent, thousands};
 
 /// How many items each list shows.
@@ -150,7 +151,9 @@ pub fn health(page: &mut Page, teaching: &Teaching, depth: Depth) {
         .iter()
         .filter(|tool| tool.failed > 0 && (is_whole || !tool.builtin))
         .collect();
-    failing.sort_by_key(|tool| (tool.builtin, std::cmp::Reverse(tool.failed)));
+    // By how high the rate surely is, so that neither a busy tool nor one bad call leads.
+    let rate = |tool: &ToolHealth| Rate { count: tool.failed, total: tool.calls }.wilson(1.96).0;
+    failing.sort_by(|a, b| a.builtin.cmp(&b.builtin).then(rate(b).total_cmp(&rate(a))));
     let mut lines = first(failing, depth, |tool| {
         let errors: Vec<String> = tool
             .top_errors
