@@ -55,6 +55,10 @@ struct Examination<'a> {
 pub fn examine(workspace: &Workspace, here: &Path) -> Vec<Check> {
     let mut exam =
         Examination { workspace, here, checks: Vec::new(), latest_sessions: HashMap::default() };
+    if !workspace.is_set_up() {
+        let detail = format!("{} is none", workspace.root.display());
+        exam.fail("workspace", detail, "Name yours with -C, or run `toolhone init`");
+    }
     match Catalog::load(workspace) {
         Ok(catalog) if catalog.tools.is_empty() => exam.fail(
             "catalog",
@@ -311,9 +315,8 @@ impl Examination<'_> {
                     "it is installed, and has not listed its tools yet",
                     "Restart the client",
                 ),
-                Some(Some(seen)) => {
-                    self.pass(&name, format!("it last listed its tools {}", self.ago(seen)))
-                }
+                Some(Some(seen)) => self
+                    .pass(&name, format!("some client last listed its tools {}", self.ago(seen))),
             }
         }
     }

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use foldhash::HashSet;
 use jsonc_parser::ParseOptions;
 use jsonc_parser::common::Ranged;
 use jsonc_parser::cst::{CstArray, CstInputValue, CstNode, CstObject, CstRootNode};
@@ -28,8 +29,14 @@ pub fn toml_tree(path: &Path, source: &str) -> Result<DocumentMut> {
 
 /// The tree as text, with the line ends of its source, which toml_edit does not keep.
 pub fn toml_text(tree: &DocumentMut, source: &str) -> String {
-    let text = tree.to_string();
-    if source.contains("\r\n") { text.replace("\r\n", "\n").replace('\n', "\r\n") } else { text }
+    let (text, known) = (tree.to_string(), source.split_inclusive('\n').collect::<HashSet<_>>());
+    let usual = if source.contains("\r\n") { "\r\n" } else { "\n" };
+    let ended = |line: &str| {
+        let endings = [usual, "\n"].map(|ending| format!("{line}{ending}"));
+        endings.iter().find(|line| known.contains(line.as_str())).unwrap_or(&endings[0]).clone()
+    };
+    let text: String = text.lines().map(ended).collect();
+    if source.is_empty() || source.ends_with('\n') { text } else { text.trim_end().into() }
 }
 
 /// Sets a server's program, and replaces the first `dropped` of its arguments with `leading`.
@@ -200,6 +207,7 @@ mod tests {
     #[test]
     fn a_launch_is_wrapped_and_unwrapped_to_the_byte() {
         for (file, source) in [
+            ("c.toml", "# mixed\r\n# ends\n[s]\r\ncommand = \"c\"\r\nargs = [\"a\"]"),
             ("f.json", "{\"s\": {\"command\": \"c\"}}"),
             ("f.json", "{\"s\":{\"args\":[],\"command\":\"c\"}}"),
             ("f.json", "{\"s\": {\"command\": \"c\", \"args\": [\n  \"a\", // why\n  \"b\",\n]}}"),

@@ -147,7 +147,7 @@ fn prompt_notes(
     discovery.tools.retain(|found| {
         // A card that arrives unasked promotes its tool.
         let note = note(found.entry).filter(|note| {
-            !found.gated && notes.len() < most && room.take(note, found.text, found.token_cost)
+            !found.gated && notes.len() < most && room.take(note, &found.text, found.token_cost)
         });
         note.map(|note| notes.push(note)).is_some()
     });

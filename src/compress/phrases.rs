@@ -179,11 +179,7 @@ pub fn warnings_in(description: &str) -> Vec<Vec<String>> {
 /// Which kind of harm the text warns of.
 fn hazard(text: &str) -> Option<usize> {
     let kinds = [
-        pattern!(
-            r"(?i-u)(?:cannot|can't|can ?not|no way to) (?:be )?(?:undo|undone|revers|recover|restor)|irreversibl|unrecoverabl",
-            r"|permanently (?:delet|remov|eras|destr|lost|drop)|(?:delet|remov|eras)[a-z]* permanently|is permanent|data loss|\bno undo",
-            "|(?u:不可撤销|无法撤销|不可恢复|无法恢复|不可逆|永久删除|元に戻せ|取り消せ|復元でき(?:ません|ない)|完全に削除)"
-        ),
+        text::irreversibility(),
         pattern!(
             r"(?i)(?:will|may|can|silently) (?:be )?overwrit|\boverwrites\b|without (?:any )?(?:warning|confirmation|asking)",
             r"|(?:with|use) (?:extreme )?(?:caution|care)\b|be careful|(?:^|[^n][^-])\bdestructive|(?u:会覆盖|上書きされ|谨慎)"

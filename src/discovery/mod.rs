@@ -6,14 +6,17 @@ mod shape;
 mod signals;
 mod tiers;
 
+use std::borrow::Cow;
+
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Map, json};
 
 use crate::error::Result;
 use crate::judge::{Vectors, embedding};
-use crate::loader::journal;
-use crate::model::{EntryKind, Tier, named_enum};
+use crate::loader::snapshot::Published;
+use crate::loader::{self, journal};
+use crate::model::{EntryKind, Level, Tier, named_enum};
 use crate::render::Templates;
 use crate::scavenger::journal::{BY_JUDGE, What};
 use crate::stats::rounded;
@@ -78,7 +81,8 @@ pub struct Found<'a> {
     pub reasons: Vec<String>,
     pub gated: bool,
     pub deprecated: bool,
-    pub text: &'a str,
+    /// Its card, with the session's persuasive text if it gets one.
+    pub text: Cow<'a, str>,
     pub token_cost: usize,
     /// A skill's or a workflow's file.
     pub path: Option<&'a str>,
@@ -114,7 +118,7 @@ impl<'a> Found<'a> {
             reasons,
             gated: entry.gated,
             deprecated: entry.deprecated,
-            text: &entry.text,
+            text: Cow::Borrowed(&entry.text),
             token_cost: entry.tokens,
             path: entry.guidance.path.as_deref(),
             entry,
@@ -218,6 +222,32 @@ impl Directory {
 }
 
 impl Discovery<'_> {
+    /// Gives the tools the texts that `load` would, and records the session's exposure to them.
+    /// Which tools were found does not depend on the arm, so the arms stay comparable.
+    pub fn persuade(&mut self, workspace: &Workspace, session: Option<&str>) -> Result<()> {
+        let snapshot = loader::read_snapshot(workspace)?;
+        let persuasive: Vec<&Published> =
+            snapshot.tools.iter().filter(|tool| tool.persuasion.is_some()).collect();
+        let (found, tools): (Vec<&mut Found<'_>>, Vec<&Published>) =
+            (self.core.iter_mut().chain(&mut self.tools))
+                .filter_map(|found| {
+                    let tool = persuasive.iter().find(|tool| tool.tool == found.tool)?;
+                    Some((found, *tool))
+                })
+                .unzip();
+        let texts = loader::persuasive_texts(workspace, &tools, session, "discover");
+        for ((found, tool), text) in found.into_iter().zip(tools).zip(texts) {
+            let tokens = text
+                .and(tool.persuasion.as_ref())
+                .and_then(|text| text.tokens.get(Level::Index.slot()));
+            if let Some(&tokens) = tokens {
+                self.total_token_cost = self.total_token_cost + tokens - found.token_cost;
+                (found.text, found.token_cost) = (tool.text(Level::Index, text).into(), tokens);
+            }
+        }
+        Ok(())
+    }
+
     pub fn record(&self, workspace: &Workspace, session: Option<&str>, query: &Query, via: &str) {
         let noted = |found: &Found<'_>| match found.triggers.is_empty() {
             true => json!({"tool": found.tool, "reasons": [BY_JUDGE]}),

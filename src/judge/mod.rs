@@ -179,12 +179,13 @@ impl Ranker<'_> {
 }
 
 fn best_of(scores: &[f32], limit: usize) -> Vec<(usize, f32)> {
-    let mut best: Vec<(usize, f32)> = Vec::new();
+    // No room to spare: the Teacher keeps a million of these.
+    let mut best: Vec<(usize, f32)> = Vec::with_capacity(limit.min(scores.len()));
     let mut floor = 0.0;
     for (tool, &score) in scores.iter().enumerate() {
         if score > floor {
+            best.truncate(limit - 1);
             best.insert(best.partition_point(|&(_, other)| other >= score), (tool, score));
-            best.truncate(limit);
             floor = if best.len() == limit { best[limit - 1].1 } else { 0.0 };
         }
     }

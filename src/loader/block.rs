@@ -14,8 +14,9 @@ pub fn write(path: &Path, texts: &str) -> Result<bool> {
     let document = Document::read(path)?;
     let source = &document.text;
     let place = |mark: &str, from: usize| {
-        let stands_alone =
-            |&(at, _): &(usize, &str)| at >= from && (at == 0 || source[..at].ends_with('\n'));
+        let stands_alone = |&(at, _): &(usize, &str)| {
+            at >= from && (at == 0 || source[..at].ends_with(['\n', '\r']))
+        };
         source.match_indices(mark).find(stands_alone).map(|(at, _)| at)
     };
     let block = document.adapt(&block(texts));
@@ -30,6 +31,8 @@ pub fn write(path: &Path, texts: &str) -> Result<bool> {
             let gap = match source.chars().last() {
                 None => "",
                 Some('\n') => "\n",
+                // A bare CR and the next LF would pass for a CRLF file.
+                Some('\r') => "",
                 Some(_) => "\n\n",
             };
             [source.clone(), document.adapt(gap), block, document.adapt("\n")].concat()

@@ -6,6 +6,7 @@ pub mod snapshot;
 
 use schemars::JsonSchema;
 use serde::Serialize;
+use serde_json::value::{RawValue, to_raw_value};
 
 use crate::catalog::Catalog;
 use crate::error::{Code, Error, Result};
@@ -46,6 +47,10 @@ pub struct Description {
     pub text: String,
     /// For a caller that builds tool definitions: the description alone.
     pub description: String,
+    /// The schema that goes with it.
+    #[serde(rename = "inputSchema")]
+    #[schemars(with = "serde_json::Value")]
+    schema: Option<Box<RawValue>>,
     #[serde(skip)]
     tokens: usize,
 }
@@ -62,6 +67,11 @@ impl Loaded {
 }
 
 impl Description {
+    /// The input schema that goes with the description, as JSON.
+    pub fn input_schema(&self) -> &str {
+        self.schema.as_ref().map_or("{}", |schema| schema.get())
+    }
+
     /// Whether the session gets a persuasive text for this tool.
     pub fn is_augmented(&self) -> bool {
         self.variant == Variant::Augmented
@@ -117,6 +127,7 @@ pub fn load(
             variant,
             text: tool.text(level, persuasive),
             description,
+            schema: tool.at(level).map(|rendering| rendering.schema.clone()),
         });
     }
     Ok(Loaded::of(loaded))
@@ -188,6 +199,7 @@ fn originals(workspace: &Workspace, fault: Error) -> Result<Loaded> {
             variant: Variant::Original,
             text,
             description: tool.description().into(),
+            schema: to_raw_value(tool.schema()).ok(),
             tokens,
         }
     };

@@ -13,7 +13,7 @@ const RULE_CONFIDENCE: f32 = 0.85;
 
 /// Splits a description at its "Use for:" and "Not for:".
 pub fn describe(guidance: &mut Guidance, description: &str) {
-    let marks = pattern!(r"(?i)\**\b(use|not) for\**:\**");
+    let marks = pattern!(r"(?i)\**\b(use|not)\sfor\**:\**");
     let mut parts = marks.split(description).map(text::one_line);
     guidance.description = parts.next().unwrap_or_default();
     for (mark, part) in marks.captures_iter(description).zip(parts) {

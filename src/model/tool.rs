@@ -59,7 +59,8 @@ const CHANGING_VERBS: &str = "add append apply approve archive assign book buy c
     evaluate exec execute fill fork grant insert install invite kill merge modify move overwrite \
     patch pay post publish purge push put remove rename replace reply rerun reset restart revert \
     revoke rollback run save send set submit terminate transfer transition trigger truncate \
-    uninstall update upload upsert write bash shell";
+    uninstall update upload upsert write bash shell ban deposit erase refund reject sell \
+    subscribe suspend unsubscribe wipe withdraw";
 
 /// One tool of one server, as `tools/list` gave it; or a skill or a workflow in that shape.
 #[derive(Clone, Debug, PartialEq)]
@@ -119,6 +120,7 @@ impl Tool {
             text::words(text::without_filler(self.description().trim())).into_iter().next();
         let changes = |word: &str| text::listed(CHANGING_VERBS, word);
         text::words(&self.name).iter().any(|word| changes(word))
+            || text::irreversibility().is_match(self.description())
             || opening.is_some_and(|verb| {
                 [Some(&*verb), verb.strip_suffix('s'), verb.strip_suffix("es")]
                     .into_iter()

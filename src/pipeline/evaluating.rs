@@ -69,7 +69,7 @@ pub struct Scores {
     pub confusions: Vec<Confusion>,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(PartialEq, Serialize, JsonSchema)]
 pub struct Confusion {
     pub expected: String,
     pub chosen: String,

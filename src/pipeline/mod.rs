@@ -52,7 +52,7 @@ pub struct Pipeline<'a> {
     trials: Trials,
     pub tiers: Tiers,
     /// None if it was opened for a survey.
-    _lock: Option<Lock>,
+    lock: Option<Lock>,
 }
 
 pub fn read_trials(workspace: &Workspace) -> Result<Trials> {
@@ -86,20 +86,27 @@ impl<'a> Pipeline<'a> {
             catalog,
             store: Store::open_to_change(workspace, &lock)?,
             trials,
-            _lock: Some(lock),
+            lock: Some(lock),
         })
     }
 
     /// Without the lock, so that a question cannot fail a night; unless there are logs to read first.
     pub fn open_to_survey(workspace: &'a Workspace) -> Result<Self> {
+        let is_stray = !workspace.is_set_up() && !workspace.metrics_folder().exists();
+        if is_stray {
+            workspace.warn(format!(
+                "{} is no workspace. Name yours with -C, or run `toolhone init`",
+                workspace.root.display()
+            ));
+        }
         match (Store::open(workspace), Tiers::read(&workspace.state(Tiers::FILE))) {
-            (Ok(store), Ok(tiers)) if store.progress().generation > 0 => Ok(Pipeline {
+            (Ok(store), Ok(tiers)) if is_stray || store.progress().generation > 0 => Ok(Pipeline {
                 workspace,
                 catalog: Catalog::load(workspace)?,
                 store,
                 trials: read_trials(workspace)?,
                 tiers: tiers.unwrap_or_default(),
-                _lock: None,
+                lock: None,
             }),
             _ => Pipeline::open(workspace),
         }
@@ -222,7 +229,7 @@ impl<'a> Pipeline<'a> {
 
     /// A step that is run on its own in a new workspace reads the logs that are there.
     fn fill_empty_store(&mut self) -> Result<()> {
-        if self.store.progress().generation == 0 {
+        if self.store.progress().generation == 0 && self.lock.is_some() {
             self.scavenge(&[])?;
         }
         Ok(())

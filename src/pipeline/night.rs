@@ -73,10 +73,13 @@ impl Pipeline<'_> {
         workspace.step("writing cards");
         let compression = compressing::compress(workspace, catalog, store.totals(), tiers)?;
         workspace.step("drafting");
-        let cases = study.cases();
-        let drafter = Drafter::new(workspace, catalog, &study, templates, &cases);
-        let augment = drafter.draft(&mut texts, trials, None, false)?;
-        Starter::new(&drafter, &compression.tools).start_drafts(trials)?;
+        let augment = {
+            let cases = study.cases();
+            let drafter = Drafter::new(workspace, catalog, &study, templates, &cases);
+            let drafted = drafter.draft(&mut texts, trials, None, false)?;
+            Starter::new(&drafter, &compression.tools).start_drafts(trials)?;
+            drafted
+        };
         workspace.step("publishing");
         let directory = indexing::directory(workspace, catalog, &study)?;
         let teach = study.teaching.clone();

@@ -16,6 +16,8 @@ use crate::workspace::Workspace;
 const ENOUGH_EVENTS: u64 = 20_000;
 /// The most that are in memory at once.
 const MOST_EVENTS: u64 = 1_000_000;
+/// The same for long requests, by their size in the store.
+const MOST_BYTES: u64 = 96 << 20;
 
 /// Which events a report is about.
 #[derive(Default)]
@@ -56,7 +58,7 @@ pub fn history(
         }
         (first_day, events) = (first_day.min(day), events + count);
     }
-    let shards = events.div_ceil(MOST_EVENTS).max(1);
+    let shards = shards(events, store.bytes(first_day..=last_day));
     let history = read(workspace, store, catalog, first_day, |event| {
         scope.has(event) && shard_of(event, shards) == 0
     })?;
@@ -73,10 +75,14 @@ pub fn of_trials<'a>(
     // A session that is exposed after midnight may have begun before it.
     let first_day = started.pred_opt().unwrap_or(started);
     let events: u64 = store.totals().activity.range(first_day..).map(|(_, count)| count).sum();
-    let shards = events.div_ceil(MOST_EVENTS).max(1);
+    let shards = shards(events, store.bytes(first_day..));
     (0..shards).map(move |shard| {
         read(workspace, store, catalog, first_day, |event| shard_of(event, shards) == shard)
     })
+}
+
+fn shards(events: u64, bytes: u64) -> u64 {
+    events.div_ceil(MOST_EVENTS).max(bytes.div_ceil(MOST_BYTES)).max(1)
 }
 
 fn shard_of(event: &Event<'_>, shards: u64) -> u64 {

@@ -243,7 +243,7 @@ fn about_servers(night: &Night) -> Vec<Action> {
     if !idle.is_empty() && night.scavenge.sessions >= 10 {
         let names: Vec<&String> = idle.iter().map(|server| &server.server).collect();
         let text = format!(
-            "Consider switching off {}: never called in {}, and {} wherever they are loaded.",
+            "Consider switching off {}, unless newly added: no call in {}, and {} wherever loaded.",
             text::series(&names, 3),
             count(night.scavenge.sessions, "session"),
             count(idle.iter().map(|server| server.tokens).sum::<usize>(), "token")

@@ -91,7 +91,8 @@ impl Report {
             earlier
                 .is_none_or(|earlier| earlier.actions.iter().all(|known| known.key != action.key))
         };
-        !self.changes.is_empty() || self.actions.iter().any(is_new)
+        let has_begun = earlier.is_none() && !self.night.experiments.is_empty();
+        has_begun || !self.changes.is_empty() || self.actions.iter().any(is_new)
     }
 }
 
@@ -128,7 +129,14 @@ fn changes(before: &Night, now: &Night) -> Vec<String> {
     };
     let (was, is) = (underused(before), underused(now));
     for (tools, state) in [(is.difference(&was), "Newly"), (was.difference(&is), "No longer")] {
-        let tools: Vec<&String> = tools.collect();
+        // A running trial's own text moves the finding, which is no news of the tool.
+        let is_on_trial = |tool: &String| {
+            before
+                .experiments
+                .iter()
+                .any(|trial| trial.tool == *tool && trial.state == State::Running)
+        };
+        let tools: Vec<&String> = tools.filter(|tool| !is_on_trial(tool)).collect();
         changes.extend(
             (!tools.is_empty()).then(|| format!("{state} underused: {}", text::series(&tools, 4))),
         );

@@ -89,7 +89,7 @@ pub fn select<'a, E>(
             return Ok(None);
         };
         round.selected_tool = Some(best.candidate());
-        let others = candidates[1..].iter().filter(|other| other.found.score > 0.0);
+        let others = candidates[1..].iter().filter(|other| other.found.score >= 0.01);
         round.alternatives = others.take(ALTERNATIVES).map(Choice::candidate).collect();
         let why = best.found.triggers.join("; ");
         round.enter(

@@ -14,6 +14,7 @@ mod twins;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
+use std::ops::RangeBounds;
 use std::path::{Path, PathBuf};
 
 use chrono::NaiveDate;
@@ -102,6 +103,11 @@ impl Store {
 
     pub fn progress(&self) -> &Progress {
         &self.manifest.progress
+    }
+
+    /// The size on disk of the events of these days.
+    pub fn bytes(&self, days: impl RangeBounds<NaiveDate>) -> u64 {
+        self.manifest.parts.iter().filter(|part| days.contains(&part.day)).map(Part::bytes).sum()
     }
 
     pub fn staging(&self) -> Result<Staging> {

@@ -49,6 +49,10 @@ impl Part {
         Ok(Part { rows: frame.height(), ..part })
     }
 
+    pub fn bytes(&self) -> u64 {
+        self.stamp.0
+    }
+
     /// Whether the file still has the bytes that were written.
     pub fn verify(&mut self, folder: &Path) -> Result<bool> {
         let full = folder.join(&self.path);

@@ -20,7 +20,7 @@ pub use page::Page;
 pub use planted::planted_instruction;
 pub use redact::{redact, redact_within};
 pub use request::{is_correction, is_follow_up};
-pub use sentences::{Sentence, announces_deprecation, sentences, without_filler};
+pub use sentences::{Sentence, announces_deprecation, irreversibility, sentences, without_filler};
 pub use terms::{is_cjk, is_stop_word, stem, terms, words};
 
 /// A regular expression that is compiled on first use.

@@ -73,6 +73,15 @@ pub fn without_filler(sentence: &str) -> &str {
     if rest.trim().is_empty() { sentence } else { rest }
 }
 
+/// Finds words which say that something cannot be undone.
+pub fn irreversibility() -> &'static regex::Regex {
+    pattern!(
+        r"(?i-u)(?:cannot|can't|can ?not|no way to) (?:be )?(?:undo|undone|revers|recover|restor)|irreversibl|unrecoverabl",
+        r"|permanently (?:delet|remov|eras|destr|lost|drop)|(?:delet|remov|eras)[a-z]* permanently|is permanent|data loss|\bno undo",
+        "|(?u:不可撤销|无法撤销|不可恢复|无法恢复|不可逆|永久删除|元に戻せ|取り消せ|復元でき(?:ません|ない)|完全に削除)"
+    )
+}
+
 /// Whether the text says that the tool, or its whole server, is on its way out.
 pub fn announces_deprecation(text: &str) -> bool {
     pattern!(

@@ -165,7 +165,7 @@ pub(super) fn write_beside(
     if let Some(permissions) = permissions {
         file.as_file().set_permissions(permissions).at("write", path)?;
     }
-    file.write_all(content).at("write", path)?;
+    file.as_file_mut().write_all(content).at("write", path)?;
     if durable {
         file.as_file().sync_data().at("write", path)?;
     }

@@ -245,3 +245,16 @@ fn an_entry_that_hides_or_gates_is_never_dropped_for_doubt() {
         assert_has(&world.failure(&["run"], 2), &[complaint]);
     }
 }
+
+#[test]
+fn a_discovered_tool_has_its_sessions_text_and_the_exposure_is_recorded() {
+    let world = example();
+    for session in world.sessions_by_arm("code/git_log") {
+        let found = world.json(&["discover", "show me git history", "--session", &session]);
+        let loaded = world.json(&["load", "--dry-run", "--session", &session]);
+        assert_eq!(found["tools"][0]["text"], about(&loaded["tools"], "code/git_log")["text"]);
+        let texts = [each(&found["core"], "text"), each(&found["tools"], "text")].concat();
+        assert_eq!(found["total_token_cost"], texts.into_iter().map(tokens).sum::<usize>());
+    }
+    assert_eq!(each(&json!(world.journal("exposure")), "tool"), ["code/git_log"; 2]);
+}

@@ -18,6 +18,10 @@ fn an_empty_workspace_says_what_to_do_first() {
     for command in ["scavenge", "teach", "compress", "augment", "report"] {
         World::new().json(&[command]);
     }
+    let stray = World::new();
+    assert_has(&stray.warnings(&["report"]), &["is no workspace"]);
+    assert!(files_under(&stray.path("")).is_empty());
+    assert_has(&world.failure(&["forget", "--before", "2207-01-01"], 2), &["future"]);
     assert_eq!(world.read(".toolhone/.gitignore"), "*\n");
     #[cfg(unix)]
     assert_eq!(

@@ -120,7 +120,8 @@ fn a_full_disk_is_named_and_loses_nothing() {
         [("config", 4, "/store/"), ("scavenge", 0, "/experiments/"), ("scavenge", 9, ".toolhone/")]
     {
         let output = eve.survives(file, |world| {
-            world.json(&[first]);
+            // The second scavenge notes that the journal is gone, and leaves the night no store to write.
+            (0..2).for_each(|_| drop(world.json(&[first])));
             let script = format!("trap '' XFSZ; ulimit -f {blocks}; exec \"$0\" run");
             world.sealed("sh").args(["-c", &script, TOOLHONE]).output().unwrap()
         });

@@ -213,6 +213,13 @@ fn serve_offers_four_tools_in_both_generations_and_no_way_to_execute() {
 }
 
 #[test]
+fn a_tool_that_warns_of_no_way_back_waits_whatever_its_name() {
+    let world = World::with_tools(&[("settle", "Settle a dispute. This cannot be undone.")]);
+    world.json(&["run"]);
+    assert_eq!(world.json(&["route", "settle"])["status"], "pending");
+}
+
+#[test]
 fn a_denial_holds_under_any_name_and_a_misspelt_one_is_refused() {
     let world = example();
     let route = |flag, name| ["route", "git_log", flag, name];

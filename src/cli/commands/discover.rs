@@ -1,6 +1,7 @@
 use super::{Context, Effect, Reply, Spec, given, some_text};
 use crate::discovery::{Breadth, Directory, Discovery, Found, Query};
 use crate::error::Result;
+use crate::loader;
 use crate::render::Templates;
 use crate::text::{Page, count};
 
@@ -70,6 +71,11 @@ pub fn run(args: Args, context: &Context<'_>) -> Result<Reply> {
         None => Breadth::Confident,
     };
     let mut discovery = directory.discover(context, &query, breadth, |_| true);
+    if !loader::is_disabled() {
+        discovery
+            .persuade(context, session.as_deref())
+            .unwrap_or_else(|fault| context.warn_of(&fault));
+    }
     discovery.record(context, session.as_deref(), &query, "discover");
     discovery.prompt =
         args.prompt.then(|| discovery.as_prompt(&Templates::load(context)?)).transpose()?;

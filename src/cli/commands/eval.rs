@@ -27,6 +27,9 @@ pub struct Args {
 pub const SPECS: &[Spec] =
     &[Spec::of::<Evaluation>("eval", Effect::Reads, &["eval cases.jsonl"]).listing("variants")];
 
+const LEGEND: &str = "none: requests that need no tool and got none. confident: answered at 0.7 or \
+    more; of those, the right ones. won, stolen: requests that a changed text draws, rightly and wrongly.";
+
 pub fn run(args: Args, workspace: &Workspace) -> Result<Reply> {
     let backend = args.backend.unwrap_or(if workspace.settings.judge.embeddings {
         Backend::Embeddings
@@ -51,7 +54,7 @@ pub fn run(args: Args, workspace: &Workspace) -> Result<Reply> {
     let header = format!(
         "{:<10}{}{:>6}{:>7}",
         "text",
-        ["top-1", "recall@5", "none", "confident", "and right"]
+        ["top-1", "recall@5", "none", "confident", "of those"]
             .map(|name| format!("{name:>10}"))
             .concat(),
         "won",
@@ -75,16 +78,27 @@ pub fn run(args: Args, workspace: &Workspace) -> Result<Reply> {
     );
     page.section(
         &format!("{}, {} learnt first", count(evaluation.cases, "request"), evaluation.history),
-        [header].into_iter().chain(rows),
+        [header].into_iter().chain(rows).chain([LEGEND.into()]),
     );
-    let confusions =
-        evaluation.variants.iter().take(1).flat_map(|scores| scores.confusions.iter().take(5));
-    page.section(
-        "Most confused, under the originals",
-        confusions.map(|pair| {
-            format!("- {} chosen for {}, {}", pair.chosen, pair.expected, count(pair.count, "time"))
-        }),
-    );
+    for (index, scores) in evaluation.variants.iter().enumerate() {
+        let earlier = || evaluation.variants[..index].iter().flat_map(|scores| &scores.confusions);
+        let new = scores.confusions.iter().filter(|pair| !earlier().any(|known| known == *pair));
+        page.section(
+            &format!(
+                "{} confused, with the {} texts",
+                if index == 0 { "Most" } else { "Newly" },
+                scores.variant
+            ),
+            new.take(5).map(|pair| {
+                format!(
+                    "- {} chosen for {}, {}",
+                    pair.chosen,
+                    pair.expected,
+                    count(pair.count, "time")
+                )
+            }),
+        );
+    }
     page.section(&format!("Selector ({backend})"), [format!("It is {}.", evaluation.selector)]);
     Ok(Reply::new(&evaluation, page)?.essential_if(true))
 }

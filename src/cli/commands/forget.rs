@@ -1,11 +1,11 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Effect, Reply, Spec};
-use crate::error::Result;
+use super::{Context, Effect, Reply, Spec};
+use crate::error::{Code, Error, Result};
+use crate::model::time::DAY_MS;
 use crate::pipeline::{Pipeline, forgetting};
 use crate::text::count;
-use crate::workspace::Workspace;
 
 /// Remove events from the store, and never read them again
 ///
@@ -32,14 +32,20 @@ struct Output {
 pub const SPECS: &[Spec] =
     &[Spec::of::<Output>("forget", Effect::Removes, &["forget --before 2026-10-05"])];
 
-pub fn run(args: Args, workspace: &Workspace) -> Result<Reply> {
+pub fn run(args: Args, workspace: &Context<'_>) -> Result<Reply> {
     let mut pipeline = Pipeline::open(workspace)?;
-    // A date in the future would silently swallow logs that are yet to be written.
-    let before = args.before.map(|before| before.min(workspace.now.timestamp_millis() + 1));
+    let now = workspace.now.timestamp_millis();
+    if args.before > Some(now + 2 * DAY_MS) {
+        let hint = "Check the year. To forget everything so far, give tomorrow's date";
+        return Err(Error::new(Code::Usage, "--before is in the future", hint));
+    }
+    // Logs that are yet to be written must not be swallowed.
+    let before = args.before.map(|before| before.min(now + 1));
     let removed =
         forgetting::forget(workspace, &mut pipeline.store, &args.sessions, &args.projects, before)?;
     if removed == 0 {
         workspace.warn("the store had no such event; check the spelling. Any that turn up later will be left out");
     }
-    Reply::new(&Output { removed }, format!("Forgot {}", count(removed, "event")))
+    let done = if workspace.global.dry_run { "Would forget" } else { "Forgot" };
+    Reply::new(&Output { removed }, format!("{done} {}", count(removed, "event")))
 }

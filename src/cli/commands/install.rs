@@ -100,7 +100,7 @@ pub fn run(args: Args, context: &Context<'_>) -> Result<Reply> {
                 names.iter().find(|name| found.iter().all(|server| server.name != **name))
             {
                 let nearest = text::nearest(unknown, found.iter().map(|server| &*server.name));
-                let hint = nearest.map_or("`toolhone init` lists them".into(), |meant| {
+                let hint = nearest.map_or("`toolhone init` lists them. For a project's server, run this in the project, with -C".into(), |meant| {
                     format!("Did you mean `{meant}`?")
                 });
                 return Err(Error::new(
