@@ -80,7 +80,7 @@ fn duckdb_reads_the_stores_of_a_fleet_in_place() {
         world.write(&format!("fleet/{host}/tool-usage-metrics/u.jsonl"), lines);
         world.json(&["scavenge", "-C", &format!("fleet/{host}")]);
     }
-    let program = "import duckdb, sys; print(*duckdb.sql(sys.argv[1]).fetchone())";
+    let program = "import duckdb, sys; print(*duckdb.sql(sys.argv[1]).fetchall()[0])";
     let query = &blocks("docs/operations.md", "sql")[0];
     let output = world.sealed("python3").args(["-c", program, query]).output().unwrap();
     let printed = String::from_utf8_lossy(&output.stdout);
