@@ -48,8 +48,8 @@ pub fn pair_features(words: &[(u64, bool)]) -> Vec<u64> {
     let pair = |kind, tag: u8, first: u64, second: u64| {
         feature(kind, &[[first.to_le_bytes(), second.to_le_bytes(), [tag; 8]].as_flattened()])
     };
-    let stems: Vec<u64> =
-        words.iter().filter(|(_, is_meaningful)| *is_meaningful).map(|&(stem, _)| stem).collect();
+    let mut stems = Vec::with_capacity(words.len());
+    stems.extend(words.iter().filter(|(_, is_meaningful)| *is_meaningful).map(|&(stem, _)| stem));
     let ordered = stems.windows(2).map(|two| pair(Kind::Pair, 0, two[0], two[1]));
     let near = [1, 2].into_iter().flat_map(|gap| stems.iter().zip(stems.iter().skip(gap)));
     let unordered = near.map(|(&a, &b)| pair(Kind::Piece, 1, a.min(b), a.max(b)));
@@ -57,7 +57,9 @@ pub fn pair_features(words: &[(u64, bool)]) -> Vec<u64> {
         .windows(2)
         .filter(|two| two[0].1 != two[1].1)
         .map(|two| pair(Kind::Piece, 2, two[0].0, two[1].0));
-    ordered.chain(unordered).chain(with_small_word).collect()
+    let mut pairs = Vec::with_capacity(4 * words.len());
+    ordered.chain(unordered).chain(with_small_word).for_each(|pair| pairs.push(pair));
+    pairs
 }
 
 /// Pieces match what stems miss: compounds, typos and other languages' endings.

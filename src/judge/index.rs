@@ -1,5 +1,7 @@
 //! BM25, with past requests appended to each tool's text.
 
+use std::hint::black_box;
+
 use foldhash::HashMap;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -147,7 +149,7 @@ impl Index {
         for &word in &words {
             scores.iter_mut().zip(&scratch.words[word].1).for_each(|(sum, score)| *sum += score);
         }
-        pairs.into_iter().for_each(|pair| self.add(pair, &mut scores));
+        self.add(&pairs, &mut scores);
         (scores, words.len())
     }
 
@@ -173,11 +175,9 @@ impl Index {
         *scratch.positions.entry(word).or_insert_with_key(|word| {
             let (stem, mut scores) = (stem_feature(word), vec![0.0; self.tools]);
             let is_meaningful = !text::is_stop_word(word);
-            piece_features(word)
-                .into_iter()
-                .chain([stem])
-                .filter(|_| is_meaningful)
-                .for_each(|feature| self.add(feature, &mut scores));
+            if is_meaningful {
+                self.add(&[piece_features(word), vec![stem]].concat(), &mut scores);
+            }
             scratch.words.push((
                 stem,
                 if scores.iter().any(|&score| score > 0.0) { scores } else { Vec::new() },
@@ -187,15 +187,32 @@ impl Index {
         })
     }
 
-    fn add(&self, feature: u64, scores: &mut [f32]) {
-        let guess = bucket_of(feature, self.features.len());
-        let bucket = self
-            .buckets
-            .get(guess..guess + 2)
-            .map_or(0..0, |ends| ends[0] as usize..ends[1] as usize);
-        if let Some(at) = bucket.into_iter().find(|&at| self.features[at] == feature) {
-            let postings = &self.postings[self.starts[at] as usize..self.starts[at + 1] as usize];
-            postings.iter().for_each(|&(tool, score)| scores[tool as usize] += score);
+    /// In stages, since each lookup misses the cache, and the misses of one stage can overlap.
+    fn add(&self, features: &[u64], scores: &mut [f32]) {
+        let span = |ends: &[u32], at: usize| {
+            ends.get(at..at + 2).map_or(0..0, |ends| ends[0] as usize..ends[1] as usize)
+        };
+        let bucket = |&feature| span(&self.buckets, bucket_of(feature, self.features.len()));
+        let buckets: Vec<_> = features.iter().map(bucket).collect();
+        for bucket in &buckets {
+            black_box((
+                self.features.get(bucket.start).copied(),
+                self.starts.get(bucket.start).copied(),
+            ));
+        }
+        let mut found = Vec::with_capacity(features.len());
+        for (mut bucket, feature) in buckets.into_iter().zip(features) {
+            found.extend(
+                bucket.find(|&at| self.features[at] == *feature).map(|at| span(&self.starts, at)),
+            );
+        }
+        for postings in &found {
+            black_box(self.postings.get(postings.start).copied());
+        }
+        for postings in found {
+            self.postings[postings]
+                .iter()
+                .for_each(|&(tool, score)| scores[tool as usize] += score);
         }
     }
 }

@@ -182,11 +182,17 @@ fn best_of(scores: &[f32], limit: usize) -> Vec<(usize, f32)> {
     // No room to spare: the Teacher keeps a million of these.
     let mut best: Vec<(usize, f32)> = Vec::with_capacity(limit.min(scores.len()));
     let mut floor = 0.0;
-    for (tool, &score) in scores.iter().enumerate() {
-        if score > floor {
-            best.truncate(limit - 1);
-            best.insert(best.partition_point(|&(_, other)| other >= score), (tool, score));
-            floor = if best.len() == limit { best[limit - 1].1 } else { 0.0 };
+    for (chunk, first) in scores.chunks(16).zip((0..).step_by(16)) {
+        // Without a branch for each score, so that most chunks are passed over at once.
+        if !chunk.iter().fold(false, |any, &score| any | (score > floor)) {
+            continue;
+        }
+        for (&score, tool) in chunk.iter().zip(first..) {
+            if score > floor {
+                best.truncate(limit - 1);
+                best.insert(best.partition_point(|&(_, other)| other >= score), (tool, score));
+                floor = if best.len() == limit { best[limit - 1].1 } else { 0.0 };
+            }
         }
     }
     best

@@ -64,6 +64,14 @@ impl Shelf {
                         loose(&tool.server) == loose(&server)
                     }
             });
+            // Most of a snapshot is schemas, and two of each tool's four are never served.
+            for (slot, rendering) in
+                tools.iter_mut().flat_map(|tool| tool.levels.iter_mut().enumerate())
+            {
+                if ![Level::Original.slot(), options.level.slot()].contains(&slot) {
+                    (rendering.description, rendering.schema) = Default::default();
+                }
+            }
             options.server = tools.first().map_or(server, |tool| tool.server.clone());
             published.extend(tools.into_iter().map(|tool| (tool.name.clone(), tool)));
         }

@@ -27,9 +27,10 @@ pub fn is_cjk(character: char) -> bool {
 
 /// Lower-case words. Identifiers are split, and text without spaces gives overlapping pairs.
 pub fn words(text: &str) -> Vec<String> {
+    let is_ascii = text.is_ascii();
     let characters: Vec<char> =
-        if text.is_ascii() { text.chars().collect() } else { text.nfkc().collect() };
-    let mut words = Vec::new();
+        if is_ascii { text.bytes().map(char::from).collect() } else { text.nfkc().collect() };
+    let mut words = Vec::with_capacity(characters.len() / 4);
     let same_word =
         |a: &char, b: &char| a.is_alphanumeric() == b.is_alphanumeric() && is_cjk(*a) == is_cjk(*b);
     for run in characters.chunk_by(same_word).filter(|run| run[0].is_alphanumeric()) {
@@ -39,7 +40,11 @@ pub fn words(text: &str) -> Vec<String> {
         }
         let mut start = 0;
         for end in (1..=run.len()).filter(|&end| end == run.len() || starts_word(run, end)) {
-            words.push(run[start..end].iter().flat_map(|c| c.to_lowercase()).collect());
+            let letters = run[start..end].iter();
+            words.push(match is_ascii {
+                true => letters.map(char::to_ascii_lowercase).collect(),
+                false => letters.flat_map(|c| c.to_lowercase()).collect(),
+            });
             start = end;
         }
     }
