@@ -55,7 +55,7 @@ pub struct Teaching {
     pub findings: Vec<Finding>,
     pub dismissed: BTreeMap<String, String>,
     pub requests: usize,
-    /// Events of the window that were not studied, because it had over a million.
+    /// Events of the window that were not studied, because it was too large.
     pub left_out: u64,
     pub tools: Vec<ToolHealth>,
     pub unused: Vec<Unused>,
