@@ -84,5 +84,5 @@ fn duckdb_reads_the_stores_of_a_fleet_in_place() {
     let query = &blocks("docs/operations.md", "sql")[0];
     let output = world.sealed("python3").args(["-c", program, query]).output().unwrap();
     let printed = String::from_utf8_lossy(&output.stdout);
-    assert_eq!(printed.trim(), "2026-11-01 git git_log 7 3", "{output:?}");
+    assert_eq!(printed.trim(), "2026-11-01 git/git_log 7 3", "{output:?}");
 }
