@@ -60,11 +60,12 @@ pub fn examine(workspace: &Workspace, here: &Path) -> Vec<Check> {
         exam.fail("workspace", detail, "Name yours with -C, or run `toolhone init`");
     }
     match Catalog::load(workspace) {
-        Ok(catalog) if catalog.tools.is_empty() => exam.fail(
-            "catalog",
-            "it has no tools",
-            "Run `toolhone init --import`, or `toolhone import`",
-        ),
+        Ok(catalog) if catalog.tools.is_empty() && !workspace.settings.scavenge.clients => exam
+            .fail(
+                "catalog",
+                "it has no tools",
+                "Run `toolhone init --import`, or `toolhone import`",
+            ),
         Ok(catalog) => exam.pass("catalog", count(catalog.tools.len(), "tool")),
         Err(fault) => exam.fault("catalog", &fault),
     }

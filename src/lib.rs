@@ -28,6 +28,7 @@ mod mcp;
 mod model;
 #[cfg(test)]
 mod mutation;
+mod overview;
 mod pipeline;
 mod proxy;
 mod render;

@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::example;
 use crate::catalog::Catalog;
 use crate::compress::{Parameters, Phrase, Role, schema};
-use crate::model::Tool;
+use crate::model::{EntryKind, Tool};
 use crate::teacher::Finding;
 use crate::text::{self, pattern};
 
@@ -22,6 +22,8 @@ pub struct Facts {
     alternative: String,
     /// Requests succeeded more often with it than without, beyond chance.
     does_better: bool,
+    /// It was skipped where something had asked for it by name.
+    is_asked_for: bool,
     parameters: Vec<Parameter>,
     pub(super) example: Option<String>,
     /// With placeholders for the values that the schema's prose shows.
@@ -88,8 +90,10 @@ impl Facts {
         });
         let call = |schema| {
             Some(format!("{}({})", tool.name, example::arguments(schema)?))
-                .filter(|call| is_clean(call))
+                // Each client calls a skill in its own way.
+                .filter(|call| is_clean(call) && tool.kind == EntryKind::Tool)
         };
+        let is_asked_for = finding.is_some_and(Finding::rests_on_asks);
         let lean = schema::lean(tool.schema());
         Facts {
             name: tool.name.clone(),
@@ -98,10 +102,13 @@ impl Facts {
                 .map_or_else(|| vec![format!("Runs {}", tool.name)], |lead| lead.forms.clone()),
             details: whole(&[Role::Detail]).take(6).collect(),
             topic_list: topics,
+            // What was done after a skip is the work itself, and no rival.
             alternative: finding
+                .filter(|_| !is_asked_for)
                 .and_then(|finding| alternative(finding, catalog))
                 .unwrap_or_default(),
             does_better,
+            is_asked_for,
             parameters: explained.take(3).collect(),
             example: call(tool.schema()),
             plain_example: call(&lean),
@@ -120,6 +127,7 @@ impl Facts {
             topic_list: words(),
             alternative: "`other`".into(),
             does_better: true,
+            is_asked_for: true,
             parameters: vec![Parameter { name: "name".into(), meaning: "words".into() }],
             example: Some("tool({})".into()),
             plain_example: None,
@@ -200,7 +208,7 @@ fn alternative(finding: &Finding, catalog: &Catalog) -> Option<String> {
         && text::words(&usual.tool).len() <= 5;
     match catalog.get(&usual.tool) {
         _ if usual.shell => Some(format!("`{}` in the shell", usual.tool)),
-        Some(tool) => Some(format!("`{}`", tool.name)),
+        Some(tool) => (!tool.is_learnt).then(|| format!("`{}`", tool.name)),
         None => (is_plain
             && text::redact(&usual.tool) == usual.tool
             && text::planted_instruction(&text::words(&usual.tool).join(" ")).is_none())

@@ -2,22 +2,21 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::{Map, json};
-
 use super::{Catalog, Names, Resolved};
 use crate::manifest::Entry;
-use crate::model::{EntryKind, Guidance, Tier, Tool};
+use crate::model::{EntryKind, Guidance, Skill, Tier, Tool};
 use crate::text;
 
 /// An entry of the manifest alone, in a tool's shape.
 fn as_tool(entry: &Entry) -> Tool {
     let Guidance { description, use_for, .. } = &entry.guidance;
     let description = if description.is_empty() { use_for } else { description };
-    let definition = Map::from_iter([
-        ("name".into(), json!(entry.name)),
-        ("description".into(), json!(description)),
-        ("inputSchema".into(), json!({"type": "object"})),
-    ]);
+    let mut definition =
+        Skill { file: entry.guidance.path.clone(), explicit_only: entry.is_explicit_only }
+            .definition(&entry.name, description);
+    if entry.file.is_none() {
+        definition.shift_remove("_meta");
+    }
     let tool = Tool::new(entry.kind.name(), definition);
     let is_catalogued = matches!(entry.kind, EntryKind::Skill | EntryKind::Workflow);
     let id = if is_catalogued { tool.id.clone() } else { entry.name.clone() };
@@ -85,13 +84,14 @@ impl Catalog {
         }
         for entry in of_kind(EntryKind::Skill).chain(of_kind(EntryKind::Workflow)) {
             let tool = as_tool(entry);
-            match self.tools.iter().any(|other| other.id == tool.id) {
-                true => self.manifest.note(
+            match self.tools.iter_mut().find(|other| other.id == tool.id) {
+                Some(imported) if imported.kind == tool.kind => imported.guidance = tool.guidance,
+                Some(_) => self.manifest.note(
                     entry.line,
                     format!("a server's tool is also `{}`", tool.id),
                     "Rename one",
                 ),
-                false => self.tools.push(tool),
+                None => self.tools.push(tool),
             }
         }
         self.tools.sort_by(|a, b| a.id.cmp(&b.id));

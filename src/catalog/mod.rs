@@ -1,9 +1,11 @@
 //! The original definitions of every known tool.
 
 mod guided;
+mod learnt;
 mod listing;
 mod markdown;
 mod names;
+pub mod skills;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -17,8 +19,9 @@ use crate::manifest::Manifest;
 use crate::model::Tool;
 use crate::text;
 use crate::workspace::{Workspace, files};
+pub use learnt::{Learnt, LearntSkill};
 pub use listing::Listing;
-pub use names::{Names, Resolved, loose};
+pub use names::{Names, Resolved, loose, skill_id};
 
 /// Tools in the order of their ids.
 #[derive(Default)]
@@ -29,6 +32,7 @@ pub struct Catalog {
     pub manifest: Manifest,
     /// The manifest's servers, and its tools that have no definition. Only discovery knows them.
     pub extras: Vec<Tool>,
+    pub learnt: Learnt,
 }
 
 /// What an import did to one server's tools.
@@ -84,6 +88,7 @@ impl Catalog {
                 .extend(listing.tools.into_iter().map(|definition| Tool::new(&server, definition)));
         }
         catalog.take_guidance(&workspace.settings.aliases);
+        catalog.learn(Learnt::of(workspace)?);
         Ok(catalog)
     }
 
@@ -95,20 +100,8 @@ impl Catalog {
         self.tools.binary_search_by(|tool| tool.id.as_str().cmp(id)).ok()
     }
 
-    /// The tools of each server.
     pub fn servers(&self) -> impl Iterator<Item = &[Tool]> {
-        self.tools.chunk_by(|a, b| a.server == b.server)
-    }
-
-    /// `<server>/<tool>` as a relative path, for each tool in order.
-    pub fn file_stems(&self) -> Vec<String> {
-        let servers: Vec<&str> = self.servers().map(|tools| tools[0].server.as_str()).collect();
-        let mut stems = Vec::new();
-        for (tools, folder) in self.servers().zip(text::file_names(&servers)) {
-            let names: Vec<&str> = tools.iter().map(|tool| tool.name.as_str()).collect();
-            stems.extend(text::file_names(&names).iter().map(|name| format!("{folder}/{name}")));
-        }
-        stems
+        by_server(&self.tools)
     }
 
     /// The tool that a person means by an id or a bare name.
@@ -154,6 +147,22 @@ impl Catalog {
         };
         among(&|tool| tool.server == server).or_else(|| among(&|_| true))
     }
+}
+
+/// The tools of each server.
+pub fn by_server(tools: &[Tool]) -> impl Iterator<Item = &[Tool]> {
+    tools.chunk_by(|a, b| a.server == b.server)
+}
+
+/// `<server>/<tool>` as a relative path, for each tool in order.
+pub fn file_stems(tools: &[Tool]) -> Vec<String> {
+    let servers: Vec<&str> = by_server(tools).map(|tools| tools[0].server.as_str()).collect();
+    let mut stems = Vec::new();
+    for (tools, folder) in by_server(tools).zip(text::file_names(&servers)) {
+        let names: Vec<&str> = tools.iter().map(|tool| tool.name.as_str()).collect();
+        stems.extend(text::file_names(&names).iter().map(|name| format!("{folder}/{name}")));
+    }
+    stems
 }
 
 /// A file names its server.

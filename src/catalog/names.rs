@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 
 use super::Catalog;
+use crate::model::EntryKind;
 use crate::scavenger::split_mcp_name;
 
 #[derive(Debug, PartialEq)]
@@ -32,12 +33,30 @@ pub fn loose(name: &str) -> String {
     name.to_lowercase().chars().map(|c| if c.is_alphanumeric() { c } else { '_' }).collect()
 }
 
+/// The id of the known skill or sub-agent that a name means. A plugin's prefix is dropped only where
+/// the whole name is not known.
+pub fn skill_id(kind: EntryKind, name: &str, is_known: impl Fn(&str) -> bool) -> Option<String> {
+    let names = [Some(name), name.rsplit_once(':').map(|(_, bare)| bare)];
+    names.into_iter().flatten().map(|name| format!("{kind}/{name}")).find(|id| is_known(id))
+}
+
+/// `a__b__c` does not say where its server's name ends, so a run of underscores counts as one.
+fn loose_id(id: &str) -> String {
+    loose(id).split('_').filter(|part| !part.is_empty()).collect::<Vec<_>>().join("_")
+}
+
 impl<'a> Names<'a> {
     pub fn new(catalog: &'a Catalog, aliases: &'a BTreeMap<String, String>) -> Self {
         let (by_id, by_name, by_loose_id, by_loose_name) = Default::default();
         let mut names = Names { catalog, aliases, by_id, by_name, by_loose_id, by_loose_name };
         for (index, tool) in catalog.tools.iter().enumerate() {
             names.by_id.insert(&tool.id, index);
+            // A bare name that a server's tool had before must not become ambiguous.
+            if tool.is_learnt
+                && catalog.tools.iter().any(|own| !own.is_learnt && own.name == tool.name)
+            {
+                continue;
+            }
             names.by_name.entry(&tool.name).or_default().push(index);
             names.by_loose_name.entry(loose(&tool.name)).or_default().push(index);
             let others = aliases
@@ -45,8 +64,10 @@ impl<'a> Names<'a> {
                 .filter(|(_, server)| **server == tool.server)
                 .map(|(alias, _)| alias);
             for server in others.chain([&tool.server]) {
-                let known =
-                    names.by_loose_id.entry(loose(&format!("{server}_{}", tool.name))).or_default();
+                let known = names
+                    .by_loose_id
+                    .entry(loose_id(&format!("{server}_{}", tool.name)))
+                    .or_default();
                 if !known.contains(&index) {
                     known.push(index);
                 }
@@ -77,7 +98,7 @@ impl<'a> Names<'a> {
         }
         let loosely = loose(&id);
         let candidates = if !server.is_empty() {
-            self.by_loose_id.get(&loosely)
+            self.by_loose_id.get(&loose_id(&id))
         } else {
             let qualified =
                 loosely.strip_prefix("mcp_").or(id.contains(['/', '.', ':']).then_some(&loosely));
@@ -87,7 +108,10 @@ impl<'a> Names<'a> {
                     .get(&loosely)
                     .filter(|_| loosely.contains('_') || !tool.contains(char::is_lowercase))
             };
-            self.by_name.get(tool).or_else(respelt).or_else(|| self.by_loose_id.get(qualified?))
+            self.by_name
+                .get(tool)
+                .or_else(respelt)
+                .or_else(|| self.by_loose_id.get(&loose_id(qualified?)))
         };
         match candidates.map(Vec::as_slice) {
             Some(&[index]) => Resolved::Known(index),
@@ -96,6 +120,26 @@ impl<'a> Names<'a> {
             ),
             None => Resolved::Unknown(id),
         }
+    }
+
+    /// The position of the skill or sub-agent that a log names. A workflow is used as a skill is.
+    pub fn skill(&self, kind: EntryKind, name: &str) -> Option<usize> {
+        let kinds =
+            [kind].into_iter().chain((kind == EntryKind::Skill).then_some(EntryKind::Workflow));
+        let mut ids =
+            kinds.filter_map(|kind| skill_id(kind, name, |id| self.by_id.contains_key(id)));
+        ids.next().map(|id| self.by_id[id.as_str()])
+    }
+
+    /// The catalog's name for a server, or else the log's.
+    pub fn server<'b>(&'b self, logged: &'b str) -> &'b str {
+        let server = self.aliases.get(logged).map_or(logged, String::as_str);
+        let mut known = self.catalog.files.keys().map(String::as_str);
+        known
+            .clone()
+            .find(|known| *known == server)
+            .or_else(|| known.find(|known| loose(known) == loose(server)))
+            .unwrap_or(server)
     }
 
     /// The id under which a tool is counted, whether or not the catalog has it.

@@ -65,6 +65,9 @@ pub fn check(
             "Offer fewer tools, lower `compress.budget`, or raise `check.catalog_budget`",
         );
     }
+    if savings.tools == 0 && !folder.exists() {
+        return Ok(findings);
+    }
     if !folder.exists() {
         workspace.warn(format!(
             "{}/: no cards yet, so only the catalog was checked. {REGENERATE} to write them",
@@ -74,7 +77,9 @@ pub fn check(
     }
     let page = files::read_text_if_present(&folder.join(tool_list::FILE))?.unwrap_or_default();
     let sections = tool_list::sections(&page);
-    for (tool, compressed) in catalog.tools.iter().zip(&compression.tools) {
+    for (tool, compressed) in
+        catalog.tools.iter().zip(&compression.tools).filter(|(tool, _)| !tool.is_learnt)
+    {
         let (id, path) = (Some(tool.id.as_str()), folder.join(&compressed.file));
         let (source, is_edited) = match compression.files.ownership(&compressed.file)? {
             Ownership::Absent => {

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::{Fault, Lint};
 use crate::compress::{self, Parameters, Phrase, Role, schema};
-use crate::model::Tool;
+use crate::model::{EntryKind, Tool};
 use crate::text::{self, listed};
 
 /// Model APIs take 64 characters, and clients put `mcp__<server>__` in front.
@@ -43,7 +43,8 @@ pub fn check(tools: &[Tool]) -> Vec<Vec<Fault>> {
         });
         let mut faults: Vec<Fault> =
             purpose(tool, &phrases[index]).into_iter().chain(twin).collect();
-        faults.extend([undocumented(tool), name(tool), length(tool)].into_iter().flatten());
+        let of_served = [undocumented(tool), name(tool), length(tool)].into_iter().flatten();
+        faults.extend(of_served.filter(|_| tool.kind == EntryKind::Tool));
         faults.extend(hostile(tool));
         faults
     };

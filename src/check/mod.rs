@@ -2,13 +2,14 @@
 
 mod cards;
 mod definitions;
+mod skills;
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::catalog::Catalog;
+use crate::catalog::{self, Catalog};
 use crate::error::Result;
-use crate::model::{EntryKind, Tier, named_enum};
+use crate::model::{EntryKind, Tier, Tool, named_enum};
 use crate::pipeline::compressing::Compression;
 use crate::text::count;
 use crate::workspace::{Workspace, files};
@@ -30,6 +31,7 @@ named_enum! {
         PlantedInstruction = "planted-instruction",
         Manifest = "manifest",
         FewExamples = "few-examples",
+        FrontMatter = "front-matter",
     }
 }
 
@@ -57,8 +59,10 @@ pub fn check(
 ) -> Result<Vec<Finding>> {
     let mut findings = cards::check(workspace, catalog, compression)?;
     findings.extend(of_manifest(workspace, catalog));
-    for (tools, path) in
-        catalog.servers().filter_map(|tools| Some((tools, catalog.files.get(&tools[0].server)?)))
+    findings.extend(skills::check(workspace, catalog));
+    let own: Vec<Tool> = catalog.tools.iter().filter(|tool| !tool.is_learnt).cloned().collect();
+    for (tools, path) in catalog::by_server(&own)
+        .filter_map(|tools| Some((tools, catalog.files.get(&tools[0].server)?)))
     {
         let source = files::read_text(path)?;
         for (tool, faults) in tools.iter().zip(definitions::check(tools)) {

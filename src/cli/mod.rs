@@ -24,19 +24,16 @@ use options::{Context, Global, Mode};
 use output::{Aside, Printer, Reply};
 
 /// Tunes the descriptions of AI agents' tools from evidence.
+///
+/// With no command it runs a night and prints the report: in the workspace if there is one here,
+/// and else in your personal one, on the transcripts of Claude Code, Codex and Gemini CLI.
 #[derive(Parser)]
-#[command(
-    name = "toolhone",
-    version,
-    max_term_width = 100,
-    args_override_self = true,
-    arg_required_else_help = true
-)]
+#[command(name = "toolhone", version, max_term_width = 100, args_override_self = true)]
 struct Cli {
     #[command(flatten)]
     global: Global,
     #[command(subcommand)]
-    command: Command,
+    command: Option<Command>,
 }
 
 /// Whether the one answer has been given, by the command or by its time limit.
@@ -61,7 +58,7 @@ pub fn main() -> ExitCode {
     let parsed = parser
         .try_get_matches()
         .and_then(|matches| Ok((Cli::from_arg_matches(&matches)?, name_in(&matches))));
-    let (Cli { global, command }, name) = match parsed {
+    let (Cli { mut global, command }, mut name) = match parsed {
         Ok((Cli { global: Global { schema: true, .. }, .. }, name)) => return explain(&name, true),
         Ok((Cli { global: Global { help_agent: true, .. }, .. }, name)) => {
             return explain(&name, false);
@@ -78,10 +75,14 @@ pub fn main() -> ExitCode {
             );
         }
     };
+    if command.is_none() {
+        global.personal |= global.dir.is_none() && !Workspace::is_at_hand();
+        name = "run".into();
+    }
     (printer.quiet, printer.dry_run) = (global.quiet, global.dry_run);
     printer.spec = commands::specs().find(|spec| spec.name == name);
     let mut aside = Aside::default();
-    let reply = match command {
+    let reply = match command.unwrap_or_default() {
         // These stand between an agent and its tools, so they must go on whatever is wrong.
         Command::Hook(args) => return commands::hook::answer(args, &global),
         Command::Proxy(args) => return commands::proxy::relay(args, &global),
@@ -111,6 +112,9 @@ fn execute(
     );
     listing.check(spec)?;
     let (workspace, rehearsal) = open(global, matches!(command, Command::Init(_)))?;
+    if global.personal {
+        workspace.settle_personal()?;
+    }
     let mut reply = command.run(&Context { workspace: &workspace, global });
     aside.warnings = workspace.warnings();
     aside.plan = rehearsal.map(|rehearsal| rehearsal.finish(&workspace)).unwrap_or_default();
@@ -122,6 +126,17 @@ fn execute(
 
 fn open(global: &Global, may_be_new: bool) -> Result<(Workspace, Option<Rehearsal>)> {
     let mut workspace = match global.dir.as_deref() {
+        Some(named)
+            if global.personal
+                && env::var_os("TOOLHONE_DIR").as_deref() != Some(named.as_os_str()) =>
+        {
+            return Err(Error::new(
+                Code::Usage,
+                "-g and -C each choose a workspace",
+                "Give one of them",
+            ));
+        }
+        _ if global.personal => Workspace::personal(&global.settings)?,
         Some(new) if may_be_new && !new.exists() => {
             Workspace::at(std::path::absolute(new).map_err(Error::internal)?, &global.settings)?
         }

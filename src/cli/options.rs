@@ -41,6 +41,9 @@ pub struct Global {
         value_name = "DIR"
     )]
     pub dir: Option<PathBuf>,
+    /// Your personal workspace, which reads your clients' transcripts
+    #[arg(short = 'g', long = "global", global = true)]
+    pub personal: bool,
     /// The form of the output; also --json, --jsonl, --text and --plain [env: TOOLHONE_OUTPUT]
     #[arg(short, long, global = true, value_name = "FORM", value_parser = Mode::parser())]
     output: Option<Mode>,

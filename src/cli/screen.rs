@@ -36,23 +36,26 @@ pub fn painted(words: &str, style: Style, in_colour: bool) -> String {
     if in_colour { format!("{style}{words}{style:#}") } else { words.into() }
 }
 
-/// Wraps each line under its own indentation. Commands stay whole, to be pasted.
+/// Wraps each line under its own indentation. Commands, additions and paths stay whole, to be pasted.
 pub fn fitted(page: &str, in_colour: bool) -> String {
     let (width, page) = (size().0, text::printable(page));
     let lines: Vec<&str> = page.lines().collect();
     let fit = |(index, line): (usize, &&str)| {
         let content = line.trim_start_matches([' ', '-']);
         let indent = " ".repeat(line.len() - content.len());
+        let (marks, _) = line.split_at(indent.len());
         let options = textwrap::Options::new(width)
+            .initial_indent(marks)
             .subsequent_indent(&indent)
-            .word_splitter(textwrap::WordSplitter::NoHyphenation);
+            .word_splitter(textwrap::WordSplitter::NoHyphenation)
+            .break_words(false);
         let is_heading = indent.is_empty()
             && !line.is_empty()
             && lines.get(index + 1).is_some_and(|next| next.starts_with("  "));
-        match content.starts_with("$ ") {
+        match content.starts_with("$ ") || content.starts_with("+ ") {
             true => painted(line, COMMAND, in_colour) + "\n",
             false => {
-                painted(&textwrap::fill(line, options), HEADING, in_colour && is_heading) + "\n"
+                painted(&textwrap::fill(content, options), HEADING, in_colour && is_heading) + "\n"
             }
         }
     };

@@ -12,7 +12,7 @@ use crate::discovery::{Breadth, Directory, Entry, Query};
 use crate::error::Result;
 use crate::loader::snapshot::Published;
 use crate::loader::{self, journal};
-use crate::model::{Level, Tier};
+use crate::model::{EntryKind, Level, Tier};
 use crate::workspace::Workspace;
 
 /// Beyond this many characters, Claude Code and Codex cut the context or put it in a file.
@@ -110,7 +110,11 @@ fn session_notes<'a>(
     let (project, mut room) = (project(), Room::new(workspace));
     let fitting = tools.into_iter().filter_map(|(tool, persuasion)| {
         let (text, tokens) = (persuasion.text.as_deref().unwrap_or_default(), *persuasion.tokens.get(Level::Index.slot())?);
-        let note = project.note(tool.kind, &tool.server, &tool.name, &format!("{text}\nParams: {}", tool.quick_params))?;
+        let body = match tool.kind {
+            EntryKind::Tool => format!("{text}\nParams: {}", tool.quick_params),
+            _ => text.to_owned(),
+        };
+        let note = project.note(tool.kind, &tool.server, &tool.name, &body)?;
         let fits = room.take(&note, text, tokens);
         if !fits {
             workspace.warn(format!("{}: its text is left out, since it would pass `hook.max_tokens` or the client's limit", tool.tool));

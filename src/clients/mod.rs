@@ -5,9 +5,11 @@ mod edit;
 pub mod hook;
 pub mod install;
 pub mod launch;
+mod plugins;
 mod project;
 pub mod servers;
 pub mod setup;
+pub mod skills;
 pub mod trust;
 
 use std::env;
@@ -97,6 +99,43 @@ impl Client {
             _ => &[],
         };
         names.iter().map(|name| self.folder().join(name)).collect()
+    }
+
+    /// Those that exist, by the real paths under which their logs are found.
+    pub fn real_transcripts(self) -> Vec<PathBuf> {
+        self.transcripts().iter().filter_map(|folder| folder.canonicalize().ok()).collect()
+    }
+
+    /// Whether a file, by its path from the folder of transcripts, is one and no note, result or index.
+    pub fn is_transcript(self, path: &Path) -> bool {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let is_in = |folder: &str| path.iter().any(|part| part == folder);
+        match self {
+            Client::Gemini => is_in("chats") && name.contains(".json"),
+            Client::Codex => name.contains(".json"),
+            _ => name.contains(".jsonl") && name != "journal.jsonl" && !is_in("tool-results"),
+        }
+    }
+
+    /// As its makers write it.
+    pub fn title(self) -> &'static str {
+        match self {
+            Client::ClaudeCode => "Claude Code",
+            Client::Codex => "Codex",
+            Client::Gemini => "Gemini CLI",
+            Client::ClaudeDesktop => "Claude Desktop",
+            Client::Cursor => "Cursor",
+            Client::VsCode => "VS Code",
+        }
+    }
+
+    /// The name of the files of instructions that it gives its model.
+    pub fn instructions_name(self) -> &'static str {
+        match self {
+            Client::ClaudeCode => "CLAUDE.md",
+            Client::Gemini => "GEMINI.md",
+            _ => "AGENTS.md",
+        }
     }
 
     /// The file with the user's MCP servers, or with a project's.

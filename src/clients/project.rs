@@ -1,11 +1,13 @@
 //! Which of the catalog's entries a client has in one project, and by what names.
 
+use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 
 use super::launch::flag;
 use super::servers::{self, Others, Server};
+use super::skills::{Finder, Found, Installed, Reach};
 use super::{Client, project_folders, read_settings};
-use crate::catalog::loose;
+use crate::catalog::{Learnt, loose};
 use crate::model::{EntryKind, Level, OwnTool};
 use crate::text;
 use crate::workspace::Workspace;
@@ -15,6 +17,9 @@ pub struct Project<'a> {
     folders: Vec<PathBuf>,
     /// The catalog's name, loosely; the client's; and the entry, if its settings have one.
     servers: Vec<(String, String, Option<Server>)>,
+    /// Read only if a skill or a sub-agent has something to say.
+    skills: OnceCell<Found>,
+    learnt: OnceCell<Learnt>,
     workspace: &'a Workspace,
 }
 
@@ -38,24 +43,17 @@ impl<'a> Project<'a> {
             client,
             folders: folders.into_iter().map(Path::to_owned).collect(),
             servers,
+            skills: OnceCell::new(),
+            learnt: OnceCell::new(),
             workspace,
         }
     }
 
     /// The client's name for an entry, and whether a proxy hides the server's tools.
     pub fn name(&self, kind: EntryKind, server: &str, name: &str) -> Option<(String, bool)> {
-        if matches!(kind, EntryKind::Skill | EntryKind::Workflow) {
-            let mut folders = self
-                .folders
-                .iter()
-                .map(|folder| self.client.folder_in(folder))
-                .chain([self.client.folder()]);
-            let has_it = |folder: PathBuf| {
-                [format!("skills/{name}"), format!("commands/{name}.md")]
-                    .iter()
-                    .any(|file| folder.join(file).exists())
-            };
-            return folders.any(has_it).then(|| (format!("The {kind} {name}"), false));
+        if matches!(kind, EntryKind::Skill | EntryKind::Workflow | EntryKind::Agent) {
+            let noun = if kind == EntryKind::Agent { "sub-agent" } else { kind.name() };
+            return self.listed_name(kind, name).map(|name| (format!("The {noun} {name}"), false));
         }
         let wanted = loose(server);
         let (_, server, entry) = self.servers.iter().find(|(known, _, entry)| {
@@ -70,6 +68,34 @@ impl<'a> Project<'a> {
             self.client.tool_name(server, name)?,
             level.is_some_and(|level| level == Level::Tiered.name()),
         ))
+    }
+
+    /// The name under which the model is offered a skill or a sub-agent here, if it is.
+    fn listed_name(&self, kind: EntryKind, name: &str) -> Option<String> {
+        let kind = if kind == EntryKind::Workflow { EntryKind::Skill } else { kind };
+        let (id, here) = (format!("{kind}/{name}"), self.folders.first()?);
+        let found = self.skills.get_or_init(|| Finder::default().find(self.client, Some(here)));
+        // A maintainer's skill reaches a session under its plugin's prefix.
+        let in_plugin = || {
+            let is_it =
+                |it: &&Installed| it.kind == kind && it.name.rsplit(':').next() == Some(name);
+            let is_learnt = || self.learnt().skills.get(&id).is_some_and(|it| it.file.is_some());
+            found.installed.values().find(is_it).filter(|it| it.plugin.is_some() && !is_learnt())
+        };
+        if let Some(installed) = found.installed.get(&id).or_else(in_plugin) {
+            return (installed.reach == Reach::Offered).then(|| installed.name.clone());
+        }
+        // One with no file, such as the client's own, is known from this project's latest log.
+        let learnt =
+            self.learnt().skills.get(&id).filter(|it| it.file.is_none() && !found.hides(&id))?;
+        let is_here = |(client, project): &(Client, String)| {
+            *client == self.client && self.folders.iter().any(|folder| folder == Path::new(project))
+        };
+        learnt.listed_in.iter().any(is_here).then(|| name.into())
+    }
+
+    fn learnt(&self) -> &Learnt {
+        self.learnt.get_or_init(|| Learnt::of(self.workspace).unwrap_or_default())
     }
 
     pub fn note(&self, kind: EntryKind, server: &str, tool: &str, body: &str) -> Option<String> {

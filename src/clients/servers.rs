@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::launch::{flag, launch, proxy_words};
-use super::{Client, project_folders, read_settings};
+use super::{Client, plugins, project_folders, read_settings};
 use crate::error::{Code, Error, Result};
 use crate::mcp;
 use crate::text::pattern;
@@ -23,6 +23,8 @@ pub struct Server {
     /// None if every project has it.
     pub project: Option<PathBuf>,
     pub is_enabled: bool,
+    /// The name and the folder of the plugin that brings it. That file is not the user's to edit.
+    pub plugin: Option<(String, PathBuf)>,
     entry: Value,
 }
 
@@ -60,6 +62,7 @@ pub fn of(client: Client, here: &Path, others: Others, workspace: &Workspace) ->
                 keys: keys.iter().copied().chain([name.as_str()]).map(str::to_owned).collect(),
                 project: project.map(Path::to_owned),
                 is_enabled: entry["enabled"] != false && entry["disabled"] != true,
+                plugin: None,
                 entry: entry.clone(),
             });
         }
@@ -87,12 +90,28 @@ pub fn of(client: Client, here: &Path, others: Others, workspace: &Workspace) ->
         }
         switches.extend(claude_settings(&folders).map(|path| read(&path)));
     }
+    let brought = plugins::of(client, &folders).into_iter().flat_map(|plugin| {
+        plugin.servers().into_iter().map(move |(name, file, entry)| Server {
+            client,
+            name,
+            file,
+            keys: Vec::new(),
+            project: None,
+            is_enabled: plugin.is_enabled,
+            plugin: Some((plugin.name.clone(), plugin.root.clone())),
+            entry,
+        })
+    });
+    servers.splice(..0, brought);
     for server in &mut servers {
         let turns_off = |switch: &Value| {
-            ["disabledMcpServers", "disabledMcpjsonServers", "excluded"]
-                .iter()
-                .any(|list| has(&switch[list], &server.name))
-                || (switch["allowed"].is_array() && !has(&switch["allowed"], &server.name))
+            let lists = ["disabledMcpServers", "disabledMcpjsonServers", "excluded"];
+            let mut names = lists.iter().filter_map(|list| switch[list].as_array()).flatten();
+            // Claude Code writes a plugin's server with colons here, and with underscores elsewhere.
+            names.any(|name| {
+                name.as_str()
+                    .is_some_and(|name| name.replace(':', "_") == server.name.replace(':', "_"))
+            }) || (switch["allowed"].is_array() && !has(&switch["allowed"], &server.name))
         };
         server.is_enabled &= !switches.iter().any(turns_off);
     }
@@ -189,6 +208,9 @@ impl Server {
                 .filter(|_| self.client != Client::Codex)?;
             match name.as_str() {
                 "workspaceFolder" => Some(self.project.as_ref()?.display().to_string()),
+                "CLAUDE_PLUGIN_ROOT" | "extensionPath" => {
+                    Some(self.plugin.as_ref()?.1.display().to_string())
+                }
                 "userHome" => Some(super::home().display().to_string()),
                 name => env::var(name).ok().or(found.get(2).map(|default| default.as_str().into())),
             }

@@ -187,7 +187,7 @@ impl Directory {
         let stage = |found: &Found<'_>| match found.kind {
             _ if found.entry.tier == Tier::Core => Stage::AlwaysLoaded,
             EntryKind::Tool | EntryKind::Server => Stage::Triggered,
-            EntryKind::Skill => Stage::Skill,
+            EntryKind::Skill | EntryKind::Agent => Stage::Skill,
             EntryKind::Workflow => Stage::Workflow,
             EntryKind::Pattern => Stage::Pattern,
         };

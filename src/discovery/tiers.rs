@@ -36,7 +36,11 @@ impl Tiers {
 
     pub fn of(&self, tool: &Tool) -> Tier {
         let by_usage = if self.core.contains(&tool.id) { Tier::Core } else { Tier::Specialized };
-        tool.guidance.tier.unwrap_or(by_usage)
+        if tool.is_explicit_only() {
+            Tier::Internal
+        } else {
+            tool.guidance.tier.unwrap_or(by_usage)
+        }
     }
 
     /// `sessions` has, for each tool, the sessions that called it out of all.
@@ -63,7 +67,9 @@ impl Tiers {
             };
         let mut candidates: Vec<(&Tool, &Rate)> = (tools.iter().zip(sessions))
             .filter(|(tool, sessions)| {
-                tool.guidance.tier.is_none() && (is_held(tool) || earns(tool, **sessions))
+                tool.guidance.tier.is_none()
+                    && !tool.is_learnt
+                    && (is_held(tool) || earns(tool, **sessions))
             })
             .collect();
         candidates.sort_by_key(|(tool, sessions)| (!is_held(tool), Reverse(sessions.count)));

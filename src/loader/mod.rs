@@ -53,6 +53,8 @@ pub struct Description {
     schema: Option<Box<RawValue>>,
     #[serde(skip)]
     tokens: usize,
+    #[serde(skip)]
+    pub(crate) is_learnt: bool,
 }
 
 impl Loaded {
@@ -125,6 +127,7 @@ pub fn load(
             tokens: tokens.unwrap_or(0),
             tool: tool.tool.clone(),
             variant,
+            is_learnt: tool.learnt,
             text: tool.text(level, persuasive),
             description,
             schema: tool.at(level).map(|rendering| rendering.schema.clone()),
@@ -197,6 +200,7 @@ fn originals(workspace: &Workspace, fault: Error) -> Result<Loaded> {
         Description {
             tool: tool.id.clone(),
             variant: Variant::Original,
+            is_learnt: tool.is_learnt,
             text,
             description: tool.description().into(),
             schema: to_raw_value(tool.schema()).ok(),

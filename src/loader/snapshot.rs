@@ -35,6 +35,9 @@ pub struct Published {
     pub kind: EntryKind,
     pub tier: Tier,
     pub read_only: bool,
+    /// It was learnt from this user's transcripts or disk, and stays out of files that may be tracked.
+    #[serde(default)]
+    pub learnt: bool,
     /// For each of `Level::RENDERED`.
     pub levels: Vec<Rendering>,
     pub persuasion: Option<Persuasion>,

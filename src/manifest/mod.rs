@@ -1,14 +1,16 @@
 //! `tool_manifest.yaml`, which people write and toolhone only reads.
 
 mod entry;
+pub mod front_matter;
 mod yaml;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::error::Result;
 use crate::model::{EntryKind, Guidance};
 use crate::text;
 use crate::workspace::files;
+use front_matter::FrontMatter;
 use yaml::{Node, Value};
 
 const BUILT_IN_PATTERNS: &str = include_str!("patterns.yaml");
@@ -32,6 +34,10 @@ pub struct Entry {
     pub name: String,
     pub line: usize,
     pub guidance: Guidance,
+    /// The file that its `path` leads to.
+    pub file: Option<PathBuf>,
+    /// That file lets only a person start it.
+    pub is_explicit_only: bool,
 }
 
 pub struct Mistake {
@@ -141,20 +147,25 @@ impl Manifest {
             );
         }
         let guidance = self.guidance(node);
-        self.entries.push(Entry { kind, name, line: node.line, guidance });
+        self.entries.push(Entry {
+            kind,
+            name,
+            line: node.line,
+            guidance,
+            file: None,
+            is_explicit_only: false,
+        });
     }
 
     /// A skill with no description of its own takes the one in its file's front matter.
     fn read_file_of(&mut self, index: usize, folder: &Path) {
-        let Entry { guidance, line, .. } = &mut self.entries[index];
+        let Entry { guidance, line, file, is_explicit_only, .. } = &mut self.entries[index];
         let Some(written) = guidance.path.clone() else { return };
         let mut path = files::resolve(folder, Path::new(&written));
         if path.is_dir() {
             path.push("SKILL.md");
         }
-        let Some(source) =
-            Some(path).filter(|path| path.is_file()).and_then(|path| files::read_text(&path).ok())
-        else {
+        let Ok(front) = FrontMatter::read(&path) else {
             let line = *line;
             return self.note(
                 line,
@@ -162,17 +173,9 @@ impl Manifest {
                 "Correct `path`; it starts from the manifest's folder",
             );
         };
-        let front = source.strip_prefix("---\n").and_then(|rest| Some(rest.split_once("\n---")?.0));
-        let front = front.unwrap_or_default();
-        // Clients accept front matter that is not quite YAML, such as a colon in a description.
-        let described = match yaml::parse(front) {
-            Ok(fields) => fields.get("description").and_then(Node::text).map(str::to_owned),
-            Err(_) => {
-                front.lines().find_map(|line| line.strip_prefix("description:")).map(str::to_owned)
-            }
-        };
-        if let Some(description) = described.filter(|_| guidance.description.is_empty()) {
-            entry::describe(guidance, &description);
+        (*file, *is_explicit_only) = (Some(path), front.is_explicit_only());
+        if guidance.description.is_empty() {
+            entry::describe(guidance, front.field("description"));
         }
     }
 

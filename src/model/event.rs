@@ -21,6 +21,12 @@ named_enum! {
         Exposure = "exposure",
         /// A tool that was on offer in a session.
         Offer = "offer",
+        /// A skill, sub-agent or server that was used without a call to it.
+        Use = "use",
+        /// A command's body, a hook or an instructions file named a tool to use.
+        Ask = "ask",
+        /// A hook added text, turned a call away, or failed.
+        Hook = "hook",
         /// A description that a log revealed.
         Definition = "definition",
         /// Text that imitates a call, which no client ran.
@@ -53,6 +59,13 @@ named_enum! {
     }
 }
 
+impl Format {
+    /// Whether it is a coding client's record of a person's sessions.
+    pub fn is_from_client(self) -> bool {
+        matches!(self, Format::ClaudeCode | Format::Codex | Format::Gemini)
+    }
+}
+
 named_enum! {
     /// How a call or a request ended.
     #[derive(Default)]
@@ -77,7 +90,7 @@ named_enum! {
 }
 
 named_enum! {
-    /// Why a call failed. Results are never stored, so this is all that remains of them.
+    /// Why a call failed.
     ErrorKind {
         InvalidParams = "invalid_params",
         UnknownTool = "unknown_tool",
@@ -189,6 +202,10 @@ pub struct Event<'a> {
     pub trial: &'a str,
     pub arm: Option<Arm>,
     pub detail: &'a str,
+    /// The line of an error that names its cause.
+    pub message: &'a str,
+    /// The size of the row's own text: an entry of a listing, a hook's words, a request or a result.
+    pub text_tokens: u64,
     pub format: Option<Format>,
     pub source: &'a str,
     pub line: u64,

@@ -11,6 +11,15 @@ named_enum! {
         Skill = "skill",
         Workflow = "workflow",
         Pattern = "pattern",
+        Agent = "agent",
+    }
+}
+
+impl EntryKind {
+    /// The kind of a skill or a sub-agent, from the first part of its id.
+    pub fn of_skill_or_agent(id: &str) -> Option<EntryKind> {
+        let kind = id.split('/').next()?.parse().ok();
+        kind.filter(|kind| matches!(kind, EntryKind::Skill | EntryKind::Agent))
     }
 }
 

@@ -40,11 +40,13 @@ macro_rules! named_enum {
 }
 pub(crate) use named_enum;
 
+mod ask;
 mod event;
 mod guidance;
 pub mod time;
 mod tool;
 
+pub use ask::{Ask, Asker, Via};
 pub use event::{Arm, Decision, ErrorKind, Event, Format, Kind, Offer, Outcome, TokenUsage, key};
 pub use guidance::{EntryKind, Example, Guidance, Rule, Tier};
-pub use tool::{Level, OwnTool, Tool};
+pub use tool::{Level, OwnTool, Skill, Tool};

@@ -1,7 +1,7 @@
 //! A tool's original definition.
 
-use serde::{Serialize, Serializer};
-use serde_json::{Map, Value};
+use serde::{Deserialize, Serialize, Serializer};
+use serde_json::{Map, Value, json};
 
 use super::{EntryKind, Guidance, Tier};
 use crate::text;
@@ -72,13 +72,48 @@ pub struct Tool {
     pub definition: Map<String, Value>,
     pub kind: EntryKind,
     pub guidance: Guidance,
+    /// It was learnt from this user's transcripts or disk, so no tracked file may speak of it.
+    pub is_learnt: bool,
+}
+
+/// What a definition's `_meta` says of a skill or a sub-agent.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Skill {
+    pub file: Option<String>,
+    /// Only a person can start it.
+    pub explicit_only: bool,
+}
+
+impl Skill {
+    const KEY: &str = "toolhone/skill";
+
+    pub fn definition(&self, name: &str, description: &str) -> Map<String, Value> {
+        Map::from_iter([
+            ("name".into(), json!(name)),
+            ("description".into(), json!(description)),
+            ("inputSchema".into(), json!({"type": "object"})),
+            ("_meta".into(), json!({Skill::KEY: self})),
+        ])
+    }
+
+    pub fn of(definition: &Map<String, Value>) -> Option<Skill> {
+        Skill::deserialize(definition.get("_meta")?.get(Skill::KEY)?).ok()
+    }
 }
 
 impl Tool {
     pub fn new(server: &str, definition: Map<String, Value>) -> Self {
         let name = definition.get("name").and_then(Value::as_str).unwrap_or_default().to_owned();
         let (id, server) = (format!("{server}/{name}"), server.to_owned());
-        Tool { id, server, name, definition, kind: EntryKind::Tool, guidance: Guidance::default() }
+        // A server cannot pass its tool off as a skill, which is not gated by its words.
+        let kind = EntryKind::of_skill_or_agent(&id).filter(|_| Skill::of(&definition).is_some());
+        let (kind, guidance) = (kind.unwrap_or_default(), Guidance::default());
+        Tool { id, server, name, definition, kind, guidance, is_learnt: false }
+    }
+
+    /// Whether the model may not call it, so that it is never missed or promoted.
+    pub fn is_explicit_only(&self) -> bool {
+        Skill::of(&self.definition).is_some_and(|skill| skill.explicit_only)
     }
 
     pub fn field(&self, name: &str) -> &Value {

@@ -48,6 +48,7 @@ pub fn audit(workspace: &Workspace, session: Option<&str>, since: i64) -> Result
     };
     let folder = workspace.state(journal::FOLDER);
     let options = Options {
+        tokenizer: workspace.settings.compress.tokenizer,
         settings: &workspace.settings.scavenge,
         generation: 0,
         now: workspace.now.timestamp_millis(),

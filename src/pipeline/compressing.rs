@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::catalog::{Catalog, Names, Resolved};
+use crate::catalog::{self, Catalog, Learnt, Names, Resolved};
 use crate::compress::{self, Card, Overrun, ParameterUse, View, tool_list};
 use crate::discovery::Tiers;
 use crate::error::{Result, json_cause};
@@ -55,6 +55,7 @@ pub struct Compressed {
     pub docs_ref: String,
     /// The card's file, within the compressed folder.
     pub file: String,
+    is_edited: bool,
     pub views: [View; 4],
     pub tokens: [usize; 4],
 }
@@ -64,6 +65,7 @@ pub struct Compression {
     pub tools: Vec<Compressed>,
     pub savings: Savings,
     pub files: Generated,
+    pub learnt_files: Generated,
 }
 
 /// The parts of a card's file that a person's edit can change.
@@ -84,28 +86,54 @@ pub fn compress(
     totals: &Totals,
     tiers: &Tiers,
 ) -> Result<Compression> {
+    let settings = &workspace.settings.compress;
+    let usage = parameter_use(workspace, catalog, totals);
+    let (learnt, own): (Vec<Tool>, Vec<Tool>) =
+        catalog.tools.iter().cloned().partition(|tool| tool.is_learnt);
+    let mut files = Generated::open(workspace.compressed_folder())?;
+    // With no catalog at all, the cards are more likely all that is left than out of date.
+    let own_cards = cards_of(workspace, &own, &usage, &mut files, !catalog.files.is_empty())?;
+    let mut learnt_files = Generated::open(workspace.state(Learnt::CARDS))?;
+    let learnt_cards = cards_of(workspace, &learnt, &usage, &mut learnt_files, true)?;
+    // A client lists its skills itself, so their cards save nothing.
+    let mut savings = Savings {
+        tools: own.len(),
+        tokenizer: settings.tokenizer,
+        budget: settings.budget.0,
+        ..Savings::default()
+    };
+    savings.count(&own, &own_cards, tiers);
+    let mut cards = [own_cards.into_iter(), learnt_cards.into_iter()];
+    let tools = catalog.tools.iter().filter_map(|tool| cards[usize::from(tool.is_learnt)].next());
+    Ok(Compression { tools: tools.collect(), savings, files, learnt_files })
+}
+
+/// Compresses the tools whose cards share a folder, and plans its files.
+fn cards_of(
+    workspace: &Workspace,
+    tools: &[Tool],
+    usage: &ParameterUse,
+    files: &mut Generated,
+    removes_orphans: bool,
+) -> Result<Vec<Compressed>> {
     let (tokenizer, budget) =
         (workspace.settings.compress.tokenizer, workspace.settings.compress.budget.0);
-    let usage = parameter_use(workspace, catalog, totals);
-    let mut files = Generated::open(workspace.compressed_folder())?;
-    let servers: Vec<&[Tool]> = catalog.servers().collect();
+    let servers: Vec<&[Tool]> = catalog::by_server(tools).collect();
     let (cards, page) = rayon::join(
         || {
             servers
                 .par_iter()
-                .flat_map_iter(|tools| compress::cards(tools, &usage, tokenizer, budget))
+                .flat_map_iter(|tools| compress::cards(tools, usage, tokenizer, budget))
                 .collect::<Vec<Card>>()
         },
-        || tool_list::render(&catalog.tools),
+        || tool_list::render(tools),
     );
     let page_path = workspace.show(&files.path(tool_list::FILE));
     let edited_page =
-        if catalog.tools.is_empty() { None } else { files.offer(tool_list::FILE, page.clone())? };
+        if tools.is_empty() { None } else { files.offer(tool_list::FILE, page.clone())? };
     let sections = tool_list::sections(edited_page.as_deref().unwrap_or(&page));
-    let mut savings =
-        Savings { tools: catalog.tools.len(), tokenizer, budget, ..Savings::default() };
     let mut chosen = Vec::new();
-    for ((tool, mut card), stem) in catalog.tools.iter().zip(cards).zip(catalog.file_stems()) {
+    for ((tool, mut card), stem) in tools.iter().zip(cards).zip(catalog::file_stems(tools)) {
         let docs_ref = match sections.get(&*tool_list::heading(&tool.id)) {
             Some(lines) => tool_list::docs_ref(&page_path, lines),
             None => {
@@ -114,9 +142,9 @@ pub fn compress(
             }
         };
         let file = format!("{stem}.json");
-        if let Some(theirs) = files.offer(&file, card_file(tool, &card, &docs_ref))? {
-            savings.edited.push(tool.id.clone());
-            match serde_json::from_str::<CardFile>(&theirs) {
+        let theirs = files.offer(&file, card_file(tool, &card, &docs_ref))?;
+        if let Some(theirs) = &theirs {
+            match serde_json::from_str::<CardFile>(theirs) {
                 Ok(CardFile { tldr, quick_params, .. }) => {
                     card = Card { tldr, quick_params, overrun: Some(Overrun::Edited) }
                 }
@@ -128,35 +156,35 @@ pub fn compress(
                 )),
             }
         }
-        chosen.push((card, docs_ref, file));
+        chosen.push((card, docs_ref, theirs.is_some(), file));
     }
     let wanted: BTreeSet<&str> = chosen
         .iter()
         .map(|(.., file)| file.as_str())
         .chain((!chosen.is_empty()).then_some(tool_list::FILE))
         .collect();
-    // With no catalog at all, the cards are more likely all that is left than out of date.
-    if !catalog.files.is_empty() {
+    if removes_orphans {
         for orphan in files.retain(|name| wanted.contains(name))? {
             workspace.warn(format!("{}: its tool has left the catalog, but it was edited, so it stays. Delete it when you no longer need it", workspace.show(&orphan)));
         }
     }
-    let finish = |(tool, (card, docs_ref, file)): (&Tool, (Card, String, String))| {
-        let views = View::all(tool, &card, tokenizer);
-        let tokens =
-            views.each_ref().map(|view| compress::definition_tokens(&tool.name, view, tokenizer));
-        Compressed {
-            card_tokens: tokenizer.count(&card.text(&tool.name)),
-            card,
-            docs_ref,
-            file,
-            views,
-            tokens,
-        }
-    };
-    let tools: Vec<Compressed> = catalog.tools.par_iter().zip(chosen).map(finish).collect();
-    savings.count(catalog, &tools, tiers);
-    Ok(Compression { tools, savings, files })
+    let finish =
+        |(tool, (card, docs_ref, is_edited, file)): (&Tool, (Card, String, bool, String))| {
+            let views = View::all(tool, &card, tokenizer);
+            let tokens = views
+                .each_ref()
+                .map(|view| compress::definition_tokens(&tool.name, view, tokenizer));
+            Compressed {
+                card_tokens: tokenizer.count(&card.text(&tool.name)),
+                card,
+                docs_ref,
+                file,
+                is_edited,
+                views,
+                tokens,
+            }
+        };
+    Ok(tools.par_iter().zip(chosen).map(finish).collect())
 }
 
 fn card_file(tool: &Tool, card: &Card, docs_ref: &str) -> String {
@@ -211,12 +239,14 @@ fn tiered_tokens(
 }
 
 impl Savings {
-    fn count(&mut self, catalog: &Catalog, tools: &[Compressed], tiers: &Tiers) {
+    fn count(&mut self, originals: &[Tool], tools: &[Compressed], tiers: &Tiers) {
+        let edited = originals.iter().zip(tools).filter(|(_, compressed)| compressed.is_edited);
+        self.edited = edited.map(|(tool, _)| tool.id.clone()).collect();
         self.tokens =
             Level::RENDERED.into_iter().chain([Level::Tiered]).map(|level| (level, 0)).collect();
         self.card_tokens = tools.iter().map(|tool| tool.card_tokens).sum();
         let mut rest = tools;
-        for server in catalog.servers() {
+        for server in catalog::by_server(originals) {
             let own;
             (own, rest) = rest.split_at(server.len());
             let sum =
@@ -233,8 +263,7 @@ impl Savings {
             });
         }
         self.servers.sort_by_key(|server| std::cmp::Reverse(server.tokens[&Level::Original]));
-        let over = catalog
-            .tools
+        let over = originals
             .iter()
             .zip(tools)
             .filter(|(_, compressed)| compressed.card_tokens > self.budget);

@@ -7,11 +7,12 @@ use serde::{Deserialize, Serialize};
 
 use super::studying::{self, Study};
 use crate::augment::{Approach, Augmenter, Draft, Facts, Replay, Score};
-use crate::catalog::Catalog;
+use crate::catalog::{self, Catalog, Learnt};
 use crate::compress::{self, Phrase};
 use crate::error::{Code, Error, Result};
 use crate::experiment::{Ending, Purpose, State, Trials};
 use crate::judge::{Usage, Vocabulary};
+use crate::model::{EntryKind, Tool};
 use crate::render::Templates;
 use crate::teacher::Verdict;
 use crate::text;
@@ -46,21 +47,47 @@ pub struct Declined {
 
 /// The persuasive texts of a workspace.
 pub struct Texts {
-    pub files: Generated,
-    /// For each catalog tool, its file's name.
-    names: Vec<String>,
+    tracked: Generated,
+    /// Our drafts for learnt tools.
+    private: Generated,
+    /// For each catalog tool, its file's name, and whether that is among the private ones.
+    names: Vec<(String, bool)>,
 }
 
 impl Texts {
     pub fn open(workspace: &Workspace, catalog: &Catalog) -> Result<Self> {
+        let tracked = Generated::open(workspace.augmented_folder())?;
+        let name = |(tool, stem): (&Tool, String)| {
+            let name = format!("{stem}-persuasive.md");
+            // A person may write a text for any tool in the usual place.
+            let is_private = tool.is_learnt && !tracked.path(&name).exists();
+            (name, is_private)
+        };
         let names =
-            catalog.file_stems().iter().map(|stem| format!("{stem}-persuasive.md")).collect();
-        Ok(Texts { files: Generated::open(workspace.augmented_folder())?, names })
+            catalog.tools.iter().zip(catalog::file_stems(&catalog.tools)).map(name).collect();
+        Ok(Texts { tracked, private: Generated::open(workspace.state(Learnt::DRAFTS))?, names })
+    }
+
+    fn place(&self, index: usize) -> (&Generated, &str) {
+        let (name, is_private) = &self.names[index];
+        (if *is_private { &self.private } else { &self.tracked }, name)
+    }
+
+    /// Plans to write a tool's text. False if its file is a person's.
+    fn offer(&mut self, index: usize, text: &str) -> Result<bool> {
+        let (name, is_private) = &self.names[index];
+        let files = if *is_private { &mut self.private } else { &mut self.tracked };
+        Ok(files.offer(name, format!("{text}\n"))?.is_none())
+    }
+
+    pub fn commit(self) -> Result<()> {
+        self.tracked.commit().and_then(|()| self.private.commit())
     }
 
     /// A tool's text, and whether it is a person's.
     pub fn read(&self, index: usize) -> Result<Option<(String, bool)>> {
-        let (text, is_theirs) = match self.files.ownership(&self.names[index])? {
+        let (files, name) = self.place(index);
+        let (text, is_theirs) = match files.ownership(name)? {
             Ownership::Absent => return Ok(None),
             Ownership::Ours(text) => (text, false),
             Ownership::Theirs(text) => (text, true),
@@ -81,7 +108,10 @@ impl Texts {
             Some(workspace.augmented_folder()).filter(|folder| !folder.exists()),
         ];
         let at_stake = trials.trials.iter().find(|trial| {
+            // Skills come and go with the client's settings, and their drafts are in neither folder.
+            let is_skill = EntryKind::of_skill_or_agent(&trial.tool).is_some();
             trial.is_served()
+                && !catalog.get(&trial.tool).map_or(is_skill, |tool| tool.is_learnt)
                 && trial.purpose != Purpose::SetUpCheck
                 && (missing[1].is_some() || catalog.get(&trial.tool).is_none())
         });
@@ -226,12 +256,7 @@ impl<'a> Drafter<'a> {
                 && !present.as_ref().is_some_and(|(_, is_theirs)| *is_theirs)
             {
                 match self.write(index, Approach::of_attempt(next.attempt))? {
-                    Ok(draft)
-                        if texts
-                            .files
-                            .offer(&texts.names[index], format!("{}\n", draft.text))?
-                            .is_none() =>
-                    {
+                    Ok(draft) if texts.offer(index, &draft.text)? => {
                         present = Some((draft.text.clone(), false));
                         written = Some(draft);
                     }
@@ -253,8 +278,8 @@ impl<'a> Drafter<'a> {
                 trials.trials.retain(|trial| trial.tool != tool.id || trial.state != State::Draft);
                 continue;
             };
-            let (path, tokens) =
-                (workspace.show(&texts.files.path(&texts.names[index])), tokenizer.count(&text));
+            let (files, name) = texts.place(index);
+            let (path, tokens) = (workspace.show(&files.path(name)), tokenizer.count(&text));
             if tokens > budget {
                 workspace.warn(format!("{path}: has {}, over the budget of {budget}. It is used as it is; shorten it or raise `augment.budget`", text::count(tokens, "token")));
             }
@@ -300,7 +325,7 @@ impl<'a> Drafter<'a> {
             .neighbours(index)
             .into_iter()
             .map(|other| &tools[other])
-            .filter(|other| Some(&other.id) != usual)
+            .filter(|other| Some(&other.id) != usual && (tool.is_learnt || !other.is_learnt))
             .collect();
         let facts =
             Facts::gather(tool, phrases, finding, vocabulary.of(index), &rivals, self.catalog);

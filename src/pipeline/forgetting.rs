@@ -7,6 +7,7 @@ use chrono::NaiveDate;
 use regex::RegexSet;
 use serde::{Deserialize, Serialize};
 
+use crate::catalog::Learnt;
 use crate::error::{At, Code, Error, Result};
 use crate::loader::journal;
 use crate::model::{Event, key, time};
@@ -17,7 +18,7 @@ use crate::workspace::files::{self, Stored};
 
 const FILE: &str = "forgotten.json";
 /// State that was derived from requests, and that the next night makes again or does not need.
-const DERIVED: [&str; 3] = [super::REPORT_FILE, "cache", "damaged"];
+const DERIVED: [&str; 5] = [super::REPORT_FILE, Learnt::FILE, Learnt::CARDS, "cache", "damaged"];
 
 /// Names are kept as hashes, so that forgetting leaves no trace of them.
 #[derive(Default, Serialize, Deserialize)]

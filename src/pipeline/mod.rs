@@ -22,17 +22,18 @@ pub mod window;
 use std::path::PathBuf;
 
 use crate::augment;
-use crate::catalog::Catalog;
+use crate::catalog::{Catalog, Learnt, Names};
 use crate::compress::View;
 use crate::discovery::{Directory, Tiers};
 use crate::error::{Code, Error, Result};
 use crate::experiment::{Trial, Trials};
 use crate::loader::{self, snapshot};
 use crate::model::Level;
+use crate::overview::{self, Overview, SessionsBuilder, Setups};
 use crate::render::Templates;
 use crate::store::Store;
-use crate::teacher::Teaching;
 use crate::teacher::history::History;
+use crate::teacher::{Requested, Teaching};
 use crate::workspace::files::{self, Stored};
 use crate::workspace::{Lock, Workspace};
 use compressing::{Compression, Savings};
@@ -95,7 +96,7 @@ impl<'a> Pipeline<'a> {
         let is_stray = !workspace.is_set_up() && !workspace.metrics_folder().exists();
         if is_stray {
             workspace.warn(format!(
-                "{} is no workspace. Name yours with -C, or run `toolhone init`",
+                "{} is no workspace. Name yours with -C, or your personal one with -g",
                 workspace.root.display()
             ));
         }
@@ -125,12 +126,7 @@ impl<'a> Pipeline<'a> {
             ),
             _ => {}
         }
-        let pipeline = Pipeline::open(workspace)?;
-        if pipeline.catalog.tools.is_empty() {
-            let folder = workspace.show(&workspace.catalog_folder());
-            workspace.warn(format!("{folder}/: no tools yet. Add a saved tools/list with `toolhone import FILE`, or a live server with `toolhone import --server NAME -- COMMAND`"));
-        }
-        Ok(pipeline)
+        Pipeline::open(workspace)
     }
 
     pub fn scavenge(&mut self, paths: &[PathBuf]) -> Result<Scavenged> {
@@ -141,13 +137,31 @@ impl<'a> Pipeline<'a> {
         Ok(self.study(&Scope::default())?.0)
     }
 
-    fn study(&mut self, scope: &Scope) -> Result<(Teaching, History)> {
+    fn study(&mut self, scope: &Scope) -> Result<(Teaching, History, Overview)> {
         self.fill_empty_store()?;
+        let (overview, requested) = self.learn(scope)?;
         let history = window::history(self.workspace, &self.store, &self.catalog, scope)?;
-        Ok((
-            studying::study(self.workspace, &self.catalog, &history, &self.trials)?.teaching,
-            history,
-        ))
+        let study =
+            studying::study(self.workspace, &self.catalog, &history, &self.trials, &requested)?;
+        Ok((study.teaching, history, overview))
+    }
+
+    /// Goes over the whole history of transcripts, and adds their skills and sub-agents to the catalog.
+    fn learn(&mut self, scope: &Scope) -> Result<(Overview, Vec<Requested>)> {
+        let workspace = self.workspace;
+        let mut sessions =
+            SessionsBuilder::new(Names::new(&self.catalog, &workspace.settings.aliases));
+        self.store.scan_transcripts(|event| {
+            if scope.has(event) {
+                sessions.push(event);
+            }
+        })?;
+        let (sessions, dismissed) =
+            (sessions.finish(), studying::corrections(workspace)?.dismissed);
+        let setups = Setups::read(workspace, &sessions);
+        let found = overview::overview(&sessions, &setups, &self.catalog, &dismissed);
+        self.catalog.learn(found.learnt);
+        Ok((found.overview, found.requested))
     }
 
     pub fn compression(&self) -> Result<Compression> {
@@ -184,8 +198,12 @@ impl<'a> Pipeline<'a> {
         compression: Compression,
         directory: Option<Directory>,
     ) -> Result<Savings> {
-        let Compression { tools, savings, files } = compression;
+        let Compression { tools, savings, files, learnt_files } = compression;
         files.commit()?;
+        learnt_files.commit()?;
+        if self.catalog.learnt != Learnt::of(self.workspace)? {
+            self.catalog.learnt.write(&self.workspace.state(Learnt::FILE))?;
+        }
         trialling::save(self.workspace, &self.trials)?;
         if let Some(mut directory) = directory {
             indexing::refresh(self, &tools, &mut directory);
@@ -197,32 +215,39 @@ impl<'a> Pipeline<'a> {
 
     /// Drafts for the named tools, or else for every underused one.
     pub fn augment(mut self, tools: &[String]) -> Result<Drafted> {
+        let requested = self.prepare()?;
         let asked: Vec<usize> =
             tools.iter().map(|tool| self.position(tool)).collect::<Result<_>>()?;
-        self.with_drafts((!asked.is_empty()).then_some(&asked), true, |_, _| Ok(()))
+        self.with_drafts(&requested, (!asked.is_empty()).then_some(&asked), true, |_, _| Ok(()))
+    }
+
+    /// Brings the catalog up to date with the store, after which its positions hold.
+    fn prepare(&mut self) -> Result<Vec<Requested>> {
+        self.fill_empty_store()?;
+        Ok(self.learn(&Scope::default())?.1)
     }
 
     /// Drafts, lets `then` act on the trials, and publishes.
     fn with_drafts(
         &mut self,
+        requested: &[Requested],
         asked: Option<&[usize]>,
         refresh: bool,
         then: impl FnOnce(&Starter<'_>, &mut Trials) -> Result<()>,
     ) -> Result<Drafted> {
         let workspace = self.workspace;
         let templates = checked_templates(workspace)?;
-        self.fill_empty_store()?;
         let compression = self.compression()?;
         let Pipeline { catalog, store, trials, .. } = self;
         let history = window::history(workspace, store, catalog, &Scope::default())?;
         let mut texts = Texts::open(workspace, catalog)?;
         texts.end_outdated(workspace, catalog, trials)?;
-        let study = studying::study(workspace, catalog, &history, trials)?;
+        let study = studying::study(workspace, catalog, &history, trials, requested)?;
         let cases = study.cases();
         let drafter = Drafter::new(workspace, catalog, &study, &templates, &cases);
         let drafted = drafter.draft(&mut texts, trials, asked, refresh)?;
         then(&Starter::new(&drafter, &compression.tools), trials)?;
-        texts.files.commit()?;
+        texts.commit()?;
         self.commit(compression)?;
         Ok(drafted)
     }

@@ -16,13 +16,16 @@ use super::{Pipeline, checked_templates, indexing, studying, trialling};
 use crate::discovery::{Directory, Tiers};
 use crate::error::Result;
 use crate::experiment::{Summary, Trial};
+use crate::overview::Overview;
 use crate::render::Templates;
-use crate::teacher::Teaching;
+use crate::teacher::{Requested, Teaching};
 use crate::workspace::files::Stored;
 
 /// What each step of a night gave.
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Night {
+    #[serde(flatten)]
+    pub overview: Overview,
     pub scavenge: Scavenged,
     pub teach: Teaching,
     pub compress: Savings,
@@ -33,6 +36,18 @@ pub struct Night {
     pub studied: Basis,
 }
 
+impl Night {
+    /// The sessions of usage records, traces and the like, of which the overview says nothing.
+    pub fn other_sessions(&self) -> u64 {
+        self.scavenge.sessions.saturating_sub(self.overview.transcripts as u64)
+    }
+
+    /// Whether there is more to report on than a person's transcripts.
+    pub fn has_other_logs(&self) -> bool {
+        self.overview.transcripts == 0 || self.other_sessions() > 0
+    }
+}
+
 impl Pipeline<'_> {
     /// Works everything out first and writes last, the snapshot at the very end.
     pub fn night(&mut self, paths: &[PathBuf], earlier: Option<&Night>) -> Result<Night> {
@@ -40,6 +55,8 @@ impl Pipeline<'_> {
         let templates = checked_templates(workspace)?;
         workspace.step("reading logs");
         let scavenge = self.scavenge(paths)?;
+        workspace.step("going over the history");
+        let (overview, requested) = self.learn(&Scope::default())?;
         workspace.step("judging trials");
         let Pipeline { catalog, store, trials, .. } = self;
         let texts = Texts::open(workspace, catalog)?;
@@ -49,26 +66,35 @@ impl Pipeline<'_> {
             .filter(|earlier| earlier.studied.stands(earlier.teach.requests, || Basis::of(self)))
             .and_then(|earlier| Some((earlier, Directory::read(workspace).ok()?)));
         let Some((earlier, directory)) = standing else {
-            return self.study_and_publish(scavenge, texts, &templates);
+            return self.study_and_publish(scavenge, overview, &requested, texts, &templates);
         };
         workspace.step("keeping the findings, since little is new");
         let compression = self.compression()?;
         let Pipeline { catalog, trials, tiers, .. } = &*self;
         let tools = tabulating::rows(catalog, &compression.tools, &earlier.teach, trials, tiers);
         let compress = self.commit_with(compression, Some(directory))?;
-        Ok(Night { scavenge, compress, tools, experiments: self.summaries(), ..earlier.clone() })
+        Ok(Night {
+            overview,
+            scavenge,
+            compress,
+            tools,
+            experiments: self.summaries(),
+            ..earlier.clone()
+        })
     }
 
     fn study_and_publish(
         &mut self,
         scavenge: Scavenged,
+        overview: Overview,
+        requested: &[Requested],
         mut texts: Texts,
         templates: &Templates,
     ) -> Result<Night> {
         let Pipeline { workspace, catalog, store, trials, tiers, .. } = self;
         workspace.step("finding underuse");
         let history = window::history(workspace, store, catalog, &Scope::default())?;
-        let study = studying::study(workspace, catalog, &history, trials)?;
+        let study = studying::study(workspace, catalog, &history, trials, requested)?;
         *tiers = indexing::tiers(workspace, catalog, &study, trials, tiers);
         workspace.step("writing cards");
         let compression = compressing::compress(workspace, catalog, store.totals(), tiers)?;
@@ -84,10 +110,11 @@ impl Pipeline<'_> {
         let directory = indexing::directory(workspace, catalog, &study)?;
         let teach = study.teaching.clone();
         let tools = tabulating::rows(catalog, &compression.tools, &teach, trials, tiers);
-        texts.files.commit()?;
+        texts.commit()?;
         tiers.write(&workspace.state(Tiers::FILE))?;
         let compress = self.commit_with(compression, Some(directory))?;
         Ok(Night {
+            overview,
             scavenge,
             teach,
             compress,
@@ -100,7 +127,7 @@ impl Pipeline<'_> {
 
     /// What a night would report of the store as it is. It drafts and publishes nothing.
     pub fn survey(&mut self, scope: &Scope) -> Result<Night> {
-        let ((teach, history), compression) = (self.study(scope)?, self.compression()?);
+        let ((teach, history, overview), compression) = (self.study(scope)?, self.compression()?);
         let mut scavenge = Scavenged::default();
         match scope.is_everything() {
             true => scavenge.total(self.workspace, &self.store, &self.catalog),
@@ -114,6 +141,7 @@ impl Pipeline<'_> {
                 &self.trials,
                 &self.tiers,
             ),
+            overview,
             scavenge,
             teach,
             compress: compression.savings,

@@ -12,6 +12,7 @@ use crate::workspace::files::Stored;
 impl Pipeline<'_> {
     /// Starts a tool's trial at a person's word, whatever would have made a night wait.
     pub fn start(mut self, tool: &str, purpose: Purpose) -> Result<Trial> {
+        let requested = self.prepare()?;
         let (workspace, index) = (self.workspace, self.position(tool)?);
         let tool = self.catalog.tools[index].clone();
         Texts::open(workspace, &self.catalog)?.end_outdated(
@@ -99,7 +100,7 @@ impl Pipeline<'_> {
             Ok(())
         };
         let needs_draft = has_text.is_none() && purpose != Purpose::SetUpCheck;
-        self.with_drafts(Some(needs_draft.then_some(index).as_slice()), false, act)?;
+        self.with_drafts(&requested, Some(needs_draft.then_some(index).as_slice()), false, act)?;
         started.ok_or_else(|| Error::internal("the trial was not started"))
     }
 

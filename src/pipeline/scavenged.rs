@@ -1,6 +1,7 @@
 //! What a scavenge found, and the warnings that it deserves.
 
 use crate::catalog::{Catalog, Names, Resolved};
+use crate::clients::{Client, abbreviated};
 use crate::model::{Format, Outcome, time};
 use crate::scavenger::{Notes, Skipped, UnknownValue};
 use crate::store::Store;
@@ -36,6 +37,9 @@ pub struct Scavenged {
     pub unknown_values: Vec<UnknownValue>,
     pub unknown_files: Vec<String>,
     pub unreadable_files: Vec<String>,
+    /// The clients' folders of transcripts, where the settings say to read those.
+    #[serde(default)]
+    pub looked_in: Vec<String>,
 }
 
 impl Scavenged {
@@ -82,6 +86,9 @@ impl Scavenged {
             (ending(Outcome::Failure), ending(Outcome::Denied), ending(Outcome::Cancelled));
         self.without_result = ending(Outcome::Unknown);
         self.skipped_lines = self.skipped.iter().map(|skipped| skipped.count).sum();
+        let folders = Client::WITH_HOOKS.into_iter().flat_map(Client::transcripts);
+        let folders = folders.filter(|_| workspace.settings.scavenge.clients);
+        self.looked_in = folders.map(|folder| abbreviated(&folder)).collect();
         self.newest = totals.newest.map(time::instant);
     }
 
@@ -140,7 +147,7 @@ impl Scavenged {
             let names = text::series(newly_unknown, NAMED);
             workspace.warn(format!("not in a known format, and passed over: {names}. For other JSONL, add [[scavenge.mappings]] to toolhone.toml"));
         }
-        if self.files == 0 && self.sessions == 0 {
+        if self.files == 0 && self.sessions == 0 && self.looked_in.is_empty() {
             let folder = workspace.show(&workspace.metrics_folder());
             workspace.warn(format!("{folder}/: no logs found. Put usage records there, or name a folder of transcripts: toolhone run ~/.claude/projects"));
         }

@@ -9,6 +9,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use super::forgetting::Exclusions;
 use super::scavenged::{NAMED, Scavenged};
 use crate::catalog::Catalog;
+use crate::clients::Client;
 use crate::error::{Code, Error, Result};
 use crate::loader::journal;
 use crate::model::time;
@@ -142,6 +143,19 @@ fn find(workspace: &Workspace, paths: &[PathBuf]) -> Result<Vec<Log>> {
                 source.exists()
             },
         );
+    let of_clients: Vec<(Client, PathBuf)> = (Client::WITH_HOOKS.into_iter())
+        .flat_map(|client| {
+            client.real_transcripts().into_iter().map(move |folder| (client, folder))
+        })
+        .collect();
+    let is_log = |input: &Input| {
+        let mut within = of_clients
+            .iter()
+            .filter_map(|(client, folder)| Some((client, input.path.strip_prefix(folder).ok()?)));
+        within.all(|(client, path)| client.is_transcript(path))
+    };
+    let clients = of_clients.iter().map(|(_, folder)| folder.clone());
+    let configured = configured.chain(clients.filter(|_| workspace.settings.scavenge.clients));
     let mut logs = Vec::new();
     for (root, is_named) in paths
         .iter()
@@ -150,11 +164,13 @@ fn find(workspace: &Workspace, paths: &[PathBuf]) -> Result<Vec<Log>> {
         .chain(own.chain(configured).map(|path| (path, false)))
     {
         let inputs = scavenger::find_logs(&root, &mut |warning| workspace.warn(warning))?;
-        logs.extend(inputs.into_iter().map(|input| Log {
-            name: workspace.show(&input.path),
-            input,
-            is_named,
-        }));
+        logs.extend(
+            inputs.into_iter().filter(|input| root.is_file() || is_log(input)).map(|input| Log {
+                name: workspace.show(&input.path),
+                input,
+                is_named,
+            }),
+        );
     }
     logs.sort_by(|a, b| a.name.cmp(&b.name));
     logs.dedup_by(|later, first| later.name == first.name);
@@ -173,7 +189,8 @@ fn progress_under_present_rules(
         settings.outcomes,
         settings.decisions,
         settings.mappings,
-        settings.retain_days
+        settings.retain_days,
+        workspace.settings.compress.tokenizer
     ]);
     let (rules, exclusions) = (text::digest(&rules.to_string()), exclusions.digest());
     match (&progress.rules, &progress.exclusions) == (&rules, &exclusions) {
@@ -195,6 +212,7 @@ fn read_all(
     staging: &Staging,
 ) -> Result<(Vec<Reading>, Vec<Staged>)> {
     let options = Options {
+        tokenizer: workspace.settings.compress.tokenizer,
         settings: &workspace.settings.scavenge,
         generation: progress.generation,
         now: workspace.now.timestamp_millis(),
@@ -202,7 +220,7 @@ fn read_all(
     let size = |log: &Log| log.input.stamp.map_or(0, |(size, _)| size);
     let bytes: u64 = logs.iter().map(|log| size(log)).sum();
     // indicatif draws only on a terminal.
-    let bar = if bytes > 50 << 20 { ProgressBar::new(bytes) } else { ProgressBar::hidden() };
+    let bar = if bytes > 0 { ProgressBar::new(bytes) } else { ProgressBar::hidden() };
     bar.set_style(
         ProgressStyle::with_template("Reading logs {wide_bar} {bytes}/{total_bytes}")
             .map_err(Error::internal)?,

@@ -62,6 +62,7 @@ impl<'a> Starter<'a> {
         let is_underused = finding.is_some_and(|finding| finding.verdict == Verdict::Underused);
         let needs_person = [
             (tool.is_internal(), "the tool is internal"),
+            (tool.is_explicit_only(), "the model may not call it"),
             (tool.is_deprecated(), "the tool is deprecated"),
             (tool.is_gated(), "the tool is gated: it can write, delete or execute"),
             (

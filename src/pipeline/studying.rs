@@ -13,7 +13,7 @@ use crate::model::Tool;
 use crate::stats::Rate;
 use crate::teacher::episode::{Episode, episodes};
 use crate::teacher::history::{History, TextId};
-use crate::teacher::{self, Corrections, Material, Teaching, judging};
+use crate::teacher::{self, Corrections, Material, Requested, Teaching, judging};
 use crate::text;
 use crate::workspace::Workspace;
 use crate::workspace::files::Stored;
@@ -38,13 +38,18 @@ pub struct Study<'a> {
     pub teaching: Teaching,
 }
 
+pub fn corrections(workspace: &Workspace) -> Result<Corrections> {
+    Ok(Corrections::read(&workspace.state(CORRECTIONS_FILE))?.unwrap_or_default())
+}
+
 pub fn study<'a>(
     workspace: &Workspace,
     catalog: &Catalog,
     history: &'a History,
     trials: &Trials,
+    requested: &[Requested],
 ) -> Result<Study<'a>> {
-    let corrections = Corrections::read(&workspace.state(CORRECTIONS_FILE))?.unwrap_or_default();
+    let corrections = corrections(workspace)?;
     let sessions = (0..history.sessions.len() as u32).into_par_iter();
     let mut episodes: Vec<Episode<'a>> =
         sessions.flat_map_iter(|session| episodes(history, session, i64::MAX)).collect();
@@ -84,6 +89,7 @@ pub fn study<'a>(
         episodes: &episodes,
         rankings: &rankings,
         corrections: &corrections,
+        requested,
         settings,
         since,
         mended: &mended,

@@ -32,7 +32,7 @@ impl Scope {
         self.since.or(self.until).is_none() && self.project.is_none()
     }
 
-    fn has(&self, event: &Event<'_>) -> bool {
+    pub(super) fn has(&self, event: &Event<'_>) -> bool {
         let is_in = |wanted: &String| {
             Path::new(event.project).ancestors().any(|folder| folder.ends_with(wanted))
         };

@@ -6,47 +6,95 @@ use chrono::{DateTime, Utc};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::advice;
 use crate::experiment::{State, Summary};
-use crate::model::{EntryKind, ErrorKind};
+use crate::model::{EntryKind, ErrorKind, named_enum};
 use crate::pipeline::Night;
 use crate::stats::Rate;
 use crate::teacher::{ToolHealth, Verdict};
 use crate::text::{self, count, percent, shell};
+use ActionKind::{Delivery, Failure, SetUp, Trial};
 
 /// A long weekend passes without remark.
 pub const QUIET_DAYS: i64 = 4;
 
-#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+named_enum! {
+    #[derive(Default)]
+    ActionKind {
+        /// Switch off what is never used.
+        Unused = "unused",
+        /// Have the agent use what it is asked to.
+        Skipped = "skipped",
+        /// Mend what keeps failing.
+        Failure = "failure",
+        /// Write, approve or try a text.
+        Trial = "trial",
+        /// Change how a tool is served or discovered.
+        Delivery = "delivery",
+        /// Give toolhone what it needs.
+        #[default]
+        SetUp = "set_up",
+    }
+}
+
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
 pub struct Action {
     /// Stays the same from night to night, so that cron mentions each action once.
     pub key: String,
+    pub kind: ActionKind,
+    /// The ids of what it is about.
+    pub subjects: Vec<String>,
     pub text: String,
     pub command: Option<String>,
-}
-
-fn action(key: impl Into<String>, text: impl Into<String>) -> Action {
-    Action { key: key.into(), text: text.into(), command: None }
+    /// What the text says to add to a file.
+    pub addition: Option<String>,
 }
 
 impl Action {
-    fn by(self, command: impl Into<String>) -> Action {
+    pub(super) fn new(kind: ActionKind, key: impl Into<String>, text: impl Into<String>) -> Action {
+        Action { kind, key: key.into(), text: text.into(), ..Action::default() }
+    }
+
+    pub(super) fn about(self, subjects: impl IntoIterator<Item = impl Into<String>>) -> Action {
+        Action { subjects: subjects.into_iter().map(Into::into).collect(), ..self }
+    }
+
+    pub(super) fn by(self, command: impl Into<String>) -> Action {
         Action { command: Some(command.into()), ..self }
     }
 
+    pub(super) fn adding(self, addition: impl Into<String>) -> Action {
+        Action { addition: Some(addition.into()), ..self }
+    }
+
     fn by_starting(self, tool: &str) -> Action {
-        self.by(format!("toolhone experiment start {}", shell::quoted(tool)))
+        self.about([tool]).by(format!("toolhone experiment start {}", shell::quoted(tool)))
     }
 }
 
 /// The most pressing first.
 pub fn of(night: &Night, now: DateTime<Utc>) -> Vec<Action> {
-    let no_tools = (night.compress.tools == 0).then(|| {
-        action("import", "Add your servers' tools to the catalog; this starts each server once. `toolhone import` takes any other.").by("toolhone init --import")
+    // A person's transcripts bring their own tools.
+    let reads_clients = !night.scavenge.looked_in.is_empty();
+    let no_tools = (night.tools.is_empty() && night.overview.transcripts == 0 && !reads_clients).then(|| {
+        Action::new(SetUp, "import", "Add your servers' tools to the catalog; this starts each server once. `toolhone import` takes any other.").by("toolhone init --import")
     });
-    let no_logs = (night.scavenge.sessions == 0 && night.scavenge.calls == 0)
-        .then(|| action("logs", "Give toolhone logs to learn from: name them to `run`, or have it find your clients' transcripts.").by("toolhone init"));
-    let first = [stale_logs(night, now), no_tools, no_logs, unserved_trials(night)];
-    first.into_iter().flatten().chain(about_tools(night)).chain(about_servers(night)).collect()
+    let no_logs = (night.scavenge.sessions == 0 && night.scavenge.calls == 0).then(|| match reads_clients {
+        true => Action::new(SetUp, "logs", format!(
+            "There are no transcripts in {}. Use Claude Code, Codex or Gemini CLI for a while; or, if yours are elsewhere, set CLAUDE_CONFIG_DIR, CODEX_HOME or GEMINI_CLI_HOME as you do for the client.",
+            text::series(&night.scavenge.looked_in, usize::MAX)
+        )),
+        false => Action::new(SetUp, "logs", "Give toolhone logs to learn from: name them to `run`, or have it find your clients' transcripts.").by("toolhone init"),
+    });
+    let first = [
+        stale_logs(night, now).filter(|_| !reads_clients),
+        no_tools,
+        no_logs,
+        unserved_trials(night),
+    ];
+    let first = first.into_iter().flatten().chain(advice::of(&night.overview));
+    first.chain(about_tools(night)).chain(about_servers(night)).collect()
 }
 
 pub fn about_tools(night: &Night) -> Vec<Action> {
@@ -58,14 +106,12 @@ pub fn about_tools(night: &Night) -> Vec<Action> {
             "Serve {tool} at a fuller level, or edit its card: calls with invalid parameters rose from {} of {} to {} of {} at `{level}`.",
             share(risen.before), risen.before.total, share(risen.after), risen.after.total
         );
-        action(format!("regression {tool} {level}"), text)
+        Action::new(Delivery, format!("regression {tool} {level}"), text).about([tool])
     });
     let declined = night.augment.declined.iter().filter(|declined| !declined.needs_repair);
     let declined = declined.map(|declined| {
-        action(
-            format!("write {}", declined.tool),
-            format!("Write a text for {} yourself: {}.", declined.tool, declined.reason),
-        )
+        let text = format!("Write a text for {} yourself: {}.", declined.tool, declined.reason);
+        Action::new(Trial, format!("write {}", declined.tool), text).about([&declined.tool])
     });
     let undiscovered = teach.undiscovered.iter().map(|missed| {
         let words = if missed.keywords.is_empty() {
@@ -78,7 +124,7 @@ pub fn about_tools(night: &Night) -> Vec<Action> {
             missed.tool,
             count(missed.sessions, "session")
         );
-        action(format!("keywords {}", missed.tool), text)
+        Action::new(Delivery, format!("keywords {}", missed.tool), text).about([&missed.tool])
     });
     let idle = teach.idle_triggers.iter().map(|idle| {
         let text = format!(
@@ -87,7 +133,8 @@ pub fn about_tools(night: &Night) -> Vec<Action> {
             idle.trigger,
             count(idle.fired, "time")
         );
-        action(format!("trigger {} {}", idle.tool, idle.trigger), text)
+        Action::new(Delivery, format!("trigger {} {}", idle.tool, idle.trigger), text)
+            .about([&idle.tool])
     });
     let pressing = regressions.chain(approvals(night)).chain(repairs(night));
     pressing.chain(suspects(night)).chain(declined).chain(undiscovered).chain(idle).collect()
@@ -102,7 +149,11 @@ fn stale_logs(night: &Night, now: DateTime<Utc>) -> Option<Action> {
         count(days, "day")
     );
     // The key changes weekly, so that cron repeats this one.
-    Some(action(format!("stale {} {}", newest.date_naive(), (days - QUIET_DAYS) / 7), text))
+    Some(Action::new(
+        SetUp,
+        format!("stale {} {}", newest.date_naive(), (days - QUIET_DAYS) / 7),
+        text,
+    ))
 }
 
 fn unserved_trials(night: &Night) -> Option<Action> {
@@ -118,7 +169,8 @@ fn unserved_trials(night: &Night) -> Option<Action> {
         "No session has taken part in the trial of {}. Each session needs the hook, or `load --session ID`, as it starts.",
         text::series(&unserved, 3)
     );
-    (!unserved.is_empty()).then(|| action("exposures", text).by("toolhone doctor"))
+    (!unserved.is_empty())
+        .then(|| Action::new(Trial, "exposures", text).about(unserved).by("toolhone doctor"))
 }
 
 fn approvals(night: &Night) -> impl Iterator<Item = Action> {
@@ -134,7 +186,8 @@ fn approvals(night: &Night) -> impl Iterator<Item = Action> {
             .find(|draft| draft.tool == trial.tool)
             .map_or("its draft", |draft| &draft.path);
         let why = trial.reason.split_once("because ").map_or("", |(_, why)| why);
-        action(
+        Action::new(
+            Trial,
             format!("approve {}", trial.id),
             format!("Read {path} and approve it; it waits because {why}."),
         )
@@ -145,7 +198,10 @@ fn approvals(night: &Night) -> impl Iterator<Item = Action> {
 fn repairs(night: &Night) -> impl Iterator<Item = Action> {
     let needs_repair = |health: &&ToolHealth| {
         let by_rate = health.failed >= 3 && health.error_rate > Some(0.7);
+        let is_current = night.has_other_logs()
+            || night.overview.failures.iter().any(|it| it.is_current && it.tool == health.tool);
         !health.builtin
+            && is_current
             && night.teach.finding(&health.tool).map_or(by_rate, |finding| finding.needs_repair)
     };
     night.teach.tools.iter().filter(needs_repair).map(|health| {
@@ -158,7 +214,7 @@ fn repairs(night: &Night) -> impl Iterator<Item = Action> {
             health.failed,
             count(health.calls, "call")
         );
-        action(format!("repair {}", health.tool), text)
+        Action::new(Failure, format!("repair {}", health.tool), text).about([&health.tool])
     })
 }
 
@@ -178,7 +234,7 @@ fn suspects(night: &Night) -> Option<Action> {
     let text = format!(
         "If your agents have {tool}{others}, a trial would show whether they should use it more."
     );
-    Some(action(format!("suspected {tool}"), text).by_starting(tool))
+    Some(Action::new(Trial, format!("suspected {tool}"), text).by_starting(tool))
 }
 
 fn about_servers(night: &Night) -> Vec<Action> {
@@ -192,7 +248,9 @@ fn about_servers(night: &Night) -> Vec<Action> {
         let text = format!(
             "The logs' server {logged} seems to be {server}. If so, add to toolhone.toml, under [aliases]: {logged:?} = {server:?}"
         );
-        actions.push(action(format!("alias {logged}"), text));
+        actions.push(
+            Action::new(SetUp, format!("alias {logged}"), text).about([format!("server/{server}")]),
+        );
     }
     let uncatalogued: BTreeSet<&str> =
         teach.uncatalogued.iter().map(|tool| tool.tool.as_str()).collect();
@@ -207,7 +265,7 @@ fn about_servers(night: &Night) -> Vec<Action> {
     }
     let mut servers: Vec<(&str, u64)> = servers.into_iter().collect();
     servers.sort_by_key(|&(_, calls)| std::cmp::Reverse(calls));
-    if let Some((busiest, _)) = servers.first() {
+    if let Some((busiest, _)) = servers.first().filter(|_| night.has_other_logs()) {
         let named: Vec<String> = servers
             .iter()
             .map(|(server, calls)| format!("{server} ({})", count(calls, "call")))
@@ -217,7 +275,8 @@ fn about_servers(night: &Night) -> Vec<Action> {
             text::series(&named, 3)
         );
         actions.push(
-            action(format!("import {}", servers.len()), text)
+            Action::new(SetUp, format!("import {}", servers.len()), text)
+                .about(servers.iter().map(|(server, _)| format!("server/{server}")))
                 .by(format!("toolhone import --server {} -- COMMAND", shell::quoted(busiest))),
         );
     }
@@ -240,15 +299,19 @@ fn about_servers(night: &Night) -> Vec<Action> {
             server.whole_server && is_server(&server.server) && !is_wanted(&server.server)
         })
         .collect();
-    if !idle.is_empty() && night.scavenge.sessions >= 10 {
+    if !idle.is_empty() && night.other_sessions() >= 10 {
         let names: Vec<&String> = idle.iter().map(|server| &server.server).collect();
         let text = format!(
             "Consider switching off {}, unless newly added: no call in {}, and {} wherever loaded.",
             text::series(&names, 3),
-            count(night.scavenge.sessions, "session"),
+            count(night.other_sessions(), "session"),
             count(idle.iter().map(|server| server.tokens).sum::<usize>(), "token")
         );
-        actions.push(action(format!("unused {}", names.len()), text));
+        let subjects = names.iter().map(|name| format!("server/{name}"));
+        actions.push(
+            Action::new(ActionKind::Unused, format!("unused {}", names.len()), text)
+                .about(subjects),
+        );
     }
     actions
 }

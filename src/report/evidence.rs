@@ -1,6 +1,7 @@
 //! Findings in words, for every form of the report.
 
 use super::terminal::{Depth, first};
+use crate::clients::abbreviated;
 use crate::teacher::{Finding, Teaching, Verdict};
 use crate::text::{self, Page, count, percent, thousands};
 
@@ -124,7 +125,7 @@ pub fn details(finding: &Finding, depth: Depth) -> Vec<String> {
         lines.push(format!(
             "\"{}\" ({}:{}{id})",
             text::clip(&sample.request, if is_whole { 160 } else { 60 }),
-            sample.source,
+            abbreviated(sample.source.as_ref()),
             sample.line
         ));
     }

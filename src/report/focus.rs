@@ -35,7 +35,8 @@ impl Focus<'_> {
                 .map(|row| &*row.tool)
                 .chain(night.scavenge.tools.keys().map(String::as_str))
         };
-        let servers: Vec<&str> = ids().map(|id| parts(id).0).collect();
+        let idle = night.overview.unused.iter().filter_map(|it| it.id.strip_prefix("server/"));
+        let servers: Vec<&str> = ids().map(|id| parts(id).0).chain(idle).collect();
         let tools: Vec<&str> = ids().flat_map(|id| [id, parts(id).1]).collect();
         for (noun, wanted, known) in
             [("server", self.servers, servers), ("tool", self.tools, tools)]
@@ -56,7 +57,7 @@ impl Focus<'_> {
     }
 
     fn apply(&self, night: &mut Night) {
-        let Night { scavenge, teach, compress, augment, experiments, tools, .. } = night;
+        let Night { overview, scavenge, teach, compress, augment, experiments, tools, .. } = night;
         macro_rules! retain {
             ($($list:expr),+) => { $($list.retain(|item| self.has(&item.tool));)+ };
         }
@@ -70,6 +71,18 @@ impl Focus<'_> {
             teach.tools
         );
         retain!(teach.uncatalogued, teach.regressions, teach.undiscovered, teach.idle_triggers);
+        let has = |id: &str| {
+            self.has(id)
+                || id.strip_prefix("server/").is_some_and(|it| {
+                    self.tools.is_empty() && self.servers.iter().any(|wanted| wanted == it)
+                })
+        };
+        overview.used.retain(|it| has(&it.id));
+        overview.unused.retain(|it| has(&it.id));
+        overview.skipped.retain(|it| has(&it.id));
+        overview.results.retain(|it| has(&it.tool));
+        overview.failures.retain(|it| has(&it.tool) || it.subject.as_deref().is_some_and(has));
+        (overview.bill, overview.broken_hooks) = Default::default();
         scavenge.tools.retain(|id, _| self.has(id));
         teach.confusions.retain(|pair| self.has(&pair.fitting) || self.has(&pair.called));
         teach.unknown_names.retain(|unknown| {

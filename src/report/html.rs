@@ -4,11 +4,13 @@ use base64::Engine;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
+use super::overview::{self, Places};
 use super::terminal::{self, Depth, SAVINGS_NOTE};
 use super::{Report, evidence};
 use crate::error::Result;
 use crate::experiment::{Metric, PhaseSummary, Summary};
 use crate::model::Level;
+use crate::overview::{Bill, Overview};
 use crate::pipeline::compressing::Savings;
 use crate::pipeline::tabulating::ToolRow;
 use crate::render::Templates;
@@ -26,20 +28,27 @@ pub fn render(report: &Report, templates: &Templates) -> Result<String> {
     let script = SCRIPT.replace('\r', "");
     let level = if report.level == Level::Original { Level::Cards } else { report.level };
     let mut health = Page::default();
-    terminal::health(&mut health, &night.teach, Depth::ALL);
+    health.section("Failing", terminal::failing(night, Depth::ALL, Places::Withheld));
+    terminal::oddities(&mut health, &night.teach);
     let items = |lines: &Vec<String>| {
         lines.iter().map(|line| line.trim_start_matches("- ").to_owned()).collect::<Vec<_>>()
     };
     let at_level = |level: Level| {
         let saved = Savings::saved(&savings.tokens, level);
-        json!({"level": level, "tokens": thousands(Savings::at(&savings.tokens, level)), "saved": (saved > 0.0).then(|| percent(saved))})
+        json!({"level": level, "tokens": thousands(Savings::at(&savings.tokens, level)), "saved": (saved > 0.0 && savings.tools > 0).then(|| percent(saved))})
     };
-    let mut servers: Vec<&String> = savings.servers.iter().map(|server| &server.server).collect();
+    let mut servers: Vec<&String> = night.tools.iter().map(|row| &row.server).collect();
     servers.sort();
+    servers.dedup();
+    let size = match savings.tools {
+        0 => count(night.scavenge.sessions, "session"),
+        tools => format!("{} on {}", count(tools, "tool"), count(savings.servers.len(), "server")),
+    };
     let values = json!({
         "generated": report.generated.format("%F %R UTC").to_string(),
         "scope": report.scope,
-        "size": format!("{} on {}", count(savings.tools, "tool"), count(savings.servers.len(), "server")),
+        "size": size,
+        "overview": (night.overview.transcripts > 0).then(|| history(&night.overview)),
         "actions": report.actions,
         "changes": report.changes,
         "level": level,
@@ -61,6 +70,34 @@ pub fn render(report: &Report, templates: &Templates) -> Result<String> {
         "script": script,
     });
     Ok(text::printable(&templates.render("report.html.tera", &values)?))
+}
+
+fn history(history: &Overview) -> Value {
+    let largest =
+        history.bill.iter().flat_map(|bill| bill.parts.values()).max().copied().unwrap_or(0);
+    let chart = |bill: &Bill| {
+        let bars = overview::parts(&bill.parts).into_iter().map(|(part, tokens)| {
+            json!({"name": part.in_words(), "width": width(tokens, largest), "figures": thousands(tokens)})
+        });
+        json!({"client": bill.client.title(), "sessions": count(bill.sessions, "session"), "bars": bars.collect::<Vec<_>>()})
+    };
+    json!({
+        "charts": history.bill.iter().filter(|bill| !bill.parts.is_empty()).map(chart).collect::<Vec<_>>(),
+        "sections": [
+            {"id": "bill", "heading": overview::BILL, "items": outline(overview::bill(history, Depth::ALL))},
+            {"id": "unused", "heading": overview::UNUSED, "items": outline(overview::unused(history, Depth::ALL))},
+            {"id": "skipped", "heading": overview::SKIPPED, "items": outline(overview::skipped(history, Depth::ALL, Places::Shown))},
+        ],
+    })
+}
+
+/// Each line with those indented under it.
+fn outline(lines: Vec<String>) -> Vec<Value> {
+    let item = |lines: &[String]| {
+        let details: Vec<&str> = lines[1..].iter().map(|line| line.trim_start()).collect();
+        json!({"line": lines[0].trim_start_matches("- "), "details": details})
+    };
+    lines.chunk_by(|_, next| next.starts_with(' ')).map(item).collect()
 }
 
 /// In percent of the chart.

@@ -1,13 +1,16 @@
 //! The report for a pull request.
 
+use super::overview::{self, Places};
 use super::terminal::{self, Depth, SAVINGS_NOTE};
 use super::{Report, evidence};
 use crate::model::Level;
+use crate::overview::Bill;
 use crate::pipeline::compressing::{LevelTokens, Savings};
-use crate::text::{self, Page, percent, thousands};
+use crate::text::{self, percent, thousands};
 
 /// Keeps a report within the 65,536 characters that GitHub allows a comment.
 const MOST_ITEMS: usize = 25;
+const LONGEST_BAR: u64 = 24;
 const LEVELS: [Level; 4] = [Level::Cards, Level::Lean, Level::Index, Level::Tiered];
 
 /// One line that opens no tag, link, list, table cell or mention.
@@ -45,6 +48,30 @@ fn code(command: &str) -> String {
     let command = text::printable(&text::one_line(command));
     let fence = "`".repeat(text::longest_backtick_run(&command) + 1);
     format!("{fence} {command} {fence}")
+}
+
+/// A fenced block within a list's item.
+fn block(lines: &str) -> String {
+    let lines = text::printable(lines);
+    let fence = "`".repeat(3.max(text::longest_backtick_run(&lines) + 1));
+    [&*fence]
+        .into_iter()
+        .chain(lines.lines())
+        .chain([&*fence])
+        .map(|line| format!("\n  {line}"))
+        .collect()
+}
+
+/// Each part of each client's bill, with a bar that needs no image.
+fn bill_chart(bills: &[Bill]) -> String {
+    let largest = bills.iter().flat_map(|bill| bill.parts.values()).max().copied().unwrap_or(1);
+    let rows = bills.iter().flat_map(|bill| {
+        overview::parts(&bill.parts).into_iter().map(move |(part, tokens)| {
+            let bar = "█".repeat((tokens * LONGEST_BAR).div_ceil(largest) as usize);
+            vec![bill.client.title().into(), part.in_words().into(), thousands(tokens), bar]
+        })
+    });
+    table("Client | Part | Median tokens | Size", "---|---|--:|---", rows)
 }
 
 fn limited(lines: impl IntoIterator<Item = String>) -> String {
@@ -86,13 +113,20 @@ pub fn render(report: &Report) -> String {
     };
     let actions = report.actions.iter().map(|action| {
         format!(
-            "- [ ] {}{}",
+            "- [ ] {}{}{}",
             inert(&action.text),
-            action.command.as_ref().map_or(String::new(), |command| format!(" {}", code(command)))
+            action.command.as_ref().map_or(String::new(), |command| format!(" {}", code(command))),
+            action.addition.as_deref().map(block).unwrap_or_default()
         )
     });
     section("To do", limited(actions));
     section("Since the last night", list(&report.changes));
+    let (history, depth) = (&night.overview, Depth(MOST_ITEMS / 2 - 1));
+    if history.transcripts > 0 {
+        section(overview::BILL, bill_chart(&history.bill) + &list(&overview::bill(history, depth)));
+        section(overview::UNUSED, list(&overview::unused(history, depth)));
+        section(overview::SKIPPED, list(&overview::skipped(history, depth, Places::Withheld)));
+    }
 
     let tokens = |name: &str, tools: usize, tokens: &LevelTokens| {
         let at = |level| {
@@ -115,13 +149,10 @@ pub fn render(report: &Report) -> String {
         "---|--:|--:|--:|--:|--:|--:",
         all.into_iter().chain(servers),
     );
-    section(
-        "Tokens",
-        format!(
-            "{rows}Whole definitions by {}, with the share saved. {SAVINGS_NOTE}",
-            savings.tokenizer
-        ),
-    );
+    if savings.tools > 0 {
+        let note = format!("Whole definitions by {}, with the share saved.", savings.tokenizer);
+        section("Tokens", format!("{rows}{note} {SAVINGS_NOTE}"));
+    }
 
     let flagged = || evidence::flagged(&night.teach);
     let rows = flagged().map(|finding| {
@@ -154,9 +185,7 @@ pub fn render(report: &Report) -> String {
         .into_iter()
         .map(|trial| vec![trial.tool.clone(), trial.state.to_string(), trial.reason.clone()]);
     section("Trials", table("Tool | State | How it stands", "---|---|---", trials));
-    let mut health = Page::default();
-    terminal::health(&mut health, &night.teach, Depth(MOST_ITEMS / 2 - 1));
-    section("Failing", list(health.sections.iter().flat_map(|(_, lines)| lines)));
+    section("Failing", list(&terminal::failing(night, depth, Places::Withheld)));
     section("Data", list(&report.data()));
     page
 }

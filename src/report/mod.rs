@@ -1,10 +1,12 @@
 //! What a maintainer reads: one value, rendered in several ways.
 
 mod actions;
+mod advice;
 mod evidence;
 mod focus;
 pub mod html;
 pub mod markdown;
+mod overview;
 pub mod terminal;
 
 use chrono::{DateTime, Utc};
@@ -17,6 +19,7 @@ use crate::pipeline::Night;
 use crate::teacher::Verdict;
 use crate::text::{self, count};
 use crate::workspace::files::Stored;
+use actions::ActionKind;
 pub use actions::{Action, QUIET_DAYS};
 pub use focus::Focus;
 
@@ -31,12 +34,15 @@ pub struct Report {
     pub actions: Vec<Action>,
     /// What is new since the night before.
     pub changes: Vec<String>,
+    /// It is the personal workspace's, whose commands need `-g`.
+    #[serde(skip)]
+    is_personal: bool,
     #[serde(flatten)]
     pub night: Night,
 }
 
 impl Stored for Report {
-    const VERSION: u32 = 1;
+    const VERSION: u32 = 2;
     const IF_DAMAGED: &str = "Run `toolhone run` to make it again";
 }
 
@@ -49,6 +55,7 @@ impl Report {
             scope: None,
             actions: actions::of(&night, now),
             changes,
+            is_personal: false,
             night,
         }
     }
@@ -58,11 +65,24 @@ impl Report {
         if let days @ 3.. = (now - self.generated).num_days() {
             let text =
                 format!("This report is {} old; no night has run since.", count(days, "day"));
-            self.actions.insert(
-                0,
-                Action { key: "night".into(), text, command: Some("toolhone doctor".into()) },
-            );
+            self.actions
+                .insert(0, Action::new(ActionKind::SetUp, "night", text).by("toolhone doctor"));
         }
+    }
+
+    /// Makes its commands choose the personal workspace.
+    pub fn make_personal(&mut self) {
+        self.is_personal = true;
+        for command in self.actions.iter_mut().flat_map(|action| &mut action.command) {
+            if let Some(rest) = command.strip_prefix("toolhone ") {
+                *command = format!("toolhone -g {rest}");
+            }
+        }
+    }
+
+    /// The command that shows every item.
+    fn whole(&self) -> &'static str {
+        if self.is_personal { "toolhone -g report --all" } else { "toolhone report --all" }
     }
 
     /// How good the data is, in words.
@@ -74,7 +94,10 @@ impl Report {
                 time.date_naive()
             )
         });
-        terminal::data(&self.night.scavenge).into_iter().chain(kept).collect()
+        terminal::data(&self.night.scavenge, self.night.has_other_logs())
+            .into_iter()
+            .chain(kept)
+            .collect()
     }
 
     /// Running trials first, and within a state the newest.

@@ -1,9 +1,12 @@
 //! The report and its parts as plain text. The caller wraps it and adds any colour.
 
-use super::Report;
 pub use super::evidence::findings;
+use super::evidence::flagged;
+use super::overview::{self, Places};
+use super::{Action, Report};
 use crate::experiment::Summary;
 use crate::model::{ErrorKind, Level};
+use crate::pipeline::Night;
 use crate::pipeline::compressing::Savings;
 use crate::pipeline::scavenged::Scavenged;
 use crate::stats::Rate;
@@ -21,6 +24,9 @@ impl Depth {
 pub const SAVINGS_NOTE: &str =
     "Saved only where the proxy, an export or `load` replaces the originals; the hook adds text.";
 
+/// A longer text to add to a file would fill the screen.
+const LONGEST_ADDITION: usize = 160;
+
 /// The lines of the first few items, and a count of the rest.
 pub(super) fn first<T>(
     items: impl IntoIterator<Item = T>,
@@ -30,51 +36,75 @@ pub(super) fn first<T>(
     let mut items = items.into_iter();
     let mut shown: Vec<String> = items.by_ref().take(depth.0).flat_map(lines).collect();
     shown.extend(
-        Some(items.count())
-            .filter(|&rest| rest > 0)
-            .map(|rest| format!("… and {rest} more (toolhone report --all)")),
+        Some(items.count()).filter(|&rest| rest > 0).map(|rest| format!("… and {rest} more")),
     );
     shown
 }
 
-pub fn report(report: &Report, depth: Depth) -> Page {
-    let (night, mut page) = (&report.night, Page::default());
-    page.section("Only", report.scope.clone());
-    let actions = first(&report.actions, Depth(depth.0.saturating_add(1)), |action| {
-        [
-            Some(format!("- {}", action.text)),
-            action.command.as_ref().map(|command| format!("  $ {command}")),
-        ]
-        .into_iter()
-        .flatten()
-        .collect()
+fn action(action: &Action, depth: Depth, whole: &str) -> Vec<String> {
+    let addition = action.addition.iter().flat_map(|addition| {
+        match depth == Depth::ALL
+            || (addition.len() <= LONGEST_ADDITION && !addition.contains('\n'))
+        {
+            true => addition.lines().map(|line| format!("  + {line}")).collect(),
+            false => vec![format!("  (it is long; `{whole}` prints it)")],
+        }
     });
+    let command = action.command.iter().map(|command| format!("  $ {command}"));
+    [format!("- {}", action.text)].into_iter().chain(addition).chain(command).collect()
+}
+
+/// With so many actions, and so many items of each other list.
+pub fn report(report: &Report, actions: Depth, depth: Depth) -> Page {
+    let (night, mut page, is_whole) = (&report.night, Page::default(), depth == Depth::ALL);
+    let history = &night.overview;
+    page.section("Only", report.scope.clone());
+    let actions = first(&report.actions, actions, |it| action(it, depth, report.whole()));
     page.section("To do", if actions.is_empty() { vec!["Nothing.".into()] } else { actions });
     page.section(
         "Since the last night",
         first(&report.changes, depth, |change| vec![format!("- {change}")]),
     );
+    page.section(overview::BILL, overview::bill(history, depth));
+    page.section(overview::UNUSED, overview::unused(history, depth));
     savings(&mut page, &night.compress, report.level, depth);
-    findings(&mut page, &night.teach, depth);
+    page.section(overview::SKIPPED, overview::skipped(history, depth, Places::Shown));
+    if is_whole || night.has_other_logs() || flagged(&night.teach).next().is_some() {
+        findings(&mut page, &night.teach, depth);
+    }
     page.section(
         "Trials",
         first(report.trials(), depth, |trial| vec![format!("- {}", trial_line(trial))]),
     );
-    health(&mut page, &night.teach, depth);
-    page.section("Data", report.data());
+    page.section("Failing", failing(night, depth, Places::Shown));
+    if is_whole {
+        oddities(&mut page, &night.teach);
+    }
+    let rest = (!is_whole && night.scavenge.sessions > 0)
+        .then(|| format!("`{}` shows every item, with its evidence.", report.whole()));
+    page.section("Data", report.data().into_iter().chain(rest));
     page
+}
+
+/// A transcript's errors are told by their messages. Of other logs only the kinds are known.
+pub fn failing(night: &Night, depth: Depth, places: Places) -> Vec<String> {
+    let mut lines = overview::failures(&night.overview, depth, places);
+    if depth == Depth::ALL || night.has_other_logs() {
+        lines.extend(failed_calls(&night.teach, depth));
+    }
+    lines
 }
 
 /// For a small screen: the first answer to each question, in two lines.
 pub fn summary(report: &Report, width: usize) -> Page {
-    let mut page = Page { is_dense: true, ..self::report(report, Depth(1)) };
+    let mut page = Page { is_dense: true, ..self::report(report, Depth(1), Depth(1)) };
     for (_, lines) in &mut page.sections {
         let command = lines.get(1).filter(|line| line.trim_start().starts_with("$ ")).cloned();
         // Wrapping leaves the ends of lines unused.
         let first = text::clip(&lines[0], (2 * width).saturating_sub(30)).into();
         *lines = [first].into_iter().chain(command).collect();
     }
-    page.sections.push(("See the rest with `toolhone report --all`.".into(), Vec::new()));
+    page.sections.push((format!("See the rest with `{}`.", report.whole()), Vec::new()));
     page
 }
 
@@ -145,6 +175,13 @@ pub fn trial_line(trial: &Summary) -> String {
 }
 
 pub fn health(page: &mut Page, teaching: &Teaching, depth: Depth) {
+    page.section("Failing", failed_calls(teaching, depth));
+    if depth == Depth::ALL {
+        oddities(page, teaching);
+    }
+}
+
+fn failed_calls(teaching: &Teaching, depth: Depth) -> Vec<String> {
     let is_whole = depth == Depth::ALL;
     let mut failing: Vec<_> = teaching
         .tools
@@ -186,45 +223,47 @@ pub fn health(page: &mut Page, teaching: &Teaching, depth: Depth) {
             count(unknown.count, "call")
         )]
     }));
-    page.section("Failing", lines);
-    if is_whole {
-        page.section(
-            "Confused",
-            teaching.confusions.iter().map(|pair| {
-                format!(
-                    "- {} was called {} where {} fitted",
-                    pair.called,
-                    count(pair.count, "time"),
-                    pair.fitting
-                )
-            }),
-        );
-        page.section(
-            "Announced, and never loaded",
-            teaching.never_loaded.iter().map(|server| {
-                format!(
-                    "- {} (in {}): {}",
-                    server.server,
-                    count(server.sessions, "session"),
-                    text::series(&server.tools, 6)
-                )
-            }),
-        );
-        page.section(
-            "Never called",
-            teaching.unused.iter().map(|server| {
-                let which = if server.whole_server {
-                    "the whole server".into()
-                } else {
-                    text::series(&server.tools, 6)
-                };
-                format!("- {} ({}): {which}", server.server, count(server.tokens, "token"))
-            }),
-        );
-    }
+    lines
 }
 
-pub fn data(scavenged: &Scavenged) -> Vec<String> {
+pub fn oddities(page: &mut Page, teaching: &Teaching) {
+    page.section(
+        "Confused",
+        teaching.confusions.iter().map(|pair| {
+            format!(
+                "- {} was called {} where {} fitted",
+                pair.called,
+                count(pair.count, "time"),
+                pair.fitting
+            )
+        }),
+    );
+    page.section(
+        "Announced, and never loaded",
+        teaching.never_loaded.iter().map(|server| {
+            format!(
+                "- {} (in {}): {}",
+                server.server,
+                count(server.sessions, "session"),
+                text::series(&server.tools, 6)
+            )
+        }),
+    );
+    page.section(
+        "Never called",
+        teaching.unused.iter().map(|server| {
+            let which = if server.whole_server {
+                "the whole server".into()
+            } else {
+                text::series(&server.tools, 6)
+            };
+            format!("- {} ({}): {which}", server.server, count(server.tokens, "token"))
+        }),
+    );
+}
+
+/// `with_outcomes` adds how the calls went, which a person's overview tells better.
+pub fn data(scavenged: &Scavenged, with_outcomes: bool) -> Vec<String> {
     let Scavenged { sessions, requests, calls, failed, denied, cancelled, .. } = *scavenged;
     if sessions == 0 && calls == 0 {
         return vec!["No events yet.".into()];
@@ -247,6 +286,7 @@ pub fn data(scavenged: &Scavenged) -> Vec<String> {
             thousands(cancelled)
         ),
     ];
+    lines.truncate(if with_outcomes { 2 } else { 1 });
     let faults = [
         (scavenged.skipped_lines as usize, "skipped line"),
         (scavenged.unknown_values.len(), "unknown value"),

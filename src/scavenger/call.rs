@@ -8,7 +8,8 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::json::Lenient;
-use crate::model::{ErrorKind, Outcome, OwnTool, key};
+use super::{cause, listing};
+use crate::model::{EntryKind, ErrorKind, Outcome, OwnTool, key};
 use crate::text::{self, pattern};
 
 /// Bytes of a shell command that are kept.
@@ -24,6 +25,24 @@ const SHELLS: &str = "bash shell sh powershell terminal shell_command exec_comma
 pub fn split_mcp_name(name: &str) -> Option<(&str, &str)> {
     let (server, tool) = name.strip_prefix("mcp__")?.split_once("__")?;
     (!server.is_empty() && !tool.is_empty()).then_some((server, tool))
+}
+
+/// The clients' own tools that run a skill or a sub-agent: the arguments that may name it, and
+/// what runs if none does.
+const LAUNCHERS: [(&str, EntryKind, &[&str], &str); 8] = [
+    ("Skill", EntryKind::Skill, &["skill", "command", "name"], ""),
+    ("SlashCommand", EntryKind::Skill, &["command"], ""),
+    ("activate_skill", EntryKind::Skill, &["name"], ""),
+    ("Agent", EntryKind::Agent, &["subagent_type"], "general-purpose"),
+    ("Task", EntryKind::Agent, &["subagent_type"], "general-purpose"),
+    ("spawn_agent", EntryKind::Agent, &["agent_type"], "default"),
+    ("invoke_agent", EntryKind::Agent, &["agent_name"], ""),
+    ("delegate_to_agent", EntryKind::Agent, &["agent_name"], ""),
+];
+
+/// What a client's own tool runs, if that is a skill or a sub-agent.
+pub fn kind_of_target(tool: &str) -> Option<EntryKind> {
+    LAUNCHERS.iter().find(|(name, ..)| *name == tool).map(|&(_, kind, ..)| kind)
 }
 
 /// A tool as a log names it.
@@ -59,8 +78,17 @@ pub struct Arguments {
     pub digest: u64,
     /// The command line, if the tool is a shell.
     pub command: String,
-    /// The skill that a client's skill tool ran, or the tool behind one of the proxy's wrappers.
+    /// The skill or sub-agent that a client's own tool ran, or the tool behind a proxy's wrapper.
     pub target: String,
+    // The rest show uses, and are not stored.
+    /// The file that a client's own tool read.
+    pub read_path: String,
+    /// The skills whose file a shell command names, anywhere in its whole length.
+    pub skills_named: Vec<String>,
+    /// The server whose resource was read.
+    pub resource_server: String,
+    /// What a sub-agent was told to do.
+    pub brief: String,
 }
 
 impl Arguments {
@@ -83,9 +111,18 @@ impl Arguments {
             let inner = fields.get("arguments").map_or("{}", |inner| inner.get());
             return Arguments { target, ..Arguments::read(&Name::default(), inner) };
         }
-        let is_skill = name.builtin && matches!(name.tool.as_str(), "Skill" | "activate_skill");
-        let skill =
-            is_skill.then(|| ["skill", "command", "name"].into_iter().find_map(text_of)).flatten();
+        let own = if name.builtin { name.tool.as_str() } else { "" };
+        let first_if = |applies: bool, names: &[&str]| {
+            let given = names.iter().filter(|_| applies).filter_map(|field| text_of(field));
+            given.into_iter().find(|text| !text.is_empty()).unwrap_or_default()
+        };
+        let launcher = LAUNCHERS.iter().find(|(name, ..)| *name == own);
+        let target = launcher.map(|&(_, _, names, default)| match first_if(true, names) {
+            given if given.is_empty() => default.to_owned(),
+            // A command comes with its arguments.
+            given if given.starts_with('/') => given[1..].split(' ').take(1).collect(),
+            given => given,
+        });
         let mut shape = String::new();
         for (field, value) in fields.iter().take(64) {
             let comma = if shape.is_empty() { "" } else { "," };
@@ -101,9 +138,17 @@ impl Arguments {
             shape: text::redact(&shape).into_owned(),
             digest: canonical.unwrap_or_else(|| key(&[json.as_bytes()])),
             command: command.as_ref().map(command_line).unwrap_or_default(),
-            target: skill
-                .map(|skill| text::redact_within(&skill, 200).into_owned())
-                .unwrap_or_default(),
+            target: text::redact_within(&target.unwrap_or_default(), 200).into_owned(),
+            read_path: first_if(
+                matches!(own, "Read" | "read_file"),
+                &["file_path", "absolute_path"],
+            ),
+            skills_named: listing::skills_in(&command.unwrap_or_default().prose()).collect(),
+            resource_server: first_if(
+                matches!(own, "ReadMcpResourceTool" | "read_mcp_resource"),
+                &["server"],
+            ),
+            brief: first_if(kind_of_target(own) == Some(EntryKind::Agent), &["prompt", "message"]),
         }
     }
 
@@ -145,13 +190,17 @@ fn command_line(command: &Value) -> String {
 }
 
 /// How a call ended.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Default)]
 pub struct Ending {
     pub outcome: Outcome,
     pub error_kind: Option<ErrorKind>,
     pub duration_ms: Option<u64>,
     /// Status 1 and no output, which from a search means "nothing found".
     pub silent_exit: bool,
+    /// Of a failure, the line that names its cause.
+    pub message: String,
+    /// The length of the result's text.
+    pub bytes: usize,
 }
 
 impl Ending {
@@ -160,7 +209,11 @@ impl Ending {
     }
 
     pub fn failure(message: &str) -> Self {
-        Ending { error_kind: Some(error_kind(message)), ..Ending::new(Outcome::Failure) }
+        Ending {
+            error_kind: Some(error_kind(message)),
+            message: cause::of_error(message),
+            ..Ending::new(Outcome::Failure)
+        }
     }
 
     pub fn exit(status: i64, output: &str) -> Self {
@@ -171,6 +224,7 @@ impl Ending {
         Ending {
             error_kind: Some(ErrorKind::ExitStatus),
             silent_exit,
+            message: cause::of_output(output),
             ..Ending::new(Outcome::Failure)
         }
     }
@@ -200,6 +254,10 @@ impl Ending {
 
     pub fn lasting(self, duration_ms: Option<u64>) -> Self {
         Ending { duration_ms, ..self }
+    }
+
+    pub fn sized(self, bytes: usize) -> Self {
+        Ending { bytes, ..self }
     }
 }
 

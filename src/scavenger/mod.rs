@@ -1,9 +1,11 @@
 //! Turns logs into events. It knows no store: each event goes to a sink.
 
 mod call;
+mod cause;
 mod formats;
 mod input;
 mod json;
+mod listing;
 mod output;
 mod records;
 #[cfg(test)]
@@ -16,8 +18,9 @@ use serde_json::Value;
 
 use crate::error::json_cause;
 use crate::model::{Event, Format};
+use crate::tokens::Tokenizer;
 use crate::workspace::settings::Scavenge;
-pub use call::{error_kind, split_mcp_name};
+pub use call::{error_kind, kind_of_target, split_mcp_name};
 use formats::{Fault, Reader};
 pub use formats::{journal, usage_decision, usage_outcome};
 pub use input::{Fingerprint, Input, find_logs};
@@ -26,7 +29,7 @@ pub use output::{Notes, Skipped, UnknownValue};
 use records::{Record, Records};
 
 /// Raised when a reader learns more from the same logs, so that they are read again.
-pub const READERS_VERSION: u32 = 1;
+pub const READERS_VERSION: u32 = 2;
 /// How many records may pass before one must show the format.
 const LOOKAHEAD: usize = 2000;
 
@@ -38,6 +41,8 @@ pub struct Options<'a> {
     pub generation: u32,
     /// The time of records that have none.
     pub now: i64,
+    /// Counts what listings and hooks cost.
+    pub tokenizer: Tokenizer,
 }
 
 /// Reads one log. Its first `known_lines` lines were read by an earlier run.

@@ -25,7 +25,12 @@ fn read(log: &[u8]) -> (Vec<String>, Notes) {
         log,
         "log",
         0,
-        Options { settings: &Scavenge::default(), generation: 0, now: 0 },
+        Options {
+            settings: &Scavenge::default(),
+            generation: 0,
+            now: 0,
+            tokenizer: Default::default(),
+        },
         &mut sink,
     )
     .unwrap();
@@ -43,7 +48,10 @@ const SAMPLES: [(&str, &str); 10] = [
         "Check the tides: success|sea/tides: denied|exec_command: success|sea/charts: failure",
     ),
     ("codex-old.jsonl", "Build it: unknown|shell: failure"),
-    ("gemini.jsonl", "Tides?: unknown|deep_sea/tides: failure|run_shell_command: failure"),
+    (
+        "gemini.jsonl",
+        "Tides?: unknown|deep_sea/tides: failure|run_shell_command: failure|SessionStart: success",
+    ),
     ("openai-requests.jsonl", "Book the ferry: unknown|book: failure|book: success"),
     ("anthropic.jsonl", "Book for one: unknown|Book for two: unknown|book: success|book: failure"),
     ("otlp.jsonl", "Plan the crossing: success|tides: failure|charts: success"),

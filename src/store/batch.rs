@@ -141,9 +141,9 @@ impl Batch {
     /// Adds a row, and returns about how much memory it took.
     pub fn push(&mut self, event: &Event<'_>) -> usize {
         // Unrolled, so that each column's accessor is inlined.
-        const { assert!(COLUMNS.len() == 34) };
+        const { assert!(COLUMNS.len() == 36) };
         let mut bytes = 0;
-        seq_macro::seq!(N in 0..34 {
+        seq_macro::seq!(N in 0..36 {
             bytes += self.columns[N].push(&COLUMNS[N].1, event, self.rows);
         });
         self.rows += 1;

@@ -54,7 +54,7 @@ macro_rules! flag {
     };
 }
 
-pub const COLUMNS: [(&str, Access); 34] = [
+pub const COLUMNS: [(&str, Access); 36] = [
     nonzero!("event_id", id),
     (
         "revision",
@@ -107,12 +107,31 @@ pub const COLUMNS: [(&str, Access); 34] = [
     choice!(format),
     text!(source),
     nonzero!("line", line),
+    text!(message),
+    nonzero!("text_tokens", text_tokens),
 ];
+
+/// Gives a frame of format 1 the columns that it lacks.
+pub fn widened(mut frame: DataFrame) -> PolarsResult<DataFrame> {
+    for (name, kind) in [("message", DataType::String), ("text_tokens", DataType::Int64)] {
+        if frame.column(name).is_err() {
+            frame.with_column(Column::full_null(name.into(), frame.height(), &kind))?;
+        }
+    }
+    Ok(frame)
+}
 
 /// A whole-number or time column, with zero for null.
 pub fn numbers(frame: &DataFrame, name: &str) -> PolarsResult<Vec<i64>> {
     let column = frame.column(name)?.to_physical_repr();
     Ok(column.i64()?.iter().map(Option::unwrap_or_default).collect())
+}
+
+/// Whether a text column has a value that is wanted.
+pub fn has_text(frame: &DataFrame, name: &str, wanted: fn(&str) -> bool) -> PolarsResult<bool> {
+    let mut last = "";
+    let mut values = frame.column(name)?.str()?.iter().flatten();
+    Ok(values.any(|value| std::mem::replace(&mut last, value) != value && wanted(value)))
 }
 
 /// Visits the rows in order. Fields whose columns the frame lacks stay empty.

@@ -11,7 +11,7 @@ use polars::prelude::{
 };
 use rayon::prelude::*;
 
-use super::columns::numbers;
+use super::columns::{self, numbers};
 use super::part::{Part, in_parallel};
 use super::staging::{Staged, Staging};
 use crate::error::{Error, Result};
@@ -131,18 +131,30 @@ fn join(folder: &Path, staging: &Staging, group: &[Pruned]) -> Result<Part> {
     for pruned in &group[1..] {
         joined.vstack_mut_owned(remaining(folder, pruned)?).map_err(Error::internal)?;
     }
-    joined.rechunk_mut();
+    write(staging, first.part.day, joined)
+}
+
+/// Writes anew each part that lacks a column, so that readers of the folder find one schema.
+pub fn widen(folder: &Path, staging: &Staging, parts: &[Part]) -> Result<Vec<Part>> {
+    in_parallel(parts, |part| match part.read(folder, None)? {
+        frame if frame.width() == columns::COLUMNS.len() => Ok(part.clone()),
+        frame => write(staging, part.day, columns::widened(frame).map_err(Error::internal)?),
+    })
+}
+
+fn write(staging: &Staging, day: NaiveDate, mut frame: DataFrame) -> Result<Part> {
+    frame.rechunk_mut();
     let mut bytes = Vec::new();
     // Days are told apart by folder, and statistics of text would copy requests into the footer.
     let writer = ParquetWriter::new(&mut bytes)
         .with_statistics(StatisticsOptions::empty())
         .set_parallel(false);
-    let written = writer.finish(&mut joined);
-    staging.write(first.part.day, joined.height(), written.map(|_| bytes))
+    let written = writer.finish(&mut frame);
+    staging.write(day, frame.height(), written.map(|_| bytes))
 }
 
 fn remaining(folder: &Path, Pruned { part, dropped }: &Pruned) -> Result<DataFrame> {
-    let frame = part.read(folder, None)?;
+    let frame = columns::widened(part.read(folder, None)?).map_err(Error::internal)?;
     if dropped.is_empty() {
         return Ok(frame);
     }

@@ -39,10 +39,13 @@ struct Manifest {
     totals: Totals,
     progress: Progress,
     has_relayed_calls: bool,
+    /// How many columns every part is known to have. Format 1 did not say.
+    #[serde(default)]
+    columns: usize,
 }
 
 impl Stored for Manifest {
-    const VERSION: u32 = 1;
+    const VERSION: u32 = 2;
     const IF_DAMAGED: &str = "Run `toolhone scavenge`, which rebuilds it from the Parquet files";
 }
 
@@ -94,7 +97,18 @@ impl Store {
             other => other?,
         };
         store.recover(workspace)?;
+        store.migrate()?;
         Ok(store)
+    }
+
+    fn migrate(&mut self) -> Result<()> {
+        let before = std::mem::replace(&mut self.manifest.columns, columns::COLUMNS.len());
+        if before == self.manifest.columns || self.manifest.parts.is_empty() {
+            return Ok(());
+        }
+        let (staging, parts) = (self.staging()?, &self.manifest.parts);
+        let earlier = parts.iter().map(|part| part.path.clone()).collect();
+        self.replace_parts(merge::widen(&self.folder, &staging, parts)?, earlier)
     }
 
     pub fn totals(&self) -> &Totals {
@@ -115,9 +129,32 @@ impl Store {
     }
 
     /// Visits the events from `since` on, day by day.
-    pub fn scan(&self, since: NaiveDate, mut visit: impl FnMut(&Event<'_>)) -> Result<()> {
-        let parts: Vec<&Part> =
-            self.manifest.parts.iter().filter(|part| part.day >= since).collect();
+    pub fn scan(&self, since: NaiveDate, visit: impl FnMut(&Event<'_>)) -> Result<()> {
+        self.scan_parts(
+            self.manifest.parts.iter().filter(|part| part.day >= since).collect(),
+            visit,
+        )
+    }
+
+    /// Visits every event from a client's transcript. Parts with none are hardly read.
+    pub fn scan_transcripts(&self, mut visit: impl FnMut(&Event<'_>)) -> Result<()> {
+        let is_wanted = |event: &Event<'_>| event.format.is_some_and(Format::is_from_client);
+        let wanted = in_parallel(&self.manifest.parts, |part| {
+            let formats = part.read(&self.folder, Some(&["format"]))?;
+            columns::has_text(&formats, "format", |name| {
+                name.parse().is_ok_and(Format::is_from_client)
+            })
+            .map_err(Error::internal)
+        })?;
+        let parts = self.manifest.parts.iter().zip(wanted).filter(|(_, is_wanted)| *is_wanted);
+        self.scan_parts(parts.map(|(part, _)| part).collect(), |event| {
+            if is_wanted(event) {
+                visit(event);
+            }
+        })
+    }
+
+    fn scan_parts(&self, parts: Vec<&Part>, mut visit: impl FnMut(&Event<'_>)) -> Result<()> {
         for parts in parts.chunks(rayon::current_num_threads()) {
             let frames: Vec<_> =
                 parts.par_iter().map(|part| part.read(&self.folder, None)).collect();

@@ -27,7 +27,7 @@ impl Episode<'_> {
     }
 
     pub fn called(&self, tool: ToolId) -> bool {
-        self.calls().any(|call| call.tool == tool)
+        self.steps.iter().any(|step| step.tool == tool && (step.is_call || step.is_use))
     }
 }
 

@@ -39,6 +39,9 @@ pub struct Finding {
     pub missed: u64,
     /// Of the misses, those that rest on the judge alone and whose request succeeded all the same.
     pub served: u64,
+    /// Requests in transcripts that only the judge takes for misses. They are in no other count.
+    #[serde(default)]
+    pub guessed: usize,
     pub sessions: usize,
     /// The 95% interval of the share missed.
     pub interval: Option<(f64, f64)>,
@@ -57,6 +60,11 @@ pub struct Finding {
 }
 
 impl Finding {
+    /// Whether most of its misses are skips.
+    pub fn rests_on_asks(&self) -> bool {
+        self.evidence.get(&Evidence::Asked).is_some_and(|asked| 2 * asked.count > self.missed)
+    }
+
     /// For a finding that rests on requests from before the window.
     pub(super) fn dated(mut self, window_days: u32) -> Self {
         if self.verdict == Verdict::Underused {
@@ -99,6 +107,24 @@ pub struct Sample {
 
 /// `usual_success` is how often requests succeed when any fitting tool is used.
 pub fn finding(
+    tool: &str,
+    labels: &[Label<'_>],
+    episodes: &[Episode<'_>],
+    history: &History,
+    usual_success: Rate,
+    settings: &Teach,
+) -> Finding {
+    let of = |labels| counted(tool, labels, episodes, history, usual_success, settings);
+    let sure: Vec<Label<'_>> = labels.iter().filter(|label| !label.is_guess).copied().collect();
+    let without_guesses = Finding { guessed: labels.len() - sure.len(), ..of(&sure) };
+    if without_guesses.guessed == 0 || without_guesses.verdict == Verdict::Underused {
+        return without_guesses;
+    }
+    // Guesses make a verdict only where those requests did clearly worse.
+    Some(of(labels)).filter(|all| all.verdict == Verdict::Underused).unwrap_or(without_guesses)
+}
+
+fn counted(
     tool: &str,
     labels: &[Label<'_>],
     episodes: &[Episode<'_>],
@@ -152,6 +178,7 @@ pub fn finding(
         opportunities: tally.all.total,
         missed: tally.all.count,
         served: labels.iter().filter(|label| label.is_served).count() as u64,
+        guessed: 0,
         sessions: labels.iter().map(|label| request(label).session).collect::<HashSet<_>>().len(),
         interval: tally.all.share().map(|_| (rounded(low), rounded(high))),
         alternatives,

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::history::{History, Step, ToolId};
 use crate::catalog::{Catalog, Names};
-use crate::model::{ErrorKind, Offer, Outcome, OwnTool};
+use crate::model::{EntryKind, ErrorKind, Offer, Outcome, OwnTool};
 use crate::stats::{Rate, rounded};
 
 #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -141,13 +141,18 @@ pub fn health(history: &History, calls: &[Vec<&Step>]) -> Vec<ToolHealth> {
 pub fn unused(
     catalog: &Catalog,
     calls: &[Vec<&Step>],
+    history: &History,
     cost: &dyn Fn(usize) -> usize,
 ) -> Vec<Unused> {
+    let used: HashSet<ToolId> =
+        history.steps.iter().filter(|step| step.is_use).map(|step| step.tool).collect();
     let mut unused = Vec::new();
     let mut first = 0;
     for tools in catalog.servers().filter(|_| calls.iter().any(|calls| !calls.is_empty())) {
         let idle: Vec<usize> = (first..first + tools.len())
             .filter(|&index| calls[index].is_empty() && !catalog.tools[index].is_internal())
+            // The overview knows which skills were on offer, and which were typed or read.
+            .filter(|&index| !catalog.tools[index].is_learnt && !used.contains(&(index as ToolId)))
             .collect();
         first += tools.len();
         unused.extend((!idle.is_empty()).then(|| Unused {
@@ -258,6 +263,7 @@ pub fn uncatalogued(history: &History, names: &Names<'_>) -> Vec<Uncatalogued> {
             .iter()
             .skip(history.catalog_size)
             .filter(|tool| !tool.builtin && OwnTool::in_name(&tool.id).is_none())
+            .filter(|tool| EntryKind::of_skill_or_agent(&tool.id).is_none())
     };
     let mut servers: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
     outside()

@@ -34,7 +34,10 @@ pub fn lessons<'a>(
     {
         let fitted = episode.steps.iter().filter(|step| match step.decision {
             Some(decision) => matches!(decision, Decision::Used | Decision::Missed),
-            None => step.outcome == Outcome::Success && episode.succeeded != Some(false),
+            None => {
+                (step.is_use || step.outcome == Outcome::Success)
+                    && episode.succeeded != Some(false)
+            }
         });
         let mut tools: Vec<(ToolId, bool)> =
             fitted.map(|step| (step.tool, step.decision.is_none())).collect();

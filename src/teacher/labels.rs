@@ -20,6 +20,8 @@ named_enum! {
         /// A person corrected the label.
         Person = "person",
         Logged = "logged",
+        /// A command, a hook, a rule or the user asked for it by name.
+        Asked = "asked",
         /// The user named the tool in a correction.
         Correction = "correction",
         /// A shell command did its job.
@@ -37,6 +39,15 @@ pub struct Corrections {
     pub dismissed: BTreeMap<String, String>,
     /// The right tool for a request, or none, by the request's id in hex.
     pub labels: BTreeMap<String, Option<String>>,
+}
+
+/// A tool that was asked for by name, while it was on offer.
+pub struct Requested {
+    pub tool: String,
+    pub request: u64,
+    pub was_skipped: bool,
+    /// The request that complained of the skip. It is no new opportunity.
+    pub complaint: Option<u64>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -57,6 +68,8 @@ pub struct Label<'a> {
     pub on_offer: bool,
     /// A judged miss in a request that succeeded all the same.
     pub is_served: bool,
+    /// A judged miss in a transcript. It counts only where something else backs it.
+    pub is_guess: bool,
     pub succeeded: Option<bool>,
 }
 
@@ -69,6 +82,11 @@ pub struct Labeller<'a> {
     with_substitutes: HashSet<ToolId>,
     by_person: HashMap<u64, Option<ToolId>>,
     by_name: HashMap<String, Option<ToolId>>,
+    /// By request.
+    requested: HashMap<u64, Vec<(ToolId, &'a Requested)>>,
+    /// Tools that are asked for by name. Each use counts against their skips.
+    with_asks: HashSet<ToolId>,
+    complaints: HashSet<u64>,
 }
 
 impl<'a> Labeller<'a> {
@@ -78,6 +96,7 @@ impl<'a> Labeller<'a> {
         mut substitutes: Substitutes<'_>,
         offers: Offers<'a>,
         corrections: &Corrections,
+        asks: &'a [Requested],
     ) -> Self {
         let mut jobs: HashMap<TextId, Vec<Job>> = HashMap::default();
         for step in history.steps.iter().filter(|step| step.command != 0) {
@@ -111,7 +130,24 @@ impl<'a> Labeller<'a> {
                 Some((u64::from_str_radix(request, 16).ok()?, tool.as_ref().and_then(position)))
             })
             .collect();
-        Labeller { history, rankings, offers, jobs, with_substitutes, by_person, by_name }
+        let mut requested: HashMap<u64, Vec<_>> = HashMap::default();
+        for (tool, ask) in asks.iter().filter_map(|ask| Some((position(&ask.tool)?, ask))) {
+            requested.entry(ask.request).or_default().push((tool, ask));
+        }
+        let with_asks = requested.values().flatten().map(|&(tool, _)| tool).collect();
+        let complaints = asks.iter().filter_map(|ask| ask.complaint).collect();
+        Labeller {
+            history,
+            rankings,
+            offers,
+            jobs,
+            with_substitutes,
+            by_person,
+            by_name,
+            requested,
+            with_asks,
+            complaints,
+        }
     }
 
     pub fn label_all(&self, episodes: &[Episode<'_>]) -> Vec<Label<'_>> {
@@ -127,9 +163,8 @@ impl<'a> Labeller<'a> {
         let mut labels: Vec<Label<'_>> = Vec::new();
         let mut add = |tool: ToolId, evidence, instead: Option<_>| {
             let availability = match (evidence, instead) {
-                (Evidence::Person | Evidence::Logged | Evidence::Recovery, _) | (_, None) => {
-                    Availability::Shown
-                }
+                (Evidence::Person | Evidence::Logged | Evidence::Asked | Evidence::Recovery, _)
+                | (_, None) => Availability::Shown,
                 _ => self.offers.of(tool, episode.request),
             };
             // A guess about a tool that may not have been there counts only where a request failed.
@@ -149,8 +184,10 @@ impl<'a> Labeller<'a> {
             {
                 return;
             }
-            let is_served =
-                evidence == Evidence::Judge && instead.is_some() && episode.succeeded == Some(true);
+            let is_judged_miss = evidence == Evidence::Judge && instead.is_some();
+            let is_guess = is_judged_miss && !episode.request.is_from_own_agent();
+            // A transcript that breaks off shows no failure.
+            let is_served = is_judged_miss && episode.succeeded.unwrap_or(is_guess);
             labels.push(Label {
                 episode: index,
                 tool,
@@ -158,6 +195,7 @@ impl<'a> Labeller<'a> {
                 instead,
                 on_offer: availability == Availability::Shown,
                 is_served,
+                is_guess,
                 succeeded: episode.succeeded,
             });
         };
@@ -177,8 +215,17 @@ impl<'a> Labeller<'a> {
                 step.alternative.map(Instead::Tool).filter(|_| !episode.called(step.tool));
             add(step.tool, Evidence::Logged, instead.or_else(|| unless_called(step.tool)));
         }
-        if is_decided || episode.is_repair {
+        for &(tool, ask) in self.requested.get(&episode.request.id).into_iter().flatten() {
+            let was_wrong = ask.complaint.is_some()
+                && self.offers.of(tool, episode.request) == Availability::Shown;
+            let evidence = if was_wrong { Evidence::Correction } else { Evidence::Asked };
+            add(tool, evidence, ask.was_skipped.then(|| self.first_choice(episode)));
+        }
+        if is_decided || episode.is_repair || self.complaints.contains(&episode.request.id) {
             return labels;
+        }
+        for step in episode.steps.iter().filter(|step| self.with_asks.contains(&step.tool)) {
+            add(step.tool, Evidence::Asked, None);
         }
         for tool in episode.reactions.iter().filter_map(|&reaction| self.tool_asked_for(reaction)) {
             unless_called(tool)

@@ -28,7 +28,7 @@ use episode::Episode;
 pub use finding::{Finding, Verdict};
 pub use health::{NeverLoaded, ToolHealth, Uncatalogued, UnknownName, Unused};
 use history::{History, Step, TextId, ToolId};
-pub use labels::Corrections;
+pub use labels::{Corrections, Requested};
 use labels::{Instead, Label, Labeller};
 use offers::Offers;
 use substitutes::Substitutes;
@@ -40,6 +40,7 @@ pub struct Material<'a> {
     pub episodes: &'a [Episode<'a>],
     pub rankings: &'a HashMap<TextId, Ranking>,
     pub corrections: &'a Corrections,
+    pub requested: &'a [Requested],
     pub settings: &'a Settings,
     /// The start of the window. Older evidence counts only where the window has too little.
     pub since: i64,
@@ -96,8 +97,14 @@ pub fn teach(material: &Material<'_>) -> Teaching {
     let Material { catalog, history, episodes, rankings, corrections, settings, .. } = *material;
     let names = Names::new(catalog, &settings.aliases);
     let substitutes = Substitutes::new(catalog, history, &names, &settings.teach.substitutes);
-    let labeller =
-        Labeller::new(history, rankings, substitutes, Offers::new(history, settings), corrections);
+    let labeller = Labeller::new(
+        history,
+        rankings,
+        substitutes,
+        Offers::new(history, settings),
+        corrections,
+        material.requested,
+    );
     let mut by_tool: Vec<Vec<Label<'_>>> = vec![Vec::new(); history.tools.len()];
     let mut usual_success = Rate::default();
     let mended: Vec<i64> = history
@@ -118,7 +125,10 @@ pub fn teach(material: &Material<'_>) -> Teaching {
     let calls = health::calls_by_tool(history);
     let is_listed = |index: usize| {
         (index < history.catalog_size || !by_tool[index].is_empty())
-            && !catalog.tools.get(index).is_some_and(|tool| tool.is_internal())
+            && !catalog
+                .tools
+                .get(index)
+                .is_some_and(|tool| tool.is_internal() || tool.is_explicit_only())
             && !corrections.dismissed.contains_key(&history.tools[index].id)
     };
     let judged = by_tool.par_iter().enumerate().filter(|(index, _)| is_listed(*index)).map(
@@ -161,7 +171,7 @@ pub fn teach(material: &Material<'_>) -> Teaching {
         requests: episodes.len(),
         left_out: history.left_out,
         tools: health::health(history, &calls),
-        unused: health::unused(catalog, &calls, material.cost),
+        unused: health::unused(catalog, &calls, history, material.cost),
         confusions: confusions(history, &by_tool[..history.catalog_size]),
         unknown_names: health::unknown_names(catalog, history, &calls),
         never_loaded: health::never_loaded(history, &calls),

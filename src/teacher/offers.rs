@@ -6,7 +6,7 @@ use foldhash::HashMap;
 
 use super::history::{History, Request, TextId, ToolId};
 use crate::model::time::{self, DAY_MS};
-use crate::model::{ErrorKind, Format, Offer};
+use crate::model::{EntryKind, ErrorKind, Format, Offer};
 use crate::workspace::settings::Settings;
 
 /// A server that a project called within this time of a request is taken to have been there.
@@ -30,18 +30,20 @@ pub struct Offers<'a> {
     settings: &'a Settings,
 }
 
+/// Each skill and sub-agent comes on its own, and a server's tools together.
 fn server_of(id: &str) -> &str {
+    if EntryKind::of_skill_or_agent(id).is_some() {
+        return id;
+    }
     id.split('/').next().unwrap_or(id)
 }
 
 impl<'a> Offers<'a> {
     pub fn new(history: &'a History, settings: &'a Settings) -> Self {
         let mut calls: HashMap<_, Vec<i64>> = HashMap::default();
-        for step in history
-            .steps
-            .iter()
-            .filter(|step| step.is_call && step.error_kind != Some(ErrorKind::UnknownTool))
-        {
+        for step in history.steps.iter().filter(|step| {
+            (step.is_call || step.is_use) && step.error_kind != Some(ErrorKind::UnknownTool)
+        }) {
             let session = &history.sessions[step.session as usize];
             if session.client != 0 {
                 calls
@@ -65,7 +67,7 @@ impl<'a> Offers<'a> {
             None => {}
         }
         let has_offers = |wanted: Offer| session.offers.iter().any(|offer| offer.1 == wanted);
-        if matches!(request.format, Format::Usage | Format::Mapped | Format::Otlp) {
+        if request.is_from_own_agent() {
             return if has_offers(Offer::Listed) {
                 Availability::Absent
             } else {
@@ -74,6 +76,15 @@ impl<'a> Offers<'a> {
         }
         if history.tools[tool as usize].builtin {
             return self.of_builtin(tool, request);
+        }
+        // A listing of skills, or an announcement of a server's tools, is whole.
+        let its_part = history.name(tool).split('/').next();
+        let is_skill = EntryKind::of_skill_or_agent(history.name(tool)).is_some();
+        if session.offers.iter().any(|&(other, offer, _)| {
+            (is_skill || offer == Offer::Deferred)
+                && history.name(other).split('/').next() == its_part
+        }) {
+            return Availability::Absent;
         }
         let times =
             self.calls.get(&(session.client, session.project, server_of(history.name(tool))));

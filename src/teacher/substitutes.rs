@@ -6,7 +6,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::history::{History, ToolId};
 use crate::catalog::{Catalog, Names, Resolved};
-use crate::model::Tool;
+use crate::model::{EntryKind, Tool};
 use crate::text::shell::{self, Stage};
 use crate::text::{self, listed, pattern};
 
@@ -172,6 +172,8 @@ fn tool_for(catalog: &Catalog, combinations: &str, context: &str) -> Option<Tool
             .tools
             .iter()
             .enumerate()
+            // A skill about a program is a guide to it, and no stand-in.
+            .filter(|(_, tool)| tool.kind == EntryKind::Tool)
             .filter(|(_, tool)| !tool.is_deprecated() && is_about(tool))
             .filter_map(|(index, tool)| {
                 let (name, server) =

@@ -2,6 +2,7 @@
 
 mod display;
 mod file_name;
+pub mod orders;
 mod page;
 mod planted;
 mod redact;
@@ -60,4 +61,25 @@ pub fn nearest<'a>(wanted: &str, candidates: impl IntoIterator<Item = &'a str>) 
     let scored = candidates.into_iter().map(|candidate| (likeness(candidate), candidate));
     let close = scored.filter(|(likeness, _)| *likeness >= 0.55);
     close.min_by(|a, b| b.0.total_cmp(&a.0)).map(|(_, candidate)| candidate)
+}
+
+#[cfg(test)]
+mod tests {
+    /// A pattern is compiled on first use, which for some is a rare error in a rare log.
+    #[test]
+    fn every_pattern_in_the_source_is_valid() {
+        let literal = r##"r#"(?s:(.*?))"#|r?"([^"]*)""##;
+        let call =
+            regex::Regex::new(&format!(r"pattern!\(((?:\s*(?:{literal}),?)+)\s*\)")).unwrap();
+        let (literal, mut found) = (regex::Regex::new(literal).unwrap(), 0);
+        for file in walkdir::WalkDir::new(concat!(env!("CARGO_MANIFEST_DIR"), "/src")) {
+            let source = std::fs::read_to_string(file.unwrap().path()).unwrap_or_default();
+            for call in call.captures_iter(&source) {
+                let pieces = literal.captures_iter(&call[1]).map(|it| it.extract::<1>().1[0]);
+                regex::Regex::new(&pieces.collect::<String>()).unwrap();
+                found += 1;
+            }
+        }
+        assert!(found > 100, "{found}");
+    }
 }

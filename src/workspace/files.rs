@@ -82,6 +82,13 @@ pub fn read_text(path: &Path) -> Result<String> {
     Ok(if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text })
 }
 
+/// `read_text` drops the mark, but some clients refuse a file that has one.
+pub fn has_byte_order_mark(path: &Path) -> bool {
+    let mut opening = [0; 3];
+    let read = File::open(path).and_then(|mut file| file.read_exact(&mut opening));
+    read.is_ok() && Encoding::for_bom(&opening).is_some()
+}
+
 pub fn read_text_if_present(path: &Path) -> Result<Option<String>> {
     match read_text(path) {
         Err(error) if error.code() == Code::MissingPath => Ok(None),

@@ -4,6 +4,7 @@ mod document;
 pub mod files;
 mod generated;
 pub mod layers;
+pub mod personal;
 pub mod rehearsal;
 pub mod settings;
 
@@ -18,7 +19,7 @@ use crate::error::{At, Code, Error, Result};
 pub use document::Document;
 pub use generated::{Generated, Ownership};
 use layers::Layers;
-use settings::Settings;
+use settings::{Paths, Settings};
 
 pub const SETTINGS_FILE: &str = "toolhone.toml";
 
@@ -52,14 +53,18 @@ impl Workspace {
                 );
             }
             None => {
-                let here = env::current_dir()
-                    .and_then(|here| here.canonicalize())
-                    .at("open", Path::new("."))?;
-                let marked = here.ancestors().find(|folder| folder.join(SETTINGS_FILE).is_file());
-                marked.unwrap_or(&here).to_owned()
+                let here = here()?;
+                nearest(&here).unwrap_or(&here).to_owned()
             }
         };
         Workspace::at(root, flags)
+    }
+
+    /// Whether the current folder is in a workspace. Any project may have a `catalog` folder.
+    pub fn is_at_hand() -> bool {
+        here().is_ok_and(|here| {
+            nearest(&here).is_some() || here.join(Paths::default().state).is_dir()
+        })
     }
 
     /// A workspace whose folder need not exist yet.
@@ -194,6 +199,14 @@ impl Workspace {
     pub fn warnings(&self) -> Vec<String> {
         self.warnings.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
+}
+
+fn here() -> Result<PathBuf> {
+    env::current_dir().and_then(|here| here.canonicalize()).at("open", Path::new("."))
+}
+
+fn nearest(here: &Path) -> Option<&Path> {
+    here.ancestors().find(|folder| folder.join(SETTINGS_FILE).is_file())
 }
 
 /// The time now. A process that lives long asks again; any other uses `Workspace::now`.

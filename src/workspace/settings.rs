@@ -57,6 +57,8 @@ impl Default for Paths {
 #[derive(Debug, Default, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Scavenge {
+    /// Also read the transcripts of this user's clients, wherever those keep them.
+    pub clients: bool,
     pub sources: Vec<PathBuf>,
     pub exclude_projects: Vec<String>,
     pub retain_days: Option<NonZeroU32>,

@@ -11,7 +11,7 @@ use crate::store::Totals;
 use crate::text::{count, one_line};
 use crate::workspace::Workspace;
 
-/// Check the catalog, its cards and the manifest, for CI. Changes nothing; exits 1 on any finding
+/// Check the catalog, its cards, the manifest and skills' front matter. Changes nothing; exits 1 on any finding
 #[derive(clap::Args)]
 pub struct Args {}
 
@@ -27,7 +27,8 @@ pub const SPECS: &[Spec] =
 
 pub fn run(_: Args, workspace: &Workspace) -> Result<Reply> {
     let catalog = Catalog::load_despite_mistakes(workspace)?;
-    if catalog.files.is_empty() && !workspace.manifest_file().exists() {
+    let reads_disk = workspace.settings.scavenge.clients || !catalog.learnt.places.is_empty();
+    if catalog.files.is_empty() && !workspace.manifest_file().exists() && !reads_disk {
         let empty = Error::new(
             Code::MissingPath,
             "there is no catalog to check",

@@ -54,6 +54,10 @@ pub const SPECS: &[Spec] = &[Spec::of::<Output>(
 
 pub fn run(args: Args, workspace: &Workspace) -> Result<Reply> {
     let pipeline = Pipeline::open_to_publish(workspace)?;
+    if pipeline.catalog.tools.is_empty() {
+        let folder = workspace.show(&workspace.catalog_folder());
+        workspace.warn(format!("{folder}/: no tools yet. Add a saved tools/list with `toolhone import FILE`, or a live server with `toolhone import --server NAME -- COMMAND`"));
+    }
     let (catalog, compression) = (&pipeline.catalog, pipeline.compression()?);
     let is_prose = matches!(args.export, Some(Export::Llms | Export::Skill));
     let level = args.level.unwrap_or(if is_prose {
@@ -74,6 +78,7 @@ pub fn run(args: Args, workspace: &Workspace) -> Result<Reply> {
         let chosen = catalog.tools.iter().enumerate().filter(|(_, tool)| {
             let tier = pipeline.tiers.of(tool);
             (tier == Tier::Core || (tier == Tier::Specialized && level != Level::Tiered))
+                && !tool.is_learnt
                 && (is_prose || tool.kind == EntryKind::Tool)
                 && args.server.as_ref().is_none_or(|server| *server == tool.server)
         });

@@ -9,16 +9,16 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::{Context, Effect, Reply, Spec};
-use crate::catalog::{self, Change, Listing};
+use crate::catalog::{self, Change, Listing, skills};
 use crate::error::{Code, Error, Result};
 use crate::text::{self, count};
 use crate::{mcp, web};
 
-/// Add a server's tools to the catalog, or bring them up to date
+/// Add a server's tools, or a folder of skills, to the catalog; or bring them up to date
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("source").required(true))]
 pub struct Args {
-    /// Saved tools/list results, OpenAI or Anthropic tool arrays, or Markdown lists; `-` is standard input
+    /// Saved tools/list results, OpenAI or Anthropic tool arrays, Markdown lists, or folders of skills; `-` is standard input
     #[arg(value_name = "FILE", group = "source")]
     files: Vec<PathBuf>,
     /// The server's name [default: the file's name]
@@ -52,14 +52,22 @@ struct Output {
 pub const SPECS: &[Spec] = &[Spec::of::<Output>(
     "import",
     Effect::Reaches,
-    &["import catalog/code.json", "import --server git -- uvx mcp-server-git"],
+    &["import catalog/code.json", "import skills", "import --server git -- uvx mcp-server-git"],
 )
 .listing("servers")];
 
 pub fn run(args: Args, workspace: &Context<'_>) -> Result<Reply> {
     // Everything is read before anything is written, so that one bad file changes nothing.
     let mut servers: BTreeMap<String, Vec<Value>> = BTreeMap::new();
-    for path in &args.files {
+    let (folders, files): (Vec<_>, Vec<_>) =
+        args.files.iter().partition(|path| skills::is_skills(path));
+    if args.server.is_some() && !folders.is_empty() {
+        let message = "skills belong to no server; their ids are skill/NAME";
+        return Err(Error::new(Code::Usage, message, "Leave out --server"));
+    }
+    let skills = skills::definitions(workspace, &folders)?;
+    servers.extend(skills.into_iter().map(|(kind, definitions)| (kind.to_string(), definitions)));
+    for path in files {
         let listing = Listing::read(path, workspace)?;
         let server = match args.server.clone().or(listing.server) {
             None if path == Path::new("-") => {

@@ -95,6 +95,7 @@ pub fn run(args: Args, context: &Context<'_>) -> Result<Reply> {
             let found: Vec<_> = clients
                 .into_iter()
                 .flat_map(|client| servers::of(client, &here, Others::Projects, context))
+                .filter(|server| server.plugin.is_none())
                 .collect();
             if let Some(unknown) =
                 names.iter().find(|name| found.iter().all(|server| server.name != **name))

@@ -32,6 +32,9 @@ pub fn run(args: Args, workspace: &Workspace) -> Result<Reply> {
         args.level.unwrap_or(Level::Index),
         "load",
     )?;
+    if args.into.is_some() {
+        loaded.retain(|tool| !tool.is_learnt);
+    }
     let server = |tool: &Description| tool.tool.split('/').next().unwrap_or_default().to_owned();
     // Names are unique only within a server.
     let needs_headings = loaded.tools.first().map(server) != loaded.tools.last().map(server);

@@ -95,6 +95,12 @@ commands! {
     Proxy => proxy
 }
 
+impl Default for Command {
+    fn default() -> Self {
+        Command::Run(run::Args::default())
+    }
+}
+
 impl Command {
     pub fn run(self, context: &Context<'_>) -> Result<Reply> {
         panic::catch_unwind(AssertUnwindSafe(|| self.dispatch(context)))

@@ -58,7 +58,9 @@ pub fn run(args: Args, context: &Context<'_>) -> Result<Reply> {
             Some(Report { mut night, generated, changes, .. }) => {
                 night.experiments =
                     pipeline::read_trials(context)?.trials.iter().map(Trial::summary).collect();
-                Report { changes, ..Report::new(night, None, level, generated) }
+                let mut report = Report::new(night, None, level, generated);
+                report.changes = changes;
+                report
             }
             None => Report::new(
                 Pipeline::open_to_survey(context)?.survey(&scope)?,
@@ -69,6 +71,9 @@ pub fn run(args: Args, context: &Context<'_>) -> Result<Reply> {
         };
     report.narrow(&scope, &Focus { servers: &args.servers, tools: &args.tools })?;
     report.add_staleness(context.now);
+    if context.is_personal() {
+        report.make_personal();
+    }
     let (mut printed, mut written) = (None, Vec::new());
     let page = args.html.map(|path| Ok((path, html::render(&report, &Templates::load(context)?)?)));
     for rendered in
@@ -92,14 +97,16 @@ pub fn run(args: Args, context: &Context<'_>) -> Result<Reply> {
 
 /// Everything; or as much as fits one screen, with room for the prompt.
 pub(super) fn in_words(report: &Report, is_whole: bool) -> String {
-    let page = |depth| terminal::report(report, depth).to_string();
+    let page =
+        |(actions, items)| terminal::report(report, Depth(actions), Depth(items)).to_string();
     if is_whole {
-        return page(Depth::ALL);
+        return page((Depth::ALL.0, Depth::ALL.0));
     }
     let fits = |page: &String| screen::fitted(page, false).lines().count() < screen::size().1;
-    (1..=5)
-        .rev()
-        .map(|items| page(Depth(items)))
+    // What to do matters most, so the other lists give way first.
+    [(5, 5), (5, 4), (5, 3), (5, 2), (5, 1), (3, 1), (2, 1)]
+        .into_iter()
+        .map(page)
         .find(fits)
         .unwrap_or_else(|| terminal::summary(report, screen::size().0).to_string())
 }

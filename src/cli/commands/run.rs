@@ -7,7 +7,7 @@ use crate::report::Report;
 use crate::workspace::files::Stored;
 
 /// Do a whole night: read logs, find underuse, write cards and drafts, judge trials, publish
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 pub struct Args {
     /// Logs to read besides tool-usage-metrics/ and the configured sources; `-` is standard input
     #[arg(value_name = "PATH")]
@@ -24,13 +24,16 @@ pub fn run(args: Args, workspace: &Context<'_>) -> Result<Reply> {
         Err(damaged) if damaged.code() == Code::DamagedState => None,
         other => other?,
     };
-    let report = Report::new(
+    let mut report = Report::new(
         pipeline.night(&args.paths, earlier.as_ref().map(|earlier| &earlier.night))?,
         earlier.as_ref(),
         workspace.settings.compress.level,
         workspace.now,
     );
     report.write(&path)?;
+    if workspace.is_personal() {
+        report.make_personal();
+    }
     Ok(Reply::new(&report, super::report::in_words(&report, workspace.is_detailed()))?
         .essential_if(report.is_news(earlier.as_ref())))
 }

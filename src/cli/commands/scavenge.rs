@@ -26,5 +26,5 @@ pub const SPECS: &[Spec] = &[Spec::of::<Scavenged>(
 
 pub fn run(args: Args, workspace: &Workspace) -> Result<Reply> {
     let scavenged = Pipeline::open(workspace)?.scavenge(&args.paths)?;
-    Reply::new(&scavenged, terminal::data(&scavenged).join("\n"))
+    Reply::new(&scavenged, terminal::data(&scavenged, true).join("\n"))
 }

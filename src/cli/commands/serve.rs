@@ -176,7 +176,8 @@ fn call(name: &str, inputs: &[&str], arguments: &Value, context: &Context<'_>) -
     let Cli { global, command } =
         Cli::try_parse_from(words).map_err(|cause| refusal(first_paragraph(cause)))?;
     let workspace = Workspace::open(Some(&context.root), &context.global.settings)?;
-    let reply = command.run(&Context { workspace: &workspace, global: &global })?;
+    let reply =
+        command.unwrap_or_default().run(&Context { workspace: &workspace, global: &global })?;
     // The report's JSON is far too long for a model; the others' is what it needs.
     let is_prose = name == "report" || arguments["prompt"] == true;
     let mut result =

@@ -7,9 +7,10 @@ use serde::de::SeqAccess;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::{Fault, Reader};
-use crate::model::{Offer, Outcome, TokenUsage, key};
-use crate::scavenger::call::{Arguments, Ending, Name};
+use super::{Fault, Reader, claude_attachments};
+use crate::model::{EntryKind, Offer, Outcome, TokenUsage, Via, key};
+use crate::scavenger::call::{Arguments, Ending, Name, split_mcp_name};
+use crate::scavenger::cause::Refusal;
 use crate::scavenger::json::{self, Lenient, Loose, Object, Shape, Text};
 use crate::scavenger::output::Output;
 use crate::scavenger::records::Record;
@@ -51,12 +52,23 @@ struct Line<'a> {
     is_compact_summary: Text<'a>,
     tool_denial_kind: Text<'a>,
     plan_content: Text<'a>,
+    #[serde(rename = "sourceToolUseID")]
+    source_call: Text<'a>,
+    content: Text<'a>,
     message: Object<Message<'a>>,
     data: Object<Box<Progress<'a>>>,
     attachment: Option<&'a RawValue>,
     origin: Value,
     shape: Value,
     tools: Value,
+}
+
+impl Line<'_> {
+    /// The same in every copy of the record, which is `written` so.
+    fn id(&self, written: &[u8]) -> u64 {
+        // A short uuid is a counter, which other sessions repeat.
+        key(&[if self.uuid.len() < 16 { written } else { self.uuid.as_bytes() }])
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -115,7 +127,11 @@ impl<'de: 'a, 'a> Shape<'de> for Content<'a> {
 }
 
 #[derive(Default)]
-pub struct ClaudeLog(Transcript);
+pub struct ClaudeLog {
+    transcript: Transcript,
+    /// The command or skill whose body may come next.
+    expanding: Option<String>,
+}
 
 pub fn recognises(record: &Value) -> bool {
     let has = |field: &str| record.get(field).is_some();
@@ -137,13 +153,21 @@ impl Reader for ClaudeLog {
         match line.r#type.as_str() {
             "assistant" => self.assistant(&line),
             "user" => self.user(&line, record.bytes)?,
-            "attachment" => self.attachment(line.attachment)?,
-            "api-request-shape" => self.0.define_all(&line.shape["tools"], Name::in_client),
+            "attachment" => {
+                let raw = line.attachment.map_or("null", RawValue::get);
+                claude_attachments::read(&mut self.transcript, raw, line.id(record.bytes))?
+            }
+            "system" if line.subtype.as_str() == "local_command" => {
+                self.command(line.id(record.bytes), &line.content, Via::Entered)
+            }
+            "api-request-shape" => {
+                self.transcript.define_all(&line.shape["tools"], Name::in_client)
+            }
             "system" if line.subtype.as_str() == "init" => {
-                self.0.define_all(&line.tools, Name::in_client)
+                self.transcript.define_all(&line.tools, Name::in_client)
             }
             "system" if line.subtype.as_str() == "turn_duration" => {
-                self.0.turn_is(Outcome::Success)
+                self.transcript.turn_is(Outcome::Success)
             }
             "progress" => self.nested(&line, record)?,
             _ => {}
@@ -152,13 +176,13 @@ impl Reader for ClaudeLog {
     }
 
     fn finish(self: Box<Self>, output: &mut Output<'_>) {
-        self.0.emit(output);
+        self.transcript.emit(output);
     }
 }
 
 impl ClaudeLog {
     fn locate(&mut self, line: &Line<'_>, number: u64) {
-        let transcript = &mut self.0;
+        let transcript = &mut self.transcript;
         transcript.visit(number, &line.timestamp);
         transcript.place.subagent = line.is_sidechain.is_true() || !line.stream_parent.is_empty();
         transcript.place.is_copy = false;
@@ -184,8 +208,8 @@ impl ClaudeLog {
         let Some(inner) = progress.and_then(|progress| progress.message.as_ref()) else {
             return Ok(());
         };
-        self.0.visit(record.line, &inner.timestamp);
-        (self.0.place.subagent, self.0.place.is_copy) = (true, true);
+        self.transcript.visit(record.line, &inner.timestamp);
+        (self.transcript.place.subagent, self.transcript.place.is_copy) = (true, true);
         match inner.r#type.as_str() {
             "assistant" => self.assistant(inner),
             _ => self.user(inner, record.bytes)?,
@@ -195,7 +219,7 @@ impl ClaudeLog {
 
     fn assistant(&mut self, line: &Line<'_>) {
         let Some(message) = &*line.message else { return };
-        let transcript = &mut self.0;
+        let transcript = &mut self.transcript;
         transcript.reply = key(&[
             message.id.as_bytes(),
             if message.id.is_empty() { line.uuid.as_bytes() } else { b"" },
@@ -212,6 +236,8 @@ impl ClaudeLog {
                 "tool_use" if !block.name.is_empty() => {
                     let name = Name::in_client(&block.name);
                     let arguments = Arguments::read(&name, block.input.map_or("", RawValue::get));
+                    let is_skill = name.tool == "Skill";
+                    self.expanding = is_skill.then(|| arguments.target.clone());
                     transcript.named_call(&block.id, name, arguments);
                 }
                 "text" if !transcript.place.subagent => {
@@ -233,21 +259,32 @@ impl ClaudeLog {
             self.tool_result(block, &line.tool_denial_kind)?;
         }
         let from_person = matches!(line.origin["kind"].as_str(), None | Some("human"));
-        if self.0.place.subagent
+        let typed: Vec<&str> = of_type("text").map(|block| block.text.as_str()).collect();
+        let typed = without_wrappers(&typed.join("\n"));
+        if line.is_meta.is_true() && !self.transcript.place.subagent && !typed.starts_with('<') {
+            let called = self.transcript.skill_of_call(handle(&line.source_call));
+            if let Some(command) = called.or(self.expanding.take()) {
+                self.transcript.body(line.id(written), &command, &typed);
+            }
+        }
+        if self.transcript.place.subagent
             || line.is_meta.is_true()
             || line.is_compact_summary.is_true()
             || !from_person
         {
             return Ok(());
         }
-        let typed: Vec<&str> = of_type("text").map(|block| block.text.as_str()).collect();
-        let typed = without_wrappers(&typed.join("\n"));
         if typed.starts_with("[Request interrupted by user") {
-            self.0.turn_is(Outcome::Cancelled);
+            // Approving a plan with a cleared context is logged as a rejection and an interrupt.
+            let is_plan =
+                self.transcript.last_called("ExitPlanMode") && typed.contains("for tool use");
+            self.transcript.turn_is(if is_plan { Outcome::Unknown } else { Outcome::Cancelled });
+        } else if typed.starts_with("<command-name>") {
+            self.command(line.id(written), &typed, Via::Entered);
         } else if NOT_REQUESTS.iter().any(|marker| typed.starts_with(marker)) {
         } else if of_type("tool_result").next().is_some() {
             if !typed.is_empty() && typed != "Tool loaded." {
-                self.0.interjection(&typed);
+                self.transcript.interjection(&typed);
             }
         } else if !typed.is_empty() || of_type("image").next().is_some() {
             let text = if line.plan_content.is_empty() {
@@ -261,52 +298,45 @@ impl ClaudeLog {
                 1..16 => key(&[b"request", line.uuid.as_bytes(), typed.as_bytes()]),
                 _ => key(&[b"request", line.uuid.as_bytes()]),
             };
-            self.0.request(id, &text);
+            self.transcript.request(id, &text);
+            let expanded = if typed.starts_with("<command-message>") { &typed } else { "" };
+            self.command(id, expanded, Via::Typed);
         }
         Ok(())
+    }
+
+    /// Notes the slash command, if the text has one.
+    fn command(&mut self, record: u64, tagged: &str, via: Via) {
+        let found = pattern!(r"<command-name>/?([^< ]+)").captures(tagged);
+        self.expanding = found.map(|found| found[1].to_owned());
+        let Some(name) = &self.expanding else { return };
+        match split_mcp_name(name) {
+            Some((server, _prompt)) => self.transcript.used(record, EntryKind::Server, server, via),
+            None => self.transcript.used(record, EntryKind::Skill, name, via),
+        }
     }
 
     fn tool_result(&mut self, block: &Block<'_>, denial_kind: &str) -> Result<(), Fault> {
         let raw = block.content.map_or("null", RawValue::get);
-        let mut ending = Ending::new(Outcome::Success);
+        let (call, mut ending) = (handle(&block.tool_use_id), Ending::new(Outcome::Success));
+        let opening = &raw[..raw.floor_char_boundary(200)];
+        let prose = || serde_json::from_str::<Value>(raw).map(|result| result.prose().into_owned());
         if block.is_error.is_true() {
-            ending = Ending::from_error_result(
-                &serde_json::from_str::<Value>(raw)?.prose(),
-                denial_kind,
-            );
-        } else if raw.starts_with('[')
-            && raw[..raw.floor_char_boundary(200)].contains("\"tool_reference\"")
-        {
+            let error = prose()?;
+            ending = Ending::from_error_result(&error, denial_kind);
+            self.transcript.note_refusal(call, &error);
+        } else if raw.starts_with('[') && opening.contains("\"tool_reference\"") {
             for reference in serde_json::from_str::<Value>(raw)?.list() {
-                self.0.offer(Name::in_client(reference["tool_name"].text()), Offer::Loaded);
+                self.transcript
+                    .offer(Name::in_client(reference["tool_name"].text()), Offer::Loaded);
             }
+        } else if Refusal::unmarked(raw).is_some() && self.transcript.is_shell_call(call) {
+            self.transcript.note_refusal(call, &prose()?);
         }
-        self.0.result(handle(&block.tool_use_id), ending);
-        Ok(())
-    }
-
-    fn attachment(&mut self, raw: Option<&RawValue>) -> Result<(), Fault> {
-        let raw = raw.map_or("", RawValue::get);
-        // Most attachments are file contents, which are not worth parsing.
-        if !pattern!(r#""(?:deferred_tools_delta|deferred_tools_record|queued_command)""#)
-            .is_match(raw)
-        {
-            return Ok(());
-        }
-        let attachment: Value = serde_json::from_str(raw)?;
-        for (field, offer) in [("addedNames", Offer::Deferred), ("removedNames", Offer::Withdrawn)]
-        {
-            for name in attachment[field].list() {
-                self.0.offer(Name::in_client(name.text()), offer);
-            }
-        }
-        for entry in attachment["entries"].list() {
-            self.0.define(Name::in_client(entry["name"].text()), Offer::Loaded, entry);
-        }
-        let is_prompt = matches!(attachment["commandMode"].as_str(), None | Some("prompt"));
-        if attachment["type"] == "queued_command" && is_prompt {
-            self.0.interjection(&attachment["prompt"].prose());
-        }
+        // An image's bytes are no text.
+        let has_image = raw.starts_with('[') && raw.contains("\"base64\"");
+        let bytes = if has_image { prose()?.len() } else { raw.len() };
+        self.transcript.result(call, ending.sized(bytes));
         Ok(())
     }
 }

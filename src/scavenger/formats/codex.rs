@@ -3,7 +3,7 @@
 use foldhash::HashSet;
 use serde_json::{Value, json};
 
-use super::{Fault, Occurrences, Reader};
+use super::{Fault, Occurrences, Reader, codex_additions};
 use crate::model::{Offer, Outcome, TokenUsage, key};
 use crate::scavenger::call::{Arguments, Ending, Name};
 use crate::scavenger::json::Lenient;
@@ -71,6 +71,8 @@ impl Rollout {
         // Later headers are a parent's, replayed into a fork.
         if self.transcript.place.origin.session.is_empty() {
             self.transcript.place.subagent = meta["source"].get("subagent").is_some();
+            // The reviewer of approvals is asked by the client, about another session's work.
+            self.transcript.is_void = meta["source"]["subagent"]["other"] == "guardian";
             let origin = self.transcript.origin();
             origin.session = meta["id"].text().into();
             origin.client = "codex".into();
@@ -96,7 +98,9 @@ impl Rollout {
                 let result = &event["result"];
                 let ending = mcp_ending(&result["Ok"], result["Err"].as_str())
                     .lasting(millis(&event["duration"]));
-                self.transcript.overrule(handle(event["call_id"].text()), ending);
+                let (invocation, call_id) = (&event["invocation"], event["call_id"].text());
+                let name = Name::on_server(invocation["server"].text(), invocation["tool"].text());
+                self.ran(call_id, name, &invocation["arguments"], ending);
             }
             _ => {}
         }
@@ -139,7 +143,9 @@ impl Rollout {
             "message" if item["role"] == "assistant" => {
                 self.transcript.assistant_text(&item["content"].prose())
             }
+            "message" if item["role"] == "developer" => self.additions(item),
             "message" if item["role"] == "user" => {
+                self.additions(item);
                 let text = item["content"].prose();
                 let injected = pattern!(
                     r"^\s*(?:<(?:environment_context|user_instructions|turn_aborted|subagent_notification",
@@ -192,10 +198,22 @@ impl Rollout {
                     }
                 }
                 let output = item["output"]["content"].or(&item["output"]).prose();
-                self.transcript.result(handle(call_id), ending_of(&output));
+                let ending = ending_of(&output).sized(output.len());
+                if output.contains("by PreToolUse hook") {
+                    self.transcript.note_refusal(handle(call_id), &output);
+                }
+                self.transcript.result(handle(call_id), ending);
             }
             _ => {}
         }
+    }
+
+    fn additions(&mut self, message: &Value) {
+        let turn = key(&[
+            self.scope.as_bytes(),
+            &self.prompts.last().map_or(0, |last| last.1).to_le_bytes(),
+        ]);
+        codex_additions::read(&mut self.transcript, message, turn);
     }
 
     fn call(&mut self, call_id: &str, name: Name, input: &Value) -> u64 {
@@ -226,21 +244,26 @@ impl Rollout {
             "CommandExecution" => {
                 let status = item["exit_code"].as_i64().filter(|_| item["status"] != "declined");
                 let ending = status.map_or_else(by_status, |status| {
-                    Ending::exit(status, item["aggregated_output"].text())
+                    let output = item["aggregated_output"].text();
+                    Ending::exit(status, output).sized(output.len())
                 });
                 (Name::in_client("exec_command"), json!({"cmd": item["command"]}), ending)
             }
             "FileChange" => (Name::in_client("apply_patch"), Value::Null, by_status()),
             _ => return,
         };
-        let call_id = item["id"].text();
-        if !self.call_ids.contains(&handle(call_id)) {
+        self.ran(item["id"].text(), name, &input, ending.lasting(millis(&item["duration"])));
+    }
+
+    /// A record of something that ran. One that the model did not call came from its script.
+    fn ran(&mut self, call_id: &str, name: Name, input: &Value, ending: Ending) {
+        if !self.call_ids.contains(&handle(call_id)) && !name.tool.is_empty() {
             if let Some((script, _)) = self.script {
                 self.transcript.supersede(script);
             }
-            self.call(call_id, name, &input);
+            self.call(call_id, name, input);
         }
-        self.transcript.overrule(handle(call_id), ending.lasting(millis(&item["duration"])));
+        self.transcript.overrule(handle(call_id), ending);
     }
 
     fn define(&mut self, namespace: &str, tools: &Value, offer: Offer) {
@@ -248,6 +271,9 @@ impl Rollout {
             match tool.get("tools") {
                 Some(inner) => self.define(tool["name"].text(), inner, offer),
                 None => {
+                    if tool["name"] == "spawn_agent" {
+                        codex_additions::roles(&mut self.transcript, tool);
+                    }
                     let mut definition = json!({"parameters": tool["parameters"]});
                     definition["description"] = tool["description"]
                         .text()
@@ -283,7 +309,7 @@ fn mcp_ending(result: &Value, error: Option<&str>) -> Ending {
         }
         Some(message) => Ending::failure(message),
         None if result["isError"] == true => Ending::failure(&result["content"].prose()),
-        None => Ending::new(Outcome::Success),
+        None => Ending::new(Outcome::Success).sized(result["content"].prose().len()),
     }
 }
 
@@ -306,7 +332,7 @@ fn ending_of(output: &str) -> Ending {
         r"(?s)^(?:(?:exec command|patch) rejected|user rejected MCP|exec_command failed.*Rejected\()"
     );
     let failed = pattern!(
-        r"^(?:(?:[A-Za-z0-9_/]+ ){1,2}failed(?-u:\b)|failed to parse function arguments|unsupported call)"
+        r"^(?:(?:[A-Za-z0-9_/]+ ){1,2}failed(?-u:\b)|failed to parse function arguments|unsupported call|unknown agent_type)"
     );
     if pattern!(r"^(?:Wall time: [^\n]*\n)?aborted").is_match(output) {
         Ending::new(Outcome::Cancelled)

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{Fault, Reader};
-use crate::model::{Offer, Outcome, TokenUsage, key};
+use crate::model::{EntryKind, Offer, Outcome, TokenUsage, Via, key};
 use crate::scavenger::call::{Arguments, Ending, Name};
 use crate::scavenger::json::Lenient;
 use crate::scavenger::output::Output;
@@ -50,16 +50,7 @@ impl Chat {
     fn message(&mut self, message: &Value) {
         let content = message["content"].prose();
         match message["type"].text() {
-            "user" => {
-                let typed =
-                    pattern!(r"(?s)<hook_context>.*?</hook_context>").replace_all(&content, "");
-                let typed = typed.trim();
-                let injected = typed.starts_with("<session_context>")
-                    || typed.starts_with("System: Please continue.");
-                if !typed.is_empty() && !injected {
-                    self.0.request(self.id("gemini request", &message["id"]), typed);
-                }
-            }
+            "user" => self.user(message, &content),
             "gemini" => {
                 self.0.reply = self.id("gemini reply", &message["id"]);
                 let count = |field: &str| message["tokens"][field].number().unwrap_or(0);
@@ -82,6 +73,55 @@ impl Chat {
         }
     }
 
+    fn user(&mut self, message: &Value, content: &str) {
+        let id = self.id("gemini request", &message["id"]);
+        let hook = pattern!(r"(?s)<hook_context>(.*?)</hook_context>");
+        if let Some(found) = hook.captures(content).filter(|found| found.get_match().start() == 0)
+            && !self.0.has_request()
+        {
+            self.0.opening_context(&found[1]);
+        }
+        if content.trim_start().starts_with("<session_context>") {
+            return self.session_context(content);
+        }
+        let pasted = pattern!(
+            r"(?s)<hook_context>.*?</hook_context>|<system_note>.*?</system_note>",
+            r"|--- Content from referenced files ---.*"
+        );
+        let (sent, shown) = (pasted.replace_all(content, ""), message["displayContent"].prose());
+        let shown = pasted.replace_all(&shown, "");
+        let (sent, shown) = (sent.trim(), shown.trim());
+        let typed = if shown.is_empty() { sent } else { shown };
+        if typed.is_empty() || typed.starts_with("System: Please continue.") {
+            return;
+        }
+        self.0.request(id, typed);
+        let command = typed.strip_prefix('/').and_then(|words| words.split(' ').next());
+        match command.filter(|_| sent != typed) {
+            // For a typed skill the client has just made the call itself, which is the use.
+            Some(_) if self.0.last_called("activate_skill") && typed.ends_with(sent) => {}
+            Some(command) => {
+                self.0.used(id, EntryKind::Skill, command, Via::Typed);
+                self.0.body(id, command, sent);
+            }
+            None => {}
+        }
+        let chosen = pattern!(r"explicitly selected the following agent\(s\): ([^.\n]+)");
+        for agent in chosen.captures(content).iter().flat_map(|found| found[1].split(", ")) {
+            self.0.used(id, EntryKind::Agent, agent, Via::Typed);
+        }
+    }
+
+    fn session_context(&mut self, context: &str) {
+        let file = pattern!(r"(?s)--- Context from: ([^\n]*) ---\n(.*?)--- End of Context from: ");
+        file.captures_iter(context).for_each(|found| self.0.instructions(&found[1], &found[2]));
+        let server =
+            pattern!(r"(?s)provided by the tool server '([^'\n]+)':.*?end of server instructions");
+        server
+            .captures_iter(context)
+            .for_each(|found| self.0.server_instructions(&found[1], &found[0]));
+    }
+
     fn call(&mut self, call: &Value) {
         let written = call["name"].text();
         // `mcp_a_b_c` does not say where the server's name ends, but the display name does.
@@ -101,7 +141,9 @@ impl Chat {
         self.0.call(id, name.clone(), Arguments::of(&name, &call["args"]));
         if let Some(ending) = ending_of(call) {
             self.0.visit(self.0.place.line, call["timestamp"].text());
-            self.0.overrule(id, ending);
+            let response = &call["result"][0]["functionResponse"]["response"];
+            self.0.note_refusal(id, response["error"].text());
+            self.0.overrule(id, ending.sized(response["output"].text().len()));
         }
     }
 }

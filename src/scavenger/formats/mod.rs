@@ -2,7 +2,9 @@
 
 mod atif;
 mod claude;
+mod claude_attachments;
 mod codex;
+mod codex_additions;
 mod gemini;
 pub mod journal;
 mod mapped;

@@ -7,13 +7,19 @@ use crate::scavenger::output::Output;
 use crate::text::{self, shell};
 use foldhash::HashMap;
 
+/// Results are too large to count, and are reckoned at this many bytes to a token.
+const BYTES_PER_TOKEN: usize = 4;
+/// In the revisions of calls and of requests, these bits outrank what format 1 read of the same log.
+const CALL_READ_ANEW: u64 = 1 << 39;
+const REQUEST_READ_ANEW: u64 = 1 << 31;
+
 impl Transcript {
     pub fn emit(mut self, output: &mut Output<'_>) {
         self.emit_requests(output);
         let request_id = |index: Option<usize>| index.map_or(0, |index| self.requests[index].id);
         for call in &self.calls {
             let (mut ending, ended, overruled) =
-                self.endings.get(&call.handle).copied().unwrap_or_default();
+                self.endings.get(&call.handle).cloned().unwrap_or_default();
             if ending.silent_exit && shell::ends_in_search(&call.arguments.command) {
                 ending = Ending::new(Outcome::Success).lasting(ending.duration_ms);
             }
@@ -23,7 +29,10 @@ impl Transcript {
             let standing = 1 + settled * 2 + u64::from(!call.place.is_copy);
             let event = Event {
                 id: call.id,
-                revision: standing << 48 | overruled << 40 | tokens.total().min((1 << 40) - 1),
+                revision: standing << 48
+                    | overruled << 40
+                    | CALL_READ_ANEW
+                    | tokens.total().min(CALL_READ_ANEW - 1),
                 request_id: request_id(call.request),
                 arguments: &call.arguments.shape,
                 arguments_digest: call.arguments.digest,
@@ -31,6 +40,9 @@ impl Transcript {
                 detail: &call.arguments.target,
                 outcome: Some(ending.outcome),
                 error_kind: ending.error_kind,
+                // A refusal has a row of its own.
+                message: if self.refused.contains(&call.handle) { "" } else { &ending.message },
+                text_tokens: ending.bytes.div_ceil(BYTES_PER_TOKEN) as u64,
                 duration_ms: ending.duration_ms.or_else(|| elapsed(call.place.time, ended)),
                 tokens,
                 ..base(Kind::Call, &call.place, &call.name, output.options.now)
@@ -38,16 +50,22 @@ impl Transcript {
             output.emit(self.unless_superseded(event));
         }
         for remark in &self.remarks {
-            let is_definition = remark.kind == Kind::Definition;
-            output.emit(Event {
+            let is_said = remark.kind == Kind::Interjection;
+            let is_counted = !remark.paid_for.is_empty();
+            output.emit(self.unless_superseded(Event {
                 id: remark.id,
+                // A count by the present tokenizer replaces an earlier one.
+                revision: if is_counted { output.options.generation.into() } else { 0 },
                 request_id: request_id(remark.request),
-                request: if is_definition { "" } else { &remark.text },
-                detail: if is_definition { &remark.text } else { "" },
+                request: if is_said { &remark.text } else { "" },
+                detail: if is_said { "" } else { &remark.text },
                 arguments: &remark.schema,
                 offer: remark.offer,
+                outcome: remark.outcome,
+                message: &remark.message,
+                text_tokens: output.options.tokenizer.count(&remark.paid_for) as u64,
                 ..base(remark.kind, &remark.place, &remark.name, output.options.now)
-            });
+            }));
         }
     }
 
@@ -66,7 +84,10 @@ impl Transcript {
             }
             output.emit(self.unless_superseded(Event {
                 id: request.id,
-                revision: request.progress << 32 | tokens.total().min(u32::MAX.into()),
+                revision: request.progress << 32
+                    | REQUEST_READ_ANEW
+                    | tokens.total().min(REQUEST_READ_ANEW - 1),
+                text_tokens: request.text.len().div_ceil(BYTES_PER_TOKEN) as u64,
                 request_id: request.id,
                 request: &request.text,
                 topic: if follows_up { topic } else { "" },
@@ -79,7 +100,7 @@ impl Transcript {
     }
 
     fn unless_superseded<'a>(&self, event: Event<'a>) -> Event<'a> {
-        if self.superseded.contains(&event.id) { event.superseded() } else { event }
+        if self.is_void || self.superseded.contains(&event.id) { event.superseded() } else { event }
     }
 }
 

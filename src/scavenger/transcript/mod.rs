@@ -1,5 +1,6 @@
 //! A conversation, gathered from a log and joined at its end: a result may precede its call.
 
+mod additions;
 mod events;
 
 use std::rc::Rc;
@@ -55,7 +56,8 @@ struct Call {
 }
 
 /// Anything but a request or a call.
-struct Remark {
+#[derive(Default)]
+pub struct Remark {
     id: u64,
     kind: Kind,
     place: Place,
@@ -64,6 +66,10 @@ struct Remark {
     offer: Option<Offer>,
     text: String,
     schema: String,
+    outcome: Option<Outcome>,
+    message: String,
+    /// What the model had to read. Only its tokens are stored.
+    paid_for: String,
 }
 
 #[derive(Default)]
@@ -80,6 +86,12 @@ pub struct Transcript {
     replies: HashMap<u64, (Option<usize>, TokenUsage)>,
     seen: HashSet<u64>,
     superseded: HashSet<u64>,
+    /// The handles of the calls that a hook turned away.
+    refused: HashSet<u64>,
+    /// The log turned out to be no conversation of a person's.
+    pub is_void: bool,
+    /// Other names of listed skills, to the listed ones.
+    aliases: HashMap<String, String>,
 }
 
 impl Transcript {
@@ -98,6 +110,15 @@ impl Transcript {
     pub fn begin_session(&mut self, session: &str) {
         self.origin().session = session.into();
         self.current = None;
+    }
+
+    pub fn has_request(&self) -> bool {
+        self.current.is_some()
+    }
+
+    /// Whether the last call was to this tool.
+    pub fn last_called(&self, tool: &str) -> bool {
+        self.calls.last().is_some_and(|call| call.name.tool == tool)
     }
 
     /// Starts a turn. The one before it has ended, unless it was interrupted.
@@ -167,6 +188,9 @@ impl Transcript {
         }
         if self.seen.insert(id) {
             self.turn_is(Outcome::Unknown);
+            if name.builtin {
+                self.note_uses(id, &mut arguments);
+            }
             let (place, request, reply) = (self.place.clone(), self.current, self.reply);
             self.calls.push(Call { handle, id, place, request, name, arguments, reply });
         }
@@ -175,12 +199,17 @@ impl Transcript {
 
     /// The first result of a call stands.
     pub fn result(&mut self, handle: u64, ending: Ending) {
-        self.endings.entry(handle).or_insert((ending, self.place.time, 0));
+        let bytes = ending.bytes;
+        let (first, ..) = self.endings.entry(handle).or_insert((ending, self.place.time, 0));
+        first.bytes = first.bytes.max(bytes);
     }
 
     /// A structured record of the result, which says more than its text.
     pub fn overrule(&mut self, handle: u64, ending: Ending) {
-        let overruled = self.endings.get(&handle).map_or(0, |before| before.2 + 1);
+        let before = self.endings.get(&handle);
+        let overruled = before.map_or(0, |before| before.2 + 1);
+        let bytes = ending.bytes.max(before.map_or(0, |before| before.0.bytes));
+        let ending = ending.sized(bytes);
         self.endings.insert(handle, (ending, self.place.time, overruled.min(100)));
     }
 
@@ -226,16 +255,23 @@ impl Transcript {
         self.remark(key(&[b"marker", &turn.to_le_bytes(), prose.as_bytes()]), Kind::Marker, name);
     }
 
-    pub fn offer(&mut self, name: Name, offer: Offer) {
+    /// Gives its row, if the offer is new to the session.
+    pub fn offer(&mut self, name: Name, offer: Offer) -> Option<&mut Remark> {
         let id = offer_id(&self.place.origin.session, &name.server, &name.tool, offer);
-        if let Some(remark) = self.remark(id, Kind::Offer, name) {
-            remark.offer = Some(offer);
+        let remark = self.remark(id, Kind::Offer, name)?;
+        remark.offer = Some(offer);
+        Some(remark)
+    }
+
+    /// A deferred tool, of which the model reads only the name.
+    pub fn announce(&mut self, name: &str) {
+        if let Some(remark) = self.offer(Name::in_client(name), Offer::Deferred) {
+            remark.paid_for = format!("{name}\n");
         }
     }
 
     /// A tool's definition in any provider's spelling; it was on offer too.
     pub fn define(&mut self, name: Name, offer: Offer, definition: &Value) {
-        self.offer(name.clone(), offer);
         let description = definition["description"].text();
         let id = key(&[
             b"definition",
@@ -245,6 +281,13 @@ impl Transcript {
         ]);
         let schema =
             definition["input_schema"].or(&definition["inputSchema"]).or(&definition["parameters"]);
+        // Of a call's own definition, which is all that Gemini CLI logs, no bill can be made.
+        let is_paid_for = offer == Offer::Listed && schema.is_object();
+        if let Some(remark) = self.offer(name.clone(), offer).filter(|_| is_paid_for) {
+            let (name, description) = (Value::from(&*name.tool), Value::from(description));
+            remark.paid_for =
+                format!(r#"{{"name":{name},"description":{description},"inputSchema":{schema}}}"#);
+        }
         if description.is_empty() {
             return;
         }
@@ -267,13 +310,15 @@ impl Transcript {
     }
 
     fn remark(&mut self, id: u64, kind: Kind, name: Name) -> Option<&mut Remark> {
-        let nameless = name.tool.is_empty() && matches!(kind, Kind::Offer | Kind::Definition);
+        let nameless = name.tool.is_empty()
+            && (matches!(kind, Kind::Definition | Kind::Use)
+                || (kind == Kind::Offer && name.server.is_empty()));
         if nameless || !self.seen.insert(id) {
             return None;
         }
-        let request = self.current.filter(|_| matches!(kind, Kind::Interjection | Kind::Marker));
-        let (place, text, schema) = (self.place.clone(), String::new(), String::new());
-        self.remarks.push(Remark { id, kind, place, request, name, offer: None, text, schema });
+        let request = self.current.filter(|_| !matches!(kind, Kind::Offer | Kind::Definition));
+        let place = self.place.clone();
+        self.remarks.push(Remark { id, kind, place, request, name, ..Remark::default() });
         self.remarks.last_mut()
     }
 }

@@ -2,7 +2,8 @@
 
 use super::{Discovered, History, KnownTool, Request, Session, Step, ToolId};
 use crate::catalog::{Catalog, Names, Resolved};
-use crate::model::{EntryKind, Event, Format, Kind, Outcome, key};
+use crate::model::{EntryKind, Event, Format, Kind, Outcome, Via, key};
+use crate::scavenger::kind_of_target;
 use foldhash::HashMap;
 use serde_json::Value;
 use std::collections::BTreeMap;
@@ -49,6 +50,7 @@ impl<'a> HistoryBuilder<'a> {
         match event.kind {
             Kind::Request => drop(self.request(event)),
             Kind::Call | Kind::Decision => self.step(event),
+            Kind::Use if self.used(event).is_some() => self.step(event),
             Kind::Interjection => {
                 let text = self.history.texts.id(event.request);
                 self.history.interjections.entry(event.request_id).or_default().push(text);
@@ -72,7 +74,7 @@ impl<'a> HistoryBuilder<'a> {
                     .or_default()
                     .extend(event.arm.map(|arm| (session, event.time, arm)));
             }
-            Kind::Offer => {
+            Kind::Offer if !event.tool.is_empty() => {
                 let (session, tool) = (
                     self.session(event) as usize,
                     self.tool(event.server, event.tool, event.builtin),
@@ -102,7 +104,7 @@ impl<'a> HistoryBuilder<'a> {
                 let servings = self.history.servings.entry(event.server.into()).or_default();
                 servings.extend(event.detail.parse().ok().map(|level| (event.time, level)));
             }
-            Kind::Route | Kind::Superseded => {}
+            Kind::Offer | Kind::Use | Kind::Ask | Kind::Hook | Kind::Route | Kind::Superseded => {}
         }
     }
 
@@ -125,20 +127,24 @@ impl<'a> HistoryBuilder<'a> {
         self.history.discoveries.push(Discovered { session, time: event.time, tools });
     }
 
-    /// A client runs every skill through one tool of its own; the call counts for the skill.
+    /// A client runs every skill or sub-agent through one tool of its own; the call counts for that.
     fn called(&mut self, event: &Event<'_>) -> ToolId {
-        let is_skill = event.builtin && event.kind == Kind::Call && !event.detail.is_empty();
-        let skill = [EntryKind::Skill, EntryKind::Workflow]
-            .into_iter()
-            .filter(|_| is_skill)
-            .find_map(|kind| {
-                let name = event.detail.rsplit(':').next()?.trim_start_matches('/');
-                match self.names.resolve(kind.name(), name, false) {
-                    Resolved::Known(index) => Some(index as ToolId),
-                    _ => None,
-                }
-            });
-        skill.unwrap_or_else(|| self.tool(event.server, event.tool, event.builtin))
+        let skill = match event.kind {
+            Kind::Use => self.used(event),
+            _ => kind_of_target(event.tool)
+                .filter(|_| event.builtin)
+                .and_then(|kind| self.names.skill(kind, event.detail.trim_start_matches('/'))),
+        };
+        skill.map_or_else(
+            || self.tool(event.server, event.tool, event.builtin),
+            |index| index as ToolId,
+        )
+    }
+
+    /// The catalog's skill or sub-agent that a `use` row shows in use.
+    fn used(&self, event: &Event<'_>) -> Option<usize> {
+        let is_use = matches!(event.detail.parse(), Ok(Via::Typed | Via::Entered | Via::Read));
+        self.names.skill(EntryKind::of_skill_or_agent(event.server).filter(|_| is_use)?, event.tool)
     }
 
     fn session(&mut self, event: &Event<'_>) -> u32 {
@@ -236,6 +242,7 @@ impl<'a> HistoryBuilder<'a> {
             line: event.line as u32,
             tool: self.called(event),
             is_call: event.kind == Kind::Call,
+            is_use: event.kind == Kind::Use,
             subagent: event.subagent,
             decision: event.decision,
             alternative: (!alternative.is_empty()).then(|| self.tool(server, alternative, false)),

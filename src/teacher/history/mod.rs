@@ -30,7 +30,7 @@ impl Default for Texts {
 }
 
 impl Texts {
-    fn id(&mut self, text: &str) -> TextId {
+    pub fn id(&mut self, text: &str) -> TextId {
         if text.is_empty() {
             return 0;
         }
@@ -90,13 +90,18 @@ pub struct Request {
 }
 
 impl Request {
+    /// Whether its log implies the whole catalog, as usage records and traces do.
+    pub fn is_from_own_agent(&self) -> bool {
+        self.is_logged() || self.format == Format::Otlp
+    }
+
     /// Whether it comes from usage records, whose outcomes are the outcomes of the request.
     pub fn is_logged(&self) -> bool {
         matches!(self.format, Format::Usage | Format::Mapped)
     }
 }
 
-/// A call, or a logged decision not to make one.
+/// A call, a use of a skill, or a logged decision not to make a call.
 #[derive(Clone)]
 pub struct Step {
     pub(in crate::teacher) request: u32,
@@ -105,6 +110,8 @@ pub struct Step {
     pub(in crate::teacher) line: u32,
     pub tool: ToolId,
     pub is_call: bool,
+    /// It is no call, but a skill that was typed or read.
+    pub is_use: bool,
     pub subagent: bool,
     pub decision: Option<Decision>,
     pub alternative: Option<ToolId>,

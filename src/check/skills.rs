@@ -1,0 +1,163 @@
+//! Front matter that a client would refuse or misread.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use super::{Finding, Lint};
+use crate::catalog::{Catalog, skills};
+use crate::clients::skills::Finder;
+use crate::clients::{Client, abbreviated};
+use crate::manifest::front_matter::{Flaw, FrontMatter};
+use crate::model::{EntryKind, Skill, Tool};
+use crate::text;
+use crate::workspace::Workspace;
+
+/// A file, and the clients that read it.
+struct Subject {
+    id: String,
+    kind: EntryKind,
+    clients: Vec<Client>,
+}
+
+pub fn check(workspace: &Workspace, catalog: &Catalog) -> Vec<Finding> {
+    let mut findings = drift(workspace, catalog);
+    for (file, subject) in subjects(workspace, catalog) {
+        let flaws = FrontMatter::read(&file).map(|front| front.flaws).unwrap_or_default();
+        findings.extend(flaws.into_iter().filter_map(|(line, flaw)| {
+            let (cause, fix) = explained(flaw);
+            Some(Finding {
+                code: Lint::FrontMatter,
+                tool: Some(subject.id.clone()),
+                path: if file.starts_with(&workspace.root) {
+                    workspace.show(&file)
+                } else {
+                    abbreviated(&file)
+                },
+                line: Some(line),
+                message: format!("{cause}, so {}", effect(flaw, &subject)?),
+                fix: fix.into(),
+            })
+        }));
+    }
+    findings
+}
+
+/// The workspace's own files, which any client may be given, and the user's. A plugin's are not theirs.
+fn subjects(workspace: &Workspace, catalog: &Catalog) -> BTreeMap<PathBuf, Subject> {
+    let mut subjects = BTreeMap::new();
+    let of_manifest =
+        catalog.manifest.entries.iter().filter(|entry| entry.kind == EntryKind::Skill);
+    let of_manifest = of_manifest.filter_map(|entry| {
+        Some((entry.file.clone()?, format!("skill/{}", entry.name), entry.kind))
+    });
+    let imported =
+        imported(workspace, catalog).map(|(file, tool)| (file, tool.id.clone(), tool.kind));
+    for (file, id, kind) in of_manifest.chain(imported) {
+        // Each client has its own form of sub-agent, and a folder of `agents` is Claude Code's.
+        let clients = if kind == EntryKind::Agent {
+            vec![Client::ClaudeCode]
+        } else {
+            Client::WITH_HOOKS.into()
+        };
+        subjects.insert(file, Subject { id, kind, clients });
+    }
+    let here = std::env::current_dir().ok();
+    let present = Client::WITH_HOOKS
+        .into_iter()
+        .filter(|client| workspace.settings.scavenge.clients && client.is_present());
+    let mut finder = Finder::default();
+    for (client, project) in
+        catalog.learnt.places.iter().cloned().chain(present.map(|client| (client, here.clone())))
+    {
+        let found = finder.find(client, project.as_deref()).installed.into_values();
+        // A command needs no front matter, and Codex's sub-agents are TOML.
+        let has_front = |file: &PathBuf, kind| {
+            file.ends_with("SKILL.md") || (kind == EntryKind::Agent && client != Client::Codex)
+        };
+        for installed in found.filter(|it| it.plugin.is_none() && has_front(&it.file, it.kind)) {
+            let (id, kind) = (installed.id(), installed.kind);
+            let subject =
+                subjects.entry(installed.file).or_insert(Subject { id, kind, clients: Vec::new() });
+            subject.clients.extend((!subject.clients.contains(&client)).then_some(client));
+        }
+    }
+    subjects
+}
+
+fn imported<'a>(
+    workspace: &'a Workspace,
+    catalog: &'a Catalog,
+) -> impl Iterator<Item = (PathBuf, &'a Tool)> {
+    let is_in_manifest = |name: &str| {
+        catalog.manifest.entries.iter().any(|entry| entry.name == name && entry.file.is_some())
+    };
+    let own =
+        catalog.tools.iter().filter(move |tool| !tool.is_learnt && !is_in_manifest(&tool.name));
+    own.filter_map(|tool| {
+        Some((workspace.resolve(Skill::of(&tool.definition)?.file?.as_ref()), tool))
+    })
+}
+
+/// Imported skills whose files have changed since.
+fn drift(workspace: &Workspace, catalog: &Catalog) -> Vec<Finding> {
+    let changed = imported(workspace, catalog).filter(|(file, tool)| {
+        skills::definition(workspace, file).is_ok_and(|(_, now)| now != tool.definition)
+    });
+    let finding = |(file, tool): (PathBuf, &Tool)| Finding {
+        code: Lint::Drift,
+        tool: Some(tool.id.clone()),
+        path: workspace.show(&file),
+        line: None,
+        message: "the front matter has changed since it was imported".into(),
+        fix: "Import its folder again".into(),
+    };
+    changed.map(finding).collect()
+}
+
+fn explained(flaw: Flaw) -> (&'static str, &'static str) {
+    let quote = "Put the value in double quotes, or write it as a block after `>-`";
+    match flaw {
+        Flaw::Absent => (
+            "there is no front matter between two lines of `---`, from the first line on",
+            "Begin the file with `---`, `name:`, `description:` and `---`",
+        ),
+        Flaw::ByteOrderMark => {
+            ("the file begins with a byte order mark", "Save it as UTF-8 without one")
+        }
+        Flaw::NoName => ("there is no `name`", "Add one"),
+        Flaw::NoDescription => {
+            ("there is no `description`", "Say what it does, and when to use it")
+        }
+        Flaw::Loose | Flaw::Broken => {
+            ("this field is not valid YAML, as with an unquoted colon or an unclosed quote", quote)
+        }
+        Flaw::RepeatedKey => ("this field stands twice", "Remove one"),
+        Flaw::CutAtHash => ("YAML takes ` #` for the start of a comment", quote),
+        Flaw::LongName => ("the name has over 64 characters", "Shorten it"),
+        Flaw::LongDescription => (
+            "the description has over 1,024 characters",
+            "Shorten it, and put when to use it first",
+        ),
+    }
+}
+
+/// None if none of its clients minds.
+fn effect(flaw: Flaw, subject: &Subject) -> Option<String> {
+    let refusing = subject.clients.iter().filter(|client| client.refuses(subject.kind, flaw));
+    let refusing: Vec<&str> = refusing.map(|client| client.title()).collect();
+    match flaw {
+        _ if !refusing.is_empty() => {
+            Some(format!("{} will not load it", text::series(&refusing, 3)))
+        }
+        Flaw::CutAtHash => Some("the model never reads the rest of the description".into()),
+        Flaw::Absent | Flaw::NoDescription | Flaw::Broken
+            if subject.clients.contains(&Client::ClaudeCode) =>
+        {
+            Some("Claude Code describes it by the first line of its body".into())
+        }
+        Flaw::LongDescription if subject.clients.contains(&Client::Codex) => {
+            Some("Codex cuts it".into())
+        }
+        _ => None,
+    }
+}

@@ -1,0 +1,61 @@
+//! Tools that are asked for by name, and used without a call.
+
+use serde::{Deserialize, Serialize};
+
+use crate::text::orders::{Force, Mention, Occasion, orders};
+
+named_enum! {
+    /// What named a tool, the strongest evidence first.
+    Asker {
+        /// The body of a command or a skill.
+        Command = "command",
+        Hook = "hook",
+        User = "user",
+        Instructions = "instructions",
+    }
+}
+
+named_enum! {
+    /// How a `use` row came about.
+    Via {
+        /// The person typed or mentioned it, and the client expanded that.
+        Typed = "typed",
+        /// The person typed it, and the client dealt with it alone, as it does its own commands.
+        Entered = "entered",
+        /// The model read its file, or a server's resource.
+        Read = "read",
+        /// A command named its file without reading it. That is no use, but it is wanted.
+        Handled = "handled",
+        /// A sub-agent was told to use it. That is no use, but it was not passed over.
+        Delegated = "delegated",
+    }
+}
+
+/// The `detail` of an `ask` row.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Ask {
+    pub by: Asker,
+    /// The name of the command, the hook or the file.
+    pub from: String,
+    pub mention: Mention,
+    pub force: Force,
+    pub occasion: Occasion,
+}
+
+impl Ask {
+    /// The rules of an instructions file that say when they hold.
+    pub fn of_instructions(path: &str, content: &str) -> impl Iterator<Item = Ask> {
+        let from = path.rsplit(['/', '\\']).next().unwrap_or(path).to_owned();
+        let rules = orders(content, Mention::opening).into_iter().filter(|order| {
+            order.force
+                >= if order.occasion == Occasion::Now { Force::Insisted } else { Force::Ordered }
+        });
+        rules.map(move |order| Ask {
+            by: Asker::Instructions,
+            from: from.clone(),
+            mention: order.target,
+            force: order.force,
+            occasion: order.occasion,
+        })
+    }
+}

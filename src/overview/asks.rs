@@ -1,0 +1,364 @@
+//! Each time that a tool was asked for by name, and whether the work went on without it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use foldhash::HashMap;
+
+use super::Material;
+use super::known::Target;
+use super::sessions::{Deed, How, Place, Session, owner, short_name};
+use crate::clients::skills::plugin_in;
+use crate::model::time::DAY_MS;
+use crate::model::{Ask, Asker, EntryKind, Offer, Via};
+use crate::text::orders::{Force, Mention, Noun, Occasion, orders};
+use crate::text::{self, pattern};
+
+/// A text that hands work to this many tools is a menu, or a plan of which any part may not apply.
+const MENU: usize = 3;
+/// After this many calls the work has gone on, even if its turn never finished.
+const GONE_ON: usize = 5;
+/// A tool that its client used within this time of a session is taken to have been there.
+const AROUND_MS: i64 = 7 * DAY_MS;
+/// These only prepare the work.
+const PREPARING_TOOLS: &str = "ToolSearch AskUserQuestion TodoWrite TaskCreate update_plan";
+/// What a complaint may say besides the tool's name.
+const NAGGING_WORDS: &str = "use try call tool mcp server skill agent please instead just";
+
+struct Candidate {
+    target: Target,
+    by: Asker,
+    from: String,
+    force: Force,
+    place: Place,
+    /// The turn that it is about.
+    turn: usize,
+    /// The person named it after the work of that turn was done another way.
+    is_complaint: bool,
+}
+
+/// An ask whose outcome is known.
+pub struct Asked {
+    pub id: String,
+    pub by: Asker,
+    pub from: String,
+    pub force: Force,
+    pub session: usize,
+    pub place: Place,
+    /// The request that opened the work.
+    pub request: u64,
+    pub was_skipped: bool,
+    /// The tool that was used for it in the end.
+    pub used: Option<String>,
+    /// The request that complained of the skip, if one did.
+    pub complaint: Option<u64>,
+    is_doubtful: bool,
+}
+
+pub fn asks(material: &Material<'_>) -> Vec<Asked> {
+    let Material { sessions, .. } = material;
+    let mut used_at: HashMap<_, Vec<i64>> = HashMap::default();
+    for session in &sessions.all {
+        let ids: BTreeSet<_> =
+            session.deeds.iter().filter(|deed| is_use(deed)).map(|deed| deed.id).collect();
+        for owner in ids.into_iter().filter_map(|id| owner(sessions.texts.get(id))) {
+            used_at
+                .entry((session.client, short_name(&owner).to_owned()))
+                .or_default()
+                .push(session.start.time);
+        }
+    }
+    let mut all = Vec::new();
+    for (index, session) in sessions.all.iter().enumerate().filter(|(_, session)| session.is_whole)
+    {
+        let was_used_nearby = |id: &str| {
+            let times = used_at.get(&(session.client, short_name(id).to_owned()));
+            times.into_iter().flatten().any(|time| (time - session.start.time).abs() <= AROUND_MS)
+        };
+        all.extend(Reading { material, index, session }.asks(&was_used_nearby));
+    }
+    // Ordinary words count as a name only where they mostly did bring the tool.
+    let mut understood: HashMap<String, (usize, usize)> = HashMap::default();
+    for asked in all.iter().filter(|asked| asked.is_doubtful) {
+        let (brought, total) = understood.entry(asked.id.clone()).or_default();
+        (*brought, *total) = (*brought + usize::from(asked.used.is_some()), *total + 1);
+    }
+    all.retain(|asked| {
+        !asked.is_doubtful
+            || matches!(understood[&asked.id], (brought @ 2.., total) if 2 * brought >= total)
+    });
+    all
+}
+
+fn is_use(deed: &Deed) -> bool {
+    matches!(deed.how, How::Called | How::Via(Via::Typed | Via::Read))
+}
+
+/// One session, being read for its asks.
+struct Reading<'a> {
+    material: &'a Material<'a>,
+    index: usize,
+    session: &'a Session,
+}
+
+impl Reading<'_> {
+    fn text(&self, id: u32) -> &str {
+        self.material.sessions.texts.get(id)
+    }
+
+    fn turn_at(&self, place: Place) -> usize {
+        self.session.turns.partition_point(|turn| turn.place <= place).saturating_sub(1)
+    }
+
+    /// What was done from `start` until the turn of this number began.
+    fn deeds(&self, start: Place, until: usize) -> impl Iterator<Item = &Deed> {
+        let end = self.session.turns.get(until).map(|turn| turn.place);
+        let later = self.session.deeds.iter().skip_while(move |deed| deed.place < start);
+        later.take_while(move |deed| end.is_none_or(|end| deed.place < end))
+    }
+
+    fn asks(&self, was_used_nearby: &dyn Fn(&str) -> bool) -> Vec<Asked> {
+        let mut candidates = [self.by_texts(), self.by_person(), self.by_rules()]
+            .into_iter()
+            .flatten()
+            .collect::<Vec<_>>();
+        candidates.retain(|candidate| self.was_on_offer(candidate, was_used_nearby));
+        let judged =
+            candidates.iter().filter_map(|it| Some((it.turn, self.judge(it, &candidates)?)));
+        let mut judged: Vec<(usize, Asked)> = judged.collect();
+        // A tool counts once in a turn, by the strongest evidence.
+        judged.sort_by_key(|(turn, it)| {
+            (*turn, it.id.clone(), !it.was_skipped, it.by, std::cmp::Reverse(it.force))
+        });
+        judged.dedup_by(|(later_turn, later), (turn, first)| {
+            later_turn == turn && later.id == first.id
+        });
+        judged.into_iter().map(|(_, asked)| asked).collect()
+    }
+
+    fn candidate(&self, target: Target, ask: &Ask, place: Place) -> Candidate {
+        let (by, from, force, turn) = (ask.by, ask.from.clone(), ask.force, self.turn_at(place));
+        Candidate { target, by, from, force, place, turn, is_complaint: false }
+    }
+
+    /// In the bodies of commands and skills, and in hooks' refusals.
+    fn by_texts(&self) -> Vec<Candidate> {
+        let mut candidates = Vec::new();
+        for asks in self.session.asks.chunk_by(|a, b| a.0 == b.0) {
+            let named = asks.iter().filter(|(_, ask)| ask.by != Asker::Instructions).filter_map(
+                |(place, ask)| {
+                    let target = self.material.known.target(&ask.mention, &ask.from)?;
+                    let is_itself = ask.by == Asker::Command
+                        && short_name(&target.id) == short_name(&ask.from)
+                        && target.id.starts_with("skill/");
+                    (!is_itself && self.holds(&ask.occasion, *place))
+                        .then(|| self.candidate(target, ask, *place))
+                },
+            );
+            let mut named: Vec<Candidate> = named.collect();
+            let ids: BTreeSet<String> = named.iter().map(|it| it.target.id.clone()).collect();
+            if asks[0].1.by != Asker::Hook {
+                named.retain(|it| ids.len() < MENU || it.force == Force::Insisted);
+            } else if ids.len() > 1 {
+                // A refusal's names are alternatives. Those of one server ask for the server.
+                let mut owners: BTreeSet<String> = ids.iter().filter_map(|id| owner(id)).collect();
+                named.truncate(usize::from(owners.len() == 1));
+                named
+                    .iter_mut()
+                    .for_each(|it| it.target.id = owners.pop_first().unwrap_or_default());
+            }
+            candidates.extend(named);
+        }
+        candidates
+    }
+
+    fn by_person(&self) -> Vec<Candidate> {
+        let Reading { material: Material { known, .. }, session, .. } = self;
+        let said = session.turns.iter().map(|turn| (turn.place, turn.text));
+        let mut candidates = Vec::new();
+        for (place, words) in said.chain(session.interjections.iter().copied()) {
+            let (words, turn) = (self.text(words), self.turn_at(place));
+            let command = pattern!(r"^[/$]([A-Za-z][A-Za-z0-9_:-]*)(?:\s|$)").captures(words);
+            let command = command.and_then(|found| {
+                let mention =
+                    Mention { name: found[1].into(), noun: Some(Noun::Skill), is_certain: false };
+                known.target(&mention, "")
+            });
+            let ordered = orders(words, |words, noun| known.spoken(words, noun)).into_iter();
+            let ordered =
+                ordered.filter(|it| it.force >= Force::Ordered && self.holds(&it.occasion, place));
+            for target in command.into_iter().chain(ordered.map(|order| order.target)) {
+                let is_typed =
+                    |deed: &Deed| deed.how == How::Via(Via::Typed) && self.serves(deed, &target.id);
+                if words.starts_with('<') || self.deeds(place, turn + 1).any(is_typed) {
+                    continue;
+                }
+                let is_own_turn = session.turns.get(turn).is_some_and(|it| it.place == place);
+                let before = turn.checked_sub(1).filter(|&before| {
+                    is_own_turn
+                        && is_complaint(words, &target.id)
+                        && self.work(session.turns[before].place, turn) > 0
+                });
+                let (by, from, force, is_complaint) =
+                    (Asker::User, String::new(), Force::Ordered, before.is_some());
+                candidates.push(Candidate {
+                    target,
+                    by,
+                    from,
+                    force,
+                    place,
+                    turn: before.unwrap_or(turn),
+                    is_complaint,
+                });
+            }
+        }
+        candidates
+    }
+
+    /// In instructions files: as the log has them, or as they already stood on disk.
+    fn by_rules(&self) -> Vec<Candidate> {
+        let Reading { material: Material { known, setups, .. }, session, .. } = self;
+        let logged =
+            session.asks.iter().map(|(_, ask)| ask).filter(|ask| ask.by == Asker::Instructions);
+        let on_disk = setups.of(session).into_iter().flat_map(|setup| &setup.rules);
+        let standing =
+            on_disk.filter(|(since, _)| *since <= session.start.time).map(|(_, ask)| ask);
+        let mut first: BTreeMap<String, Candidate> = BTreeMap::new();
+        for ask in logged.chain(standing) {
+            let (Some(target), Some(place)) =
+                (known.target(&ask.mention, ""), self.first_occasion(&ask.occasion))
+            else {
+                continue;
+            };
+            first.entry(target.id.clone()).or_insert_with(|| self.candidate(target, ask, place));
+        }
+        first.into_values().collect()
+    }
+
+    /// Whether an order that was given at this place came to apply.
+    fn holds(&self, occasion: &Occasion, place: Place) -> bool {
+        match occasion {
+            Occasion::When(_) => false,
+            Occasion::Before(step) => {
+                self.deeds(place, usize::MAX).any(|deed| self.text(deed.id) == step)
+            }
+            _ => true,
+        }
+    }
+
+    /// The start of the first turn to which a standing rule applied.
+    fn first_occasion(&self, occasion: &Occasion) -> Option<Place> {
+        let turns = &self.session.turns;
+        let turn = match occasion {
+            Occasion::Now => turns.first(),
+            Occasion::Before(name) | Occasion::InsteadOf(name) => {
+                let deed = self.session.deeds.iter().find(|deed| self.text(deed.id) == name)?;
+                turns.get(self.turn_at(deed.place))
+            }
+            Occasion::For(topic) | Occasion::When(topic) => turns.iter().find(|turn| {
+                let terms = text::terms(self.text(turn.text));
+                let shared = topic.iter().filter(|term| terms.contains(term)).count();
+                shared >= 2 && shared + 1 >= topic.len()
+            }),
+        };
+        turn.map(|turn| turn.place)
+    }
+
+    fn was_on_offer(&self, candidate: &Candidate, was_used_nearby: &dyn Fn(&str) -> bool) -> bool {
+        let (id, Material { offers, setups, catalog, .. }) = (&candidate.target.id, self.material);
+        let (offers, Some(owner)) = (&offers[self.index], owner(id)) else { return false };
+        let is_gone = self.session.offers.iter().any(|it| {
+            it.offer == Offer::Withdrawn && it.place <= candidate.place && self.text(it.id) == id
+        });
+        let was_refused = self
+            .session
+            .deeds
+            .iter()
+            .any(|it| it.how == How::CalledInVain && self.text(it.id) == id);
+        if is_gone
+            || was_refused
+            || catalog.get(id).is_some_and(|tool| !tool.is_learnt && tool.is_explicit_only())
+        {
+            return false;
+        }
+        if offers.has_listing_for(id) {
+            return offers.has(&owner)
+                && (*id == owner || self.session.offers.iter().any(|it| self.text(it.id) == id));
+        }
+        let is_shown = matches!(candidate.by, Asker::Command | Asker::Hook)
+            || offers.has(&owner)
+            || was_used_nearby(&owner);
+        is_shown && !setups.of(self.session).is_some_and(|setup| setup.found.hides(&owner))
+    }
+
+    /// Whether a deed does what asking for this id wanted. People and clients drop prefixes, call a
+    /// sub-agent a skill, and mean a program of the same name as well.
+    fn serves(&self, deed: &Deed, id: &str) -> bool {
+        let (done, wanted) = (self.text(deed.id), short_name(id));
+        let by_owner = || {
+            owner(done).is_some_and(|owner| {
+                short_name(&owner) == wanted
+                    || (id.starts_with("server/")
+                        && plugin_in(id).is_some()
+                        && plugin_in(&owner) == plugin_in(id))
+            })
+        };
+        let is_builtin = deed.how == How::Called && !done.contains('/');
+        !is_builtin && (short_name(done).eq_ignore_ascii_case(wanted) || by_owner())
+    }
+
+    /// The calls that did some work, from a place until a turn.
+    fn work(&self, start: Place, until: usize) -> usize {
+        let calls =
+            self.deeds(start, until).filter(|deed| deed.how == How::Called && deed.place > start);
+        calls.filter(|call| !text::listed(PREPARING_TOOLS, self.text(call.id))).count()
+    }
+
+    /// None if the session ended first.
+    fn judge(&self, candidate: &Candidate, all: &[Candidate]) -> Option<Asked> {
+        let Candidate { target: Target { id, is_doubtful }, by, place, turn, is_complaint, .. } =
+            candidate;
+        let turns = &self.session.turns;
+        let again = all
+            .iter()
+            .filter(|other| other.target.id == *id && other.turn > *turn)
+            .map(|other| other.turn);
+        // The next turn is in time, and so is any later one if nobody had to ask again.
+        let (start, until) = match by {
+            Asker::Hook => (*place, turn + 2),
+            _ => (self.session.start, again.min().map_or(usize::MAX, |again| again.max(turn + 2))),
+        };
+        // A hook may name a tool that its server has since renamed.
+        let wanted = owner(id).filter(|_| *by == Asker::Hook).unwrap_or(id.clone());
+        let first = self.deeds(start, until).find(|deed| self.serves(deed, &wanted));
+        let was_skipped = first.is_none_or(|deed| *is_complaint && deed.place > *place);
+        let work = self.work(*place, turn + 2);
+        let has_gone_on = work >= GONE_ON
+            || (work > 0 && turns.iter().skip(*turn).take(2).any(|it| it.is_finished));
+        let is_skill = EntryKind::of_skill_or_agent(id).is_some();
+        let used =
+            first.filter(|deed| is_use(deed) || is_skill).map(|deed| self.text(deed.id).to_owned());
+        (!was_skipped || has_gone_on || *is_complaint).then_some(Asked {
+            id: id.clone(),
+            by: *by,
+            from: candidate.from.clone(),
+            force: candidate.force,
+            session: self.index,
+            place: *place,
+            request: turns.iter().take(turn + 1).rfind(|it| !it.is_follow_up).or(turns.first())?.id,
+            was_skipped,
+            used,
+            complaint: is_complaint.then(|| turns[turn + 1].id),
+            is_doubtful: *is_doubtful,
+        })
+    }
+}
+
+/// Whether the words do no more than tell the agent what it should have used.
+fn is_complaint(words: &str, id: &str) -> bool {
+    let (name, said) = (text::words(id), text::words(words));
+    let is_spare = |word: &String| {
+        name.contains(word) || text::is_stop_word(word) || text::listed(NAGGING_WORDS, word)
+    };
+    text::is_correction(words)
+        || (said.iter().any(|word| word == "use") && said.iter().all(is_spare))
+}

@@ -1,0 +1,160 @@
+//! What keeps failing: calls and hooks, grouped by what their errors say.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::sessions::{How, Mishap, Problem};
+use super::{Material, Sample};
+use crate::clients::Client;
+use crate::model::named_enum;
+use crate::scavenger::kind_of_target;
+use crate::text::pattern;
+
+/// Messages that begin with this many equal words are one. The rest often quotes the call.
+const TELLING_WORDS: usize = 5;
+const MOST_GROUPS: usize = 50;
+
+named_enum! {
+    Cause {
+        /// A skill or a sub-agent that the client does not have.
+        MissingTool = "missing_tool",
+        MissingProgram = "missing_program",
+        /// A program refuses the arguments that it keeps being given.
+        WrongUsage = "wrong_usage",
+        HookRefusal = "hook_refusal",
+        BrokenHook = "broken_hook",
+        /// Nothing in the set-up is known to be at fault, as when a test fails.
+        Other = "other",
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Failure {
+    /// For a broken hook, its event.
+    pub tool: String,
+    pub message: String,
+    pub sessions: usize,
+    pub cause: Cause,
+    /// The id of what is missing, or the name of the program or the hook.
+    pub subject: Option<String>,
+    /// The latest one.
+    pub sample: Sample,
+    pub client: Client,
+    /// It happened in one of the latest sessions, and what was missing has not turned up since.
+    pub is_current: bool,
+}
+
+/// Whether the error of a call to a skill or a sub-agent says that there is none of that name.
+pub fn says_missing(message: &str) -> bool {
+    pattern!(
+        r"(?i)^unknown (?:skill|agent|slash)|^(?:sub)?agent\b.* not found|^params/name must be"
+    )
+    .is_match(message)
+}
+
+/// The calls, and the hooks, that failed alike in two sessions or more; the commonest first.
+pub fn failures(material: &Material<'_>) -> (Vec<Failure>, Vec<Failure>) {
+    let texts = &material.sessions.texts;
+    let mut groups: BTreeMap<_, Vec<(usize, &Problem)>> = BTreeMap::new();
+    for (index, session) in material.sessions.all.iter().enumerate() {
+        for problem in &session.problems {
+            let (tool, message) = (texts.get(problem.tool), texts.get(problem.message));
+            let (cause, subject) = cause(problem.mishap, tool, message, texts.get(problem.subject));
+            let opening: Vec<&str> = message.split(' ').take(TELLING_WORDS).collect();
+            let key = match cause {
+                // One hook may run on many events, and shells word a missing program in many ways.
+                Cause::BrokenHook => ("", opening),
+                Cause::MissingProgram => (tool, Vec::new()),
+                _ => (tool, opening),
+            };
+            groups.entry((cause, subject, key)).or_default().push((index, problem));
+        }
+    }
+    let groups = groups
+        .into_iter()
+        .filter_map(|((cause, subject, _), problems)| group(material, cause, subject, &problems));
+    let mut all: Vec<Failure> = groups.collect();
+    all.sort_by_key(|failure| Reverse(failure.sessions));
+    all.truncate(MOST_GROUPS);
+    all.into_iter().partition(|failure| failure.cause != Cause::BrokenHook)
+}
+
+fn cause(mishap: Mishap, tool: &str, message: &str, subject: &str) -> (Cause, Option<String>) {
+    let missing = pattern!(
+        r"command not found: ([^ ]+)$|([^ :]+): (?:command not found|bad interpreter)",
+        r"|^['‘]?([A-Za-z0-9_-]+(?:\.(?:sh|py|m?js))?)['’]?: (?:not found|No such file or directory)$"
+    );
+    let program = missing.captures(message).and_then(|found| found.iter().skip(1).flatten().next());
+    let program = program.map(|name| name.as_str().to_owned());
+    let named = Some(subject.to_owned()).filter(|name| !name.is_empty());
+    let misuse = pattern!(
+        r"(?i)\b(?:unknown|invalid|unrecognized|illegal|unexpected) (?:option|flag|argument|command|subcommand)"
+    );
+    match (mishap, kind_of_target(tool)) {
+        (Mishap::Refusal, _) => (Cause::HookRefusal, named),
+        (Mishap::BrokenHook, _) => (Cause::BrokenHook, program.or(named)),
+        (_, Some(kind)) if says_missing(message) => {
+            (Cause::MissingTool, Some(format!("{kind}/{subject}")))
+        }
+        _ if tool.contains('/') => (Cause::Other, None),
+        _ if program.is_some() => (Cause::MissingProgram, program),
+        _ if misuse.is_match(message) => (Cause::WrongUsage, None),
+        _ => (Cause::Other, None),
+    }
+}
+
+fn group(
+    material: &Material<'_>,
+    cause: Cause,
+    subject: Option<String>,
+    problems: &[(usize, &Problem)],
+) -> Option<Failure> {
+    let Material { sessions, offers, setups, .. } = material;
+    let count = problems.iter().map(|&(index, _)| index).collect::<BTreeSet<_>>().len();
+    let &(index, last) = problems
+        .iter()
+        .max_by_key(|(index, problem)| (*index, problem.place))
+        .filter(|_| count >= 2)?;
+    let words: Vec<&str> = sessions.texts.get(last.message).split(' ').collect();
+    let shared = problems.iter().map(|(_, other)| {
+        sessions
+            .texts
+            .get(other.message)
+            .split(' ')
+            .zip(&words)
+            .take_while(|(a, b)| a == *b)
+            .count()
+    });
+    let message = match shared.min()? {
+        shared if (TELLING_WORDS..words.len()).contains(&shared) => {
+            format!("{} …", words[..shared].join(" "))
+        }
+        _ => words.join(" "),
+    };
+    let has_turned_up =
+        subject.as_ref().filter(|_| cause == Cause::MissingTool).is_some_and(|id| {
+            let was_called = |later: usize| {
+                sessions.all[later]
+                    .deeds
+                    .iter()
+                    .any(|it| it.how == How::Called && sessions.texts.get(it.id) == id)
+            };
+            let setup = setups.of(&sessions.all[index]);
+            (index + 1..offers.len()).any(|later| offers[later].has(id) || was_called(later))
+                || setup
+                    .is_some_and(|setup| setup.offered.iter().any(|standing| standing.id == *id))
+        });
+    Some(Failure {
+        tool: sessions.texts.get(last.tool).into(),
+        message,
+        sessions: count,
+        cause,
+        subject,
+        sample: material.sample(last.place),
+        client: sessions.all[index].client,
+        is_current: material.is_latest(index) && !has_turned_up,
+    })
+}

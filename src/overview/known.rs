@@ -1,0 +1,164 @@
+//! The skills, sub-agents, servers and tools that are known to exist, and the names that they go by.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use foldhash::HashSet;
+
+use super::sessions::{How, Sessions, owner, short_name};
+use super::setups::Setups;
+use crate::catalog::{Catalog, skill_id};
+use crate::clients::skills::plugin_in;
+use crate::model::{EntryKind, Via};
+use crate::scavenger::split_mcp_name;
+use crate::text::orders::{Mention, Noun, Word, noun_after};
+
+/// The most words that a name is spoken in.
+const LONGEST_NAME: usize = 4;
+/// A first word that this many skills share is their maker's, and people leave it out.
+const FAMILY: usize = 3;
+
+/// What a text is taken to name.
+#[derive(Clone)]
+pub struct Target {
+    pub id: String,
+    /// The words may be meant in their ordinary sense: "use git", "run the code review".
+    pub is_doubtful: bool,
+}
+
+#[derive(Default)]
+pub struct Known {
+    /// The ids that a listing, a file or the catalog gives.
+    established: HashSet<String>,
+    /// Those and the ones that were used, by each name in lower case.
+    by_name: BTreeMap<String, BTreeSet<String>>,
+}
+
+impl Known {
+    pub fn new(sessions: &Sessions, setups: &Setups, catalog: &Catalog) -> Known {
+        let listed: HashSet<_> =
+            sessions.all.iter().flat_map(|it| &it.offers).map(|it| it.id).collect();
+        let mut established: HashSet<String> =
+            listed.iter().map(|&id| sessions.texts.get(id).into()).collect();
+        for (_, setup) in &setups.all {
+            established.extend(setup.found.installed.keys().cloned());
+            established.extend(setup.offered.iter().map(|standing| standing.id.clone()));
+        }
+        established.extend(
+            catalog.tools.iter().filter(|tool| !tool.is_learnt).map(|tool| tool.id.clone()),
+        );
+        let mut known = Known { established, by_name: BTreeMap::new() };
+        let deeds = sessions.all.iter().flat_map(|session| &session.deeds);
+        let used: HashSet<_> = deeds
+            .filter(|deed| matches!(deed.how, How::Called | How::Via(Via::Typed)))
+            .map(|deed| deed.id)
+            .collect();
+        let used =
+            used.into_iter().filter_map(|id| known.id_of_use(sessions.texts.get(id), How::Called));
+        let mut ids: BTreeSet<String> = used.chain(known.established.iter().cloned()).collect();
+        ids.extend(ids.iter().filter_map(|id| owner(id)).collect::<Vec<_>>());
+        ids.retain(|id| id.contains('/'));
+        let mut families: BTreeMap<&str, usize> = BTreeMap::new();
+        for (first, _) in ids.iter().filter_map(|id| short_name(id).split_once('-')) {
+            *families.entry(first).or_default() += 1;
+        }
+        for id in &ids {
+            let (kind, name) = id.split_once('/').unwrap_or_default();
+            let mut names = vec![name, short_name(id)];
+            if kind == "server" {
+                names.extend(plugin_in(id).into_iter().chain(name.rsplit('_').next()));
+            }
+            let tail = short_name(id).split_once('-');
+            let tail = tail.filter(|(first, rest)| families[first] >= FAMILY && rest.contains('-'));
+            for name in names.into_iter().chain(tail.map(|(_, rest)| rest)) {
+                known.by_name.entry(name.to_lowercase()).or_default().insert(id.clone());
+            }
+        }
+        known
+    }
+
+    /// The id that a use counts for. A file that was read may be of a skill that nobody has installed.
+    pub fn id_of_use(&self, id: &str, how: How) -> Option<String> {
+        let Some(kind) = EntryKind::of_skill_or_agent(id) else { return Some(id.into()) };
+        let name = &id[kind.name().len() + 1..];
+        let is_certain = matches!(how, How::Called | How::CalledInVain | How::Via(Via::Typed));
+        let is_used = || self.by_name.get(&name.to_lowercase()).is_some_and(|ids| ids.contains(id));
+        skill_id(kind, name, |id| self.established.contains(id))
+            .or_else(|| (is_certain || is_used()).then(|| id.into()))
+    }
+
+    /// The one that a name means. Where several have it, one of the `plugin` comes first.
+    fn named(&self, name: &str, noun: Option<Noun>, plugin: Option<&str>) -> Option<String> {
+        if let Some((server, tool)) = split_mcp_name(name) {
+            let server = self.named(server, Some(Noun::Server), None);
+            let server = server.as_ref().and_then(|id| id.strip_prefix("server/"))?;
+            return Some(format!("{server}/{tool}"));
+        }
+        let name = name.strip_prefix("mcp__").unwrap_or(name);
+        let fits = |id: &&String| match (noun, EntryKind::of_skill_or_agent(id)) {
+            (Some(Noun::Server), _) => id.starts_with("server/"),
+            (Some(Noun::Skill | Noun::Agent), kind) => kind.is_some(),
+            _ => true,
+        };
+        let candidates = self.by_name.get(&name.to_lowercase())?.iter().filter(fits);
+        let best = candidates.min_by_key(|id| {
+            let (kind, whole) = id.split_once('/').unwrap_or_default();
+            let is_of_its_kind = noun.is_some_and(|noun| noun.name() == kind);
+            (
+                plugin.is_none() || plugin_in(id) != plugin,
+                !is_of_its_kind,
+                !whole.eq_ignore_ascii_case(name),
+            )
+        });
+        best.cloned()
+    }
+
+    /// What a stored mention names. `from` is the command that has it.
+    pub fn target(&self, mention: &Mention, from: &str) -> Option<Target> {
+        let Mention { name, noun, is_certain } = mention;
+        let plugin = from.split_once(':').map(|(plugin, _)| plugin);
+        let is_compound = name.contains(['-', ':', '_']);
+        if let Some(id) = self.named(name, *noun, plugin) {
+            return Some(Target { id, is_doubtful: noun.is_none() && !is_compound });
+        }
+        // Where logs list nothing, being asked for by a plain name is all that shows a tool.
+        let id = match (noun, split_mcp_name(name)) {
+            (_, Some((server, tool))) => format!("{server}/{tool}"),
+            (Some(noun @ (Noun::Skill | Noun::Agent)), _) if *is_certain => {
+                format!("{noun}/{name}")
+            }
+            _ => return None,
+        };
+        Some(Target { id, is_doubtful: false })
+    }
+
+    /// The known name that a person's words open with, and how many words it takes.
+    pub fn spoken(&self, words: &[Word], noun_before: Option<Noun>) -> Option<(usize, Target)> {
+        let unbroken = 1 + words[1..]
+            .iter()
+            .take(LONGEST_NAME - 1)
+            .take_while(|word| !word.opens_clause)
+            .count();
+        let of_length = |length: usize| {
+            let name: Vec<&str> =
+                words[..length].iter().map(|word| word.written.as_str()).collect();
+            let noun = words[0].prefix.or(noun_after(words, length)).or(noun_before);
+            let id = ["-", "_"].iter().find_map(|joint| self.named(&name.join(joint), noun, None));
+            let id = id.or_else(|| {
+                self.server_beginning(name[0]).filter(|_| length == 1 && noun == Some(Noun::Server))
+            })?;
+            let is_doubtful = noun.is_none() && !(length == 1 && words[0].is_compound());
+            Some((length, Target { id, is_doubtful }))
+        };
+        (1..=unbroken).rev().find_map(of_length)
+    }
+
+    /// The only server whose name begins with this word: "the chrome mcp".
+    fn server_beginning(&self, word: &str) -> Option<String> {
+        let start = format!("{}-", word.to_lowercase());
+        let named =
+            self.by_name.range(start.clone()..).take_while(|(name, _)| name.starts_with(&start));
+        let mut servers: BTreeSet<&String> =
+            named.flat_map(|(_, ids)| ids).filter(|id| id.starts_with("server/")).collect();
+        servers.pop_first().filter(|_| servers.is_empty()).cloned()
+    }
+}

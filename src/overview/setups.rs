@@ -1,0 +1,130 @@
+//! What this user's clients have on disk, in each project that their sessions ran in.
+
+use std::path::{Path, PathBuf};
+
+use foldhash::HashMap;
+
+use super::sessions::{Session, Sessions};
+use crate::clients::Client;
+use crate::clients::servers::{self, Others};
+use crate::clients::skills::{Finder, Found, Reach};
+use crate::model::Ask;
+use crate::teacher::history::TextId;
+use crate::workspace::{Workspace, files};
+
+/// Something that a client has had since its file was last changed, and perhaps not before.
+pub struct Standing {
+    pub id: String,
+    pub since: i64,
+    /// Of its name and description; zero for a server.
+    pub tokens: u32,
+    pub plugin: Option<String>,
+}
+
+/// What one client has in one project.
+#[derive(Default)]
+pub struct Setup {
+    pub project: Option<PathBuf>,
+    pub found: Found,
+    /// The skills, sub-agents and servers that its model is offered.
+    pub offered: Vec<Standing>,
+    /// The rules of its instructions files, each with the time that its file was last changed.
+    pub rules: Vec<(i64, Ask)>,
+}
+
+#[derive(Default)]
+pub struct Setups {
+    pub all: Vec<(Client, Setup)>,
+    by_project: HashMap<(Client, TextId), usize>,
+}
+
+fn changed(file: &Path) -> i64 {
+    let nanoseconds = file.metadata().map_or(u64::MAX, |it| files::stamp(0, it.modified()).1);
+    (nanoseconds / 1_000_000) as i64
+}
+
+impl Setups {
+    /// Only for sessions in this user's own folders of transcripts: the disk says nothing of others'.
+    pub fn read(workspace: &Workspace, sessions: &Sessions) -> Setups {
+        let (mut setups, mut finder) = (Setups::default(), Finder::default());
+        let mut position = |client: Client, project: Option<PathBuf>| {
+            let known = setups
+                .all
+                .iter()
+                .position(|(its, setup)| (*its, &setup.project) == (client, &project));
+            known.unwrap_or_else(|| {
+                setups.all.push((client, Setup::read(workspace, &mut finder, client, project)));
+                setups.all.len() - 1
+            })
+        };
+        for client in Client::WITH_HOOKS {
+            let folders = client.real_transcripts();
+            if workspace.settings.scavenge.clients {
+                position(client, None);
+            }
+            for session in sessions.all.iter().filter(|session| session.client == client) {
+                let log = workspace.root.join(sessions.texts.get(session.start.source));
+                if folders.iter().any(|folder| log.starts_with(folder)) {
+                    setups.by_project.entry((client, session.project)).or_insert_with(|| {
+                        position(client, project_folder(sessions.texts.get(session.project), &log))
+                    });
+                }
+            }
+        }
+        setups
+    }
+
+    pub fn of(&self, session: &Session) -> Option<&Setup> {
+        self.by_project.get(&(session.client, session.project)).map(|&at| &self.all[at].1)
+    }
+}
+
+/// The folder of a session's project, if it is still there.
+fn project_folder(logged: &str, log: &Path) -> Option<PathBuf> {
+    // Gemini CLI logs a hash, and keeps the folder's name beside its chats.
+    let noted =
+        || log.ancestors().take(4).find_map(|it| files::read_text(&it.join(".project_root")).ok());
+    let folder = if Path::new(logged).is_absolute() { logged.into() } else { noted()? };
+    Some(PathBuf::from(folder.trim())).filter(|folder| folder.is_dir())
+}
+
+impl Setup {
+    fn read(
+        workspace: &Workspace,
+        finder: &mut Finder,
+        client: Client,
+        project: Option<PathBuf>,
+    ) -> Setup {
+        let mut found = finder.find(client, project.as_deref());
+        let tokenizer = workspace.settings.compress.tokenizer;
+        let listed = found.installed.values().filter(|it| it.reach == Reach::Offered);
+        let mut offered: Vec<Standing> = listed
+            .map(|it| Standing {
+                id: it.id(),
+                since: changed(&it.file),
+                tokens: tokenizer.count(&format!("- {}: {}\n", it.name, it.description)) as u32,
+                plugin: it.plugin.clone(),
+            })
+            .collect();
+        let here = project.clone().unwrap_or_else(|| client.folder());
+        for server in servers::of(client, &here, Others::None, workspace) {
+            let id = format!("server/{}", server.catalog_name(workspace));
+            offered.retain(|standing| standing.id != id);
+            if server.is_enabled {
+                found.hidden.remove(&id);
+                let plugin = server.plugin.map(|(name, _)| name);
+                offered.push(Standing { id, since: changed(&server.file), tokens: 0, plugin });
+            } else {
+                found.hidden.insert(id);
+            }
+        }
+        let mut rules = Vec::new();
+        for file in client.instructions_files(project.as_deref()) {
+            let (content, since) = (files::read_text(&file).unwrap_or_default(), changed(&file));
+            rules.extend(
+                Ask::of_instructions(&file.to_string_lossy(), &content).map(|ask| (since, ask)),
+            );
+        }
+        Setup { project, found, offered, rules }
+    }
+}

@@ -1,0 +1,203 @@
+//! The overview of a person's history in words, for every form of the report.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use super::terminal::{Depth, first};
+use crate::clients::abbreviated;
+use crate::model::Asker;
+use crate::overview::{Bill, Cause, Failure, Overview, Part, Prospect, Sample, Skipped, Unused};
+use crate::text::{self, count, thousands};
+
+pub const BILL: &str = "What a session pays before you type";
+pub const UNUSED: &str = "Never used";
+pub const SKIPPED: &str = "Asked for and skipped";
+/// How many entries one line names.
+const NAMED: usize = 3;
+
+/// Whether the places in the logs are given. They name the person's folders.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Places {
+    Shown,
+    Withheld,
+}
+
+fn place(sample: &Sample) -> String {
+    format!("  {}:{}", abbreviated(Path::new(&sample.source)), sample.line)
+}
+
+/// The parts, the dearest first.
+pub fn parts(parts: &BTreeMap<Part, u64>) -> Vec<(Part, u64)> {
+    let mut parts: Vec<_> = parts.iter().map(|(part, tokens)| (*part, *tokens)).collect();
+    parts.sort_by_key(|&(_, tokens)| Reverse(tokens));
+    parts
+}
+
+fn of_client(bill: &Bill, named: usize) -> Vec<String> {
+    let client = bill.client.title();
+    if bill.parts.is_empty() {
+        return vec![format!(
+            "{client}: not known, because these logs do not record what was listed."
+        )];
+    }
+    let parts = parts(&bill.parts).into_iter();
+    let parts: Vec<String> =
+        parts.map(|(part, tokens)| format!("{} {}", part.in_words(), thousands(tokens))).collect();
+    let dearest = bill.dearest.iter().take(named);
+    let dearest: Vec<String> =
+        dearest.map(|cost| format!("{} ({})", cost.id, thousands(cost.tokens))).collect();
+    let dearest = if dearest.is_empty() {
+        String::new()
+    } else {
+        format!(", most for {}", text::series(&dearest, named))
+    };
+    vec![
+        format!("{client}, median tokens: {}.", parts.join(", ")),
+        format!(
+            "The newest session paid {}{dearest}.",
+            thousands(bill.newest.values().sum::<u64>())
+        ),
+    ]
+}
+
+pub fn bill(overview: &Overview, depth: Depth) -> Vec<String> {
+    let named = if depth == Depth::ALL { usize::MAX } else { NAMED };
+    let mut lines: Vec<String> =
+        overview.bill.iter().flat_map(|bill| of_client(bill, named)).collect();
+    let results = overview.results.iter().take(named);
+    let results: Vec<String> =
+        results.map(|it| format!("{} ({})", it.tool, roughly(it.tokens))).collect();
+    lines.extend((!results.is_empty()).then(|| {
+        format!(
+            "Later come results, in all the most tokens from {}.",
+            text::series(&results, named)
+        )
+    }));
+    lines
+}
+
+/// An estimate, to two figures.
+fn roughly(number: u64) -> String {
+    let unit = 10_u64.pow(number.max(10).ilog10() - 1);
+    format!("about {}", thousands((number + unit / 2) / unit * unit))
+}
+
+/// "2 skills and 1 server".
+pub fn kinds(unused: &[&Unused]) -> String {
+    let kinds = [("skill/", "skill"), ("agent/", "sub-agent"), ("server/", "server")];
+    let numbers = kinds
+        .map(|(start, noun)| (unused.iter().filter(|it| it.id.starts_with(start)).count(), noun));
+    let present = numbers.iter().filter(|(number, _)| *number > 0);
+    text::series(
+        &present.map(|(number, noun)| count(number, noun)).collect::<Vec<_>>(),
+        kinds.len(),
+    )
+}
+
+pub fn tokens(unused: &[&Unused]) -> u32 {
+    unused.iter().map(|it| it.tokens).sum()
+}
+
+pub fn unused(overview: &Overview, depth: Depth) -> Vec<String> {
+    let (gone, present): (Vec<&Unused>, Vec<&Unused>) =
+        overview.unused.iter().partition(|it| it.prospect == Prospect::Gone);
+    let mut groups: BTreeMap<String, Vec<&Unused>> = BTreeMap::new();
+    for &unused in &present {
+        let group = match (&unused.plugin, unused.id.starts_with("server/")) {
+            (Some(plugin), _) => format!("plugin {plugin}"),
+            _ if unused.client.bundles(&unused.id) && unused.prospect == Prospect::NotTheUsers => {
+                format!("{}'s own", unused.client.title())
+            }
+            (None, true) => format!("server {}", unused.name),
+            (None, false) => "in no plugin".into(),
+        };
+        groups.entry(group).or_default().push(unused);
+    }
+    let mut groups: Vec<_> = groups.into_iter().collect();
+    groups.sort_by_key(|(_, unused)| Reverse(tokens(unused)));
+    let cost = |unused: &[&Unused]| match tokens(unused) {
+        0 => String::new(),
+        tokens => format!(", {} a session", count(tokens, "token")),
+    };
+    let each = |unused: &&Unused| {
+        format!(
+            "  {}: on offer in {}, {}",
+            unused.id,
+            count(unused.offered_sessions, "session"),
+            count(unused.tokens, "token")
+        )
+    };
+    let is_whole = depth == Depth::ALL;
+    let mut lines = Vec::from_iter(
+        (!present.is_empty())
+            .then(|| format!("Still on offer: {}{}.", kinds(&present), cost(&present))),
+    );
+    lines.extend(first(groups, depth, |(group, unused)| {
+        let what = if group.starts_with("server ") {
+            String::new()
+        } else {
+            format!(": {}", kinds(&unused))
+        };
+        let heading = format!("- {group}{what}{}", cost(&unused));
+        [heading].into_iter().chain(unused.iter().filter(|_| is_whole).map(each)).collect()
+    }));
+    if is_whole && !gone.is_empty() {
+        lines.push(format!("- no longer on offer: {}", kinds(&gone)));
+        lines.extend(gone.iter().map(each));
+    }
+    lines
+}
+
+pub fn asker(skipped: &Skipped) -> String {
+    match (skipped.asked_by, &skipped.asked_in) {
+        (Asker::Command, Some(command)) => format!("/{command}"),
+        (Asker::Command, None) => "a command".into(),
+        (Asker::Hook, Some(hook)) => format!("the hook {hook}"),
+        (Asker::Hook, None) => "a hook".into(),
+        (Asker::Instructions, file) => file.as_deref().unwrap_or("an instructions file").into(),
+        (Asker::User, _) => "you".into(),
+    }
+}
+
+/// For what has not happened in the latest sessions.
+fn lately(is_current: bool, last: Option<&Sample>) -> String {
+    last.filter(|_| !is_current)
+        .map_or(String::new(), |last| format!(" (last on {})", last.time.date_naive()))
+}
+
+pub fn skipped(overview: &Overview, depth: Depth, places: Places) -> Vec<String> {
+    first(overview.skipped.iter().enumerate(), depth, |(index, skipped)| {
+        let line = format!(
+            "- {}: skipped {} of {}, asked by {}{}",
+            skipped.id,
+            skipped.skipped,
+            count(skipped.asked, "time"),
+            asker(skipped),
+            lately(skipped.is_current, skipped.samples.first())
+        );
+        let shown = if depth == Depth::ALL { usize::MAX } else { usize::from(index == 0) };
+        let samples = skipped.samples.iter().filter(|_| places == Places::Shown).take(shown);
+        [line].into_iter().chain(samples.map(place)).collect()
+    })
+}
+
+pub fn failures(overview: &Overview, depth: Depth, places: Places) -> Vec<String> {
+    let mut all: Vec<&Failure> = overview.failures.iter().chain(&overview.broken_hooks).collect();
+    all.sort_by_key(|failure| Reverse(failure.sessions));
+    first(all, depth, |failure| {
+        let what = match failure.cause {
+            Cause::BrokenHook => "a hook".into(),
+            Cause::HookRefusal => format!("{}, refused by a hook", failure.tool),
+            _ => failure.tool.clone(),
+        };
+        let last = lately(failure.is_current, Some(&failure.sample));
+        let line = format!(
+            "- {what}, in {}{last}: {}",
+            count(failure.sessions, "session"),
+            failure.message
+        );
+        let has_place = depth == Depth::ALL && places == Places::Shown;
+        [line].into_iter().chain(has_place.then(|| place(&failure.sample))).collect()
+    })
+}

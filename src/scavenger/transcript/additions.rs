@@ -1,0 +1,181 @@
+//! What a client adds to a conversation: listings, expanded commands, instructions and hooks' words.
+//! Of a body, an instructions file or a hook's text, only the size and the names asked for are kept.
+
+use super::{LONGEST_DEFINITION, Remark, Transcript, offer_id};
+use crate::model::{Ask, Asker, EntryKind, Kind, Offer, Outcome, Via, key};
+use crate::scavenger::call::{Arguments, Name};
+use crate::scavenger::cause::{self, Refusal};
+use crate::scavenger::listing::{self, Entry};
+use crate::text::orders::{Force, Mention, Noun, Occasion, orders};
+use crate::text::{self, pattern, shell};
+
+const READING_PROGRAMS: &str = "cat sed head tail nl bat less more awk type get-content";
+/// Bytes of a name that are kept.
+const LONGEST_NAME: usize = 200;
+
+fn named(kind: EntryKind, name: &str) -> Name {
+    let name = text::redact_within(name.trim().trim_start_matches('/'), LONGEST_NAME);
+    Name::on_server(kind.name(), &name)
+}
+
+impl Transcript {
+    /// A skill or a sub-agent in a listing.
+    pub fn list(&mut self, kind: EntryKind, entry: &Entry<'_>) {
+        self.aliases.extend(entry.alias.map(|alias| (alias.to_owned(), entry.name.to_owned())));
+        if let Some(remark) = self.offer(named(kind, entry.name), Offer::Listed) {
+            remark.text = text::redact_within(entry.description, LONGEST_DEFINITION).into_owned();
+            remark.paid_for = entry.whole.into();
+        }
+    }
+
+    pub fn withdraw(&mut self, kind: EntryKind, name: &str) {
+        self.offer(named(kind, name), Offer::Withdrawn);
+    }
+
+    /// What a server tells the model about itself. `name` is as the user's settings have it.
+    pub fn server_instructions(&mut self, name: &str, instructions: &str) {
+        let server = pattern!(r"[^A-Za-z0-9_-]").replace_all(name, "_");
+        let id = offer_id(&self.place.origin.session, &server, "", Offer::Listed);
+        if let Some(remark) = self.remark(id, Kind::Offer, Name::on_server(&server, "")) {
+            (remark.offer, remark.text) = (Some(Offer::Listed), text::redact(name).into());
+            remark.paid_for = instructions.into();
+        }
+    }
+
+    /// What a hook added as the session began.
+    pub fn opening_context(&mut self, context: &str) {
+        let is_opening = self.replies.is_empty() && self.calls.is_empty() && !context.is_empty();
+        let id = key(&[b"hook", self.place.origin.session.as_bytes(), context.as_bytes()]);
+        let name = Name::in_client("SessionStart");
+        if let Some(remark) = is_opening.then(|| self.remark(id, Kind::Hook, name)).flatten() {
+            (remark.outcome, remark.paid_for) = (Some(Outcome::Success), context.into());
+        }
+    }
+
+    /// A hook whose own command failed. One row stands for all such failures in the session.
+    pub fn hook_failed(&mut self, event: &str, command: &str, error: &str) {
+        let message = cause::of_output(error);
+        let id = key(&[b"broken hook", self.place.origin.session.as_bytes(), message.as_bytes()]);
+        let name = Name::in_client(event);
+        if let Some(remark) =
+            (!message.is_empty()).then(|| self.remark(id, Kind::Hook, name)).flatten()
+        {
+            (remark.outcome, remark.message) = (Some(Outcome::Failure), message);
+            remark.text = cause::program_in(command).into();
+        }
+    }
+
+    /// Notes it if a call's result shows that a hook turned the call away.
+    pub fn note_refusal(&mut self, handle: u64, result: &str) {
+        let Some(refusal) = Refusal::marked(result).or_else(|| Refusal::unmarked(result)) else {
+            return;
+        };
+        self.refused.insert(handle);
+        let call = self.calls.iter().rfind(|call| call.handle == handle);
+        let (id, name) =
+            call.map_or((handle, Name::default()), |call| (call.id, call.name.clone()));
+        let id = key(&[b"refusal", &id.to_le_bytes()]);
+        if let Some(remark) = self.remark(id, Kind::Hook, name) {
+            (remark.outcome, remark.message) = (Some(Outcome::Denied), refusal.message());
+            remark.text = refusal.hook.into();
+        }
+        // Whatever a refusal names is the way on, even among alternatives.
+        let served = pattern!(r"mcp__[A-Za-z0-9_-]+").find_iter(refusal.reason).map(|name| {
+            Mention { name: name.as_str().into(), noun: Some(Noun::Tool), is_certain: true }
+        });
+        let ordered =
+            orders(refusal.reason, Mention::opening).into_iter().map(|order| order.target);
+        for mention in served.chain(ordered) {
+            let (force, occasion, from) = (Force::Ordered, Occasion::Now, refusal.hook.into());
+            self.ask(id, &Ask { by: Asker::Hook, from, mention, force, occasion });
+        }
+    }
+
+    /// Whether the call with this handle runs a shell command.
+    pub fn is_shell_call(&self, handle: u64) -> bool {
+        let call = self.calls.iter().rfind(|call| call.handle == handle);
+        call.is_some_and(|call| !call.arguments.command.is_empty())
+    }
+
+    /// The skill that the call with this handle loads.
+    pub fn skill_of_call(&self, handle: u64) -> Option<String> {
+        Some(self.calls.iter().rfind(|call| call.handle == handle)?.arguments.target.clone())
+    }
+
+    /// The text that a command or a skill expands to. `within` is an id of the record that has it.
+    pub fn body(&mut self, within: u64, command: &str, body: &str) {
+        // What follows is the caller's own words.
+        let body = body.split("\nARGUMENTS:").next().unwrap_or(body);
+        for order in orders(body, Mention::opening) {
+            let occasion = match order.occasion {
+                Occasion::When(_) => continue,
+                step @ Occasion::Before(_) => step,
+                _ => Occasion::Now,
+            };
+            let (from, mention) = (named(EntryKind::Skill, command).tool, order.target);
+            self.ask(
+                within,
+                &Ask { by: Asker::Command, from, mention, force: order.force, occasion },
+            );
+        }
+    }
+
+    /// An instructions file, such as `CLAUDE.md`, as the model was given it.
+    pub fn instructions(&mut self, path: &str, content: &str) {
+        let within = key(&[self.place.origin.session.as_bytes(), path.as_bytes()]);
+        Ask::of_instructions(path, content).for_each(|ask| self.ask(within, &ask));
+    }
+
+    fn ask(&mut self, within: u64, ask: &Ask) {
+        let detail = serde_json::to_string(ask).unwrap_or_default();
+        let id = key(&[b"ask", &within.to_le_bytes(), detail.as_bytes()]);
+        if text::redact(&ask.mention.name) == ask.mention.name
+            && let Some(remark) = self.remark(id, Kind::Ask, Name::default())
+        {
+            remark.text = detail;
+        }
+    }
+
+    /// A use that is no call. `within` is an id of the record that shows it.
+    pub fn used(&mut self, within: u64, kind: EntryKind, name: &str, via: Via) {
+        let name = named(kind, self.aliases.get(name).map_or(name, String::as_str));
+        let id =
+            key(&[b"use", &within.to_le_bytes(), name.server.as_bytes(), name.tool.as_bytes()]);
+        if let Some(Remark { text, .. }) = self.remark(id, Kind::Use, name) {
+            *text = via.name().into();
+        }
+    }
+
+    /// What a call to one of the client's own tools does with skills, sub-agents and servers.
+    pub(super) fn note_uses(&mut self, call: u64, arguments: &mut Arguments) {
+        if let Some(listed) = self.aliases.get(&arguments.target) {
+            arguments.target = listed.clone();
+        }
+        let (read, command) = (&arguments.read_path, &arguments.command);
+        let mut uses: Vec<(EntryKind, String, Via)> = Vec::new();
+        uses.extend(listing::skills_in(read).map(|name| (EntryKind::Skill, name, Via::Read)));
+        if command.contains("SKILL.md") {
+            let stages = shell::pipelines(command).into_iter().flatten().filter(|stage| {
+                text::listed(READING_PROGRAMS, &stage.program().to_lowercase())
+                    && !stage.writes_file
+                    && !stage.words.iter().any(|word| word.starts_with("-i"))
+            });
+            let read = stages.flat_map(|stage| stage.words).collect::<Vec<_>>().join(" ");
+            uses.extend(listing::skills_in(&read).map(|name| (EntryKind::Skill, name, Via::Read)));
+        }
+        let handled = std::mem::take(&mut arguments.skills_named);
+        uses.extend(handled.into_iter().map(|name| (EntryKind::Skill, name, Via::Handled)));
+        let definition = pattern!(r"[/\\](agents|commands)[/\\](?:.*[/\\])?([A-Za-z0-9_-]+)\.md$");
+        uses.extend(definition.captures(read).map(|found| {
+            let kind = if &found[1] == "agents" { EntryKind::Agent } else { EntryKind::Skill };
+            (kind, found[2].to_owned(), Via::Handled)
+        }));
+        let server = Some(&arguments.resource_server).filter(|server| !server.is_empty());
+        uses.extend(server.map(|server| (EntryKind::Server, server.clone(), Via::Read)));
+        let delegated = orders(&std::mem::take(&mut arguments.brief), Mention::opening);
+        uses.extend(
+            delegated.into_iter().map(|it| (EntryKind::Skill, it.target.name, Via::Delegated)),
+        );
+        uses.into_iter().for_each(|(kind, name, via)| self.used(call, kind, &name, via));
+    }
+}

@@ -1,0 +1,52 @@
+//! The personal workspace, which needs no set-up and reads this user's clients.
+
+use std::env;
+use std::path::PathBuf;
+
+use super::{SETTINGS_FILE, Workspace, files};
+use crate::error::{Code, Error, Result};
+
+const SETTINGS: &str = "\
+# The settings of your personal workspace. `toolhone -g config` lists them all.
+
+[scavenge]
+clients = true
+";
+
+/// In the platform's folder for programs' data.
+fn folder() -> Option<PathBuf> {
+    let named = |name: &str| env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
+    let usual = match env::consts::OS {
+        "macos" => "Library/Application Support",
+        "windows" => "AppData/Local",
+        _ => ".local/share",
+    };
+    let data = named("XDG_DATA_HOME")
+        .or_else(|| named("LOCALAPPDATA").filter(|_| cfg!(windows)))
+        .or_else(|| Some(env::home_dir()?.join(usual)))?;
+    let folder = data.join("toolhone");
+    Some(folder.canonicalize().unwrap_or(folder))
+}
+
+impl Workspace {
+    /// Opens it, whether or not it exists yet.
+    pub fn personal(flags: &[String]) -> Result<Workspace> {
+        let root = folder().ok_or_else(|| {
+            let hint = "Set HOME or XDG_DATA_HOME, or name a workspace with -C";
+            Error::new(Code::MissingPath, "there is no home folder for a personal workspace", hint)
+        })?;
+        let is_new = !root.join(SETTINGS_FILE).exists();
+        let first = is_new.then(|| "scavenge.clients=true".to_owned());
+        Workspace::at(root, &first.into_iter().chain(flags.iter().cloned()).collect::<Vec<_>>())
+    }
+
+    pub fn is_personal(&self) -> bool {
+        folder() == Some(self.root.canonicalize().unwrap_or(self.root.clone()))
+    }
+
+    /// Writes a new personal workspace's settings, so that cron and hooks can name it with -C.
+    pub fn settle_personal(&self) -> Result<()> {
+        let file = self.root.join(SETTINGS_FILE);
+        if file.exists() { Ok(()) } else { files::replace(&file, SETTINGS.as_bytes()) }
+    }
+}
