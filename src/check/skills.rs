@@ -134,6 +134,8 @@ fn explained(flaw: Flaw) -> (&'static str, &'static str) {
         Flaw::RepeatedKey => ("this field stands twice", "Remove one"),
         Flaw::CutAtHash => ("YAML takes ` #` for the start of a comment", quote),
         Flaw::LongName => ("the name has over 64 characters", "Shorten it"),
+        Flaw::OddName => ("the name has more than small letters, digits, `-` and `_`", "Rename it"),
+        Flaw::ForeignField => ("the client does not know this field", "Remove it"),
         Flaw::LongDescription => (
             "the description has over 1,024 characters",
             "Shorten it, and put when to use it first",

@@ -69,7 +69,7 @@ impl Observer<'_> {
         }
     }
 
-    /// Whether the tool belonged in a request: as logged, or else judging by the request alone.
+    /// Whether the tool belonged in a request: as logged or asked, or else by the request's words.
     fn fits(&self, episode: &Episode<'_>) -> Option<bool> {
         let is_fit = |decision| matches!(decision, Decision::Used | Decision::Missed);
         let own = episode
@@ -79,6 +79,11 @@ impl Observer<'_> {
             .filter_map(|step| step.decision);
         if let Some(logged) = own.map(is_fit).max() {
             return Some(logged);
+        }
+        // A complaint follows only a skip, so it would count in one arm more than in the other.
+        let mut asks = self.history.asks_in(episode.request).iter();
+        if asks.any(|(tool, ask)| *tool == self.tool && ask.complaint.is_none()) {
+            return Some(true);
         }
         if episode.is_repair || episode.steps.iter().any(|step| step.decision.is_some_and(is_fit)) {
             return None;

@@ -11,6 +11,8 @@ use crate::workspace::files;
 const LONGEST_NAME: usize = 64;
 /// Codex cuts a description here, and Claude Code at 1,536 characters.
 const LONGEST_DESCRIPTION: usize = 1024;
+const GEMINI_AGENT_FIELDS: &str = "kind name description display_name tools mcp_servers model \
+    temperature max_turns timeout_mins agent_card_url auth";
 
 /// What keeps some client from reading a file as its writer meant.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -28,6 +30,10 @@ pub enum Flaw {
     /// YAML takes the rest of the description for a comment.
     CutAtHash,
     LongName,
+    /// The name has more than small letters, digits, `-` and `_`.
+    OddName,
+    /// A field that Gemini CLI does not know in a sub-agent.
+    ForeignField,
     LongDescription,
 }
 
@@ -112,6 +118,8 @@ impl FrontMatter {
             ),
             (key == "description" && length > LONGEST_DESCRIPTION, Flaw::LongDescription),
             (key == "name" && length > LONGEST_NAME, Flaw::LongName),
+            (key == "name" && !pattern!(r"^[a-z0-9_-]*$").is_match(&value), Flaw::OddName),
+            (!text::listed(GEMINI_AGENT_FIELDS, key), Flaw::ForeignField),
         ];
         self.flaws
             .extend(flaws.iter().filter(|(applies, _)| *applies).map(|&(_, flaw)| (line, flaw)));
@@ -121,10 +129,6 @@ impl FrontMatter {
     /// Empty if it is not there.
     pub fn field(&self, name: &str) -> &str {
         self.fields.iter().find(|(key, _)| key == name).map_or("", |(_, value)| value)
-    }
-
-    pub fn keys(&self) -> impl Iterator<Item = &str> {
-        self.fields.iter().map(|(key, _)| key.as_str())
     }
 
     pub fn is_explicit_only(&self) -> bool {
@@ -156,7 +160,7 @@ mod tests {
             ("description: Plans\n  trips: by rail.", &[(3, Flaw::Broken)]),
             (
                 "description: 'Plans trips: by rail.'\nargument-hint: [from] [to]",
-                &[(4, Flaw::Loose)],
+                &[(4, Flaw::Loose), (4, Flaw::ForeignField)],
             ),
             ("description: Old\ndescription: 'Plans trips: by rail.'", &[(4, Flaw::RepeatedKey)]),
         ];

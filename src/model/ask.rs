@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::text::orders::{Force, Mention, Occasion, orders};
+use crate::text::orders::{Force, Mention, Occasion, Order, orders};
 
 named_enum! {
     /// What named a tool, the strongest evidence first.
@@ -40,9 +40,23 @@ pub struct Ask {
     pub mention: Mention,
     pub force: Force,
     pub occasion: Occasion,
+    /// It is a late step of a long procedure.
+    pub is_late: bool,
 }
 
 impl Ask {
+    pub fn new(by: Asker, from: &str, order: Order<Mention>) -> Ask {
+        let Order { target: mention, force, occasion, is_late } = order;
+        Ask {
+            by,
+            from: from.into(),
+            mention,
+            force,
+            occasion,
+            is_late: is_late && by == Asker::Command,
+        }
+    }
+
     /// The rules of an instructions file that say when they hold.
     pub fn of_instructions(path: &str, content: &str) -> impl Iterator<Item = Ask> {
         let from = path.rsplit(['/', '\\']).next().unwrap_or(path).to_owned();
@@ -50,12 +64,6 @@ impl Ask {
             order.force
                 >= if order.occasion == Occasion::Now { Force::Insisted } else { Force::Ordered }
         });
-        rules.map(move |order| Ask {
-            by: Asker::Instructions,
-            from: from.clone(),
-            mention: order.target,
-            force: order.force,
-            occasion: order.occasion,
-        })
+        rules.map(move |order| Ask::new(Asker::Instructions, &from, order))
     }
 }

@@ -10,13 +10,15 @@ use super::sessions::{Deed, How, Place, Session, owner, short_name};
 use crate::clients::skills::plugin_in;
 use crate::model::time::DAY_MS;
 use crate::model::{Ask, Asker, EntryKind, Offer, Via};
-use crate::text::orders::{Force, Mention, Noun, Occasion, orders};
+use crate::text::orders::{Force, Mention, Noun, Occasion, is_reproach, orders};
 use crate::text::{self, pattern};
 
 /// A text that hands work to this many tools is a menu, or a plan of which any part may not apply.
 const MENU: usize = 3;
 /// After this many calls the work has gone on, even if its turn never finished.
 const GONE_ON: usize = 5;
+/// The same for a late step of a long procedure, counted to the end of the session.
+const GONE_FAR: usize = 20;
 /// A tool that its client used within this time of a session is taken to have been there.
 const AROUND_MS: i64 = 7 * DAY_MS;
 /// These only prepare the work.
@@ -34,6 +36,7 @@ struct Candidate {
     turn: usize,
     /// The person named it after the work of that turn was done another way.
     is_complaint: bool,
+    is_late: bool,
 }
 
 /// An ask whose outcome is known.
@@ -137,7 +140,16 @@ impl Reading<'_> {
 
     fn candidate(&self, target: Target, ask: &Ask, place: Place) -> Candidate {
         let (by, from, force, turn) = (ask.by, ask.from.clone(), ask.force, self.turn_at(place));
-        Candidate { target, by, from, force, place, turn, is_complaint: false }
+        Candidate {
+            target,
+            by,
+            from,
+            force,
+            place,
+            turn,
+            is_complaint: false,
+            is_late: ask.is_late,
+        }
     }
 
     /// In the bodies of commands and skills, and in hooks' refusals.
@@ -208,6 +220,7 @@ impl Reading<'_> {
                     place,
                     turn: before.unwrap_or(turn),
                     is_complaint,
+                    is_late: false,
                 });
             }
         }
@@ -284,7 +297,10 @@ impl Reading<'_> {
             return offers.has(&owner)
                 && (*id == owner || self.session.offers.iter().any(|it| self.text(it.id) == id));
         }
-        let is_shown = matches!(candidate.by, Asker::Command | Asker::Hook)
+        // A command may well name a server that this person never set up.
+        let is_skill = EntryKind::of_skill_or_agent(id).is_some();
+        let is_shown = candidate.by == Asker::Hook
+            || (candidate.by == Asker::Command && is_skill)
             || offers.has(&owner)
             || was_used_nearby(&owner);
         is_shown && !setups.of(self.session).is_some_and(|setup| setup.found.hides(&owner))
@@ -334,6 +350,8 @@ impl Reading<'_> {
         let work = self.work(*place, turn + 2);
         let has_gone_on = work >= GONE_ON
             || (work > 0 && turns.iter().skip(*turn).take(2).any(|it| it.is_finished));
+        let has_gone_on =
+            has_gone_on && (!candidate.is_late || self.work(*place, usize::MAX) >= GONE_FAR);
         let is_skill = EntryKind::of_skill_or_agent(id).is_some();
         let used =
             first.filter(|deed| is_use(deed) || is_skill).map(|deed| self.text(deed.id).to_owned());
@@ -360,5 +378,6 @@ fn is_complaint(words: &str, id: &str) -> bool {
         name.contains(word) || text::is_stop_word(word) || text::listed(NAGGING_WORDS, word)
     };
     text::is_correction(words)
+        || is_reproach(words)
         || (said.iter().any(|word| word == "use") && said.iter().all(is_spare))
 }

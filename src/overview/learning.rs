@@ -58,7 +58,10 @@ pub fn learnt(material: &Material<'_>, asks: &[Asked]) -> Learnt {
             id.contains('/')
                 && id.split('/').next().is_none_or(|it| it.parse::<EntryKind>().is_err())
         }));
-        let asked = asks.iter().filter(|asked| asked.session == index).map(|asked| &*asked.id);
+        let asked = asks[asks.partition_point(|asked| asked.session < index)..]
+            .iter()
+            .take_while(|asked| asked.session == index)
+            .map(|asked| &*asked.id);
         for id in used.chain(asked).filter(|id| EntryKind::of_skill_or_agent(id).is_some()) {
             let id = known.id_of_use(id, How::Called).unwrap_or_default();
             let kind = EntryKind::of_skill_or_agent(&id).unwrap_or_default();

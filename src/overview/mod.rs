@@ -20,7 +20,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::catalog::{Catalog, Learnt};
 use crate::model::time;
-use crate::teacher::Requested;
+use crate::teacher::history::Requested;
 pub use bill::{Bill, Part, Results};
 pub use failures::{Cause, Failure};
 use known::Known;

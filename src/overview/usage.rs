@@ -132,10 +132,9 @@ pub fn unused(
         if is_used || matches!(prospect, Prospect::Wanted | Prospect::TooNew) {
             kept_plugins.extend(plugin.clone());
         }
-        let written = session
-            .offers
-            .iter()
-            .find(|it| id.starts_with("server/") && sessions.texts.get(it.id) == id);
+        let written = (indexes.iter().rev().filter(|_| id.starts_with("server/")))
+            .flat_map(|&index| &sessions.all[index].offers)
+            .find(|it| sessions.texts.get(it.id) == id);
         all.extend((!is_used).then(|| {
             Unused {
                 id: id.into(),

@@ -32,8 +32,8 @@ use crate::model::Level;
 use crate::overview::{self, Overview, SessionsBuilder, Setups};
 use crate::render::Templates;
 use crate::store::Store;
-use crate::teacher::history::History;
-use crate::teacher::{Requested, Teaching};
+use crate::teacher::Teaching;
+use crate::teacher::history::{History, Requested};
 use crate::workspace::files::{self, Stored};
 use crate::workspace::{Lock, Workspace};
 use compressing::{Compression, Savings};
@@ -129,6 +129,15 @@ impl<'a> Pipeline<'a> {
         Pipeline::open(workspace)
     }
 
+    /// Where tools are learnt from this user's clients, an empty catalog is no mistake.
+    pub fn warn_if_no_tools(&self) {
+        let workspace = self.workspace;
+        if self.catalog.tools.is_empty() && !workspace.settings.scavenge.clients {
+            let folder = workspace.show(&workspace.catalog_folder());
+            workspace.warn(format!("{folder}/: no tools yet. Add a saved tools/list with `toolhone import FILE`, or a live server with `toolhone import --server NAME -- COMMAND`"));
+        }
+    }
+
     pub fn scavenge(&mut self, paths: &[PathBuf]) -> Result<Scavenged> {
         scavenging::scavenge(self.workspace, &mut self.store, &self.catalog, paths)
     }
@@ -140,9 +149,9 @@ impl<'a> Pipeline<'a> {
     fn study(&mut self, scope: &Scope) -> Result<(Teaching, History, Overview)> {
         self.fill_empty_store()?;
         let (overview, requested) = self.learn(scope)?;
-        let history = window::history(self.workspace, &self.store, &self.catalog, scope)?;
-        let study =
-            studying::study(self.workspace, &self.catalog, &history, &self.trials, &requested)?;
+        let history =
+            window::history(self.workspace, &self.store, &self.catalog, &requested, scope)?;
+        let study = studying::study(self.workspace, &self.catalog, &history, &self.trials)?;
         Ok((study.teaching, history, overview))
     }
 
@@ -239,10 +248,10 @@ impl<'a> Pipeline<'a> {
         let templates = checked_templates(workspace)?;
         let compression = self.compression()?;
         let Pipeline { catalog, store, trials, .. } = self;
-        let history = window::history(workspace, store, catalog, &Scope::default())?;
+        let history = window::history(workspace, store, catalog, requested, &Scope::default())?;
         let mut texts = Texts::open(workspace, catalog)?;
         texts.end_outdated(workspace, catalog, trials)?;
-        let study = studying::study(workspace, catalog, &history, trials, requested)?;
+        let study = studying::study(workspace, catalog, &history, trials)?;
         let cases = study.cases();
         let drafter = Drafter::new(workspace, catalog, &study, &templates, &cases);
         let drafted = drafter.draft(&mut texts, trials, asked, refresh)?;

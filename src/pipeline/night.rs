@@ -18,7 +18,8 @@ use crate::error::Result;
 use crate::experiment::{Summary, Trial};
 use crate::overview::Overview;
 use crate::render::Templates;
-use crate::teacher::{Requested, Teaching};
+use crate::teacher::Teaching;
+use crate::teacher::history::Requested;
 use crate::workspace::files::Stored;
 
 /// What each step of a night gave.
@@ -57,11 +58,14 @@ impl Pipeline<'_> {
         let scavenge = self.scavenge(paths)?;
         workspace.step("going over the history");
         let (overview, requested) = self.learn(&Scope::default())?;
+        if overview.transcripts == 0 {
+            self.warn_if_no_tools();
+        }
         workspace.step("judging trials");
         let Pipeline { catalog, store, trials, .. } = self;
         let texts = Texts::open(workspace, catalog)?;
         texts.end_outdated(workspace, catalog, trials)?;
-        trialling::review(workspace, store, catalog, trials)?;
+        trialling::review(workspace, store, catalog, &requested, trials)?;
         let standing = earlier
             .filter(|earlier| earlier.studied.stands(earlier.teach.requests, || Basis::of(self)))
             .and_then(|earlier| Some((earlier, Directory::read(workspace).ok()?)));
@@ -93,8 +97,8 @@ impl Pipeline<'_> {
     ) -> Result<Night> {
         let Pipeline { workspace, catalog, store, trials, tiers, .. } = self;
         workspace.step("finding underuse");
-        let history = window::history(workspace, store, catalog, &Scope::default())?;
-        let study = studying::study(workspace, catalog, &history, trials, requested)?;
+        let history = window::history(workspace, store, catalog, requested, &Scope::default())?;
+        let study = studying::study(workspace, catalog, &history, trials)?;
         *tiers = indexing::tiers(workspace, catalog, &study, trials, tiers);
         workspace.step("writing cards");
         let compression = compressing::compress(workspace, catalog, store.totals(), tiers)?;

@@ -13,7 +13,7 @@ use crate::model::Tool;
 use crate::stats::Rate;
 use crate::teacher::episode::{Episode, episodes};
 use crate::teacher::history::{History, TextId};
-use crate::teacher::{self, Corrections, Material, Requested, Teaching, judging};
+use crate::teacher::{self, Corrections, Material, Teaching, judging};
 use crate::text;
 use crate::workspace::Workspace;
 use crate::workspace::files::Stored;
@@ -47,7 +47,6 @@ pub fn study<'a>(
     catalog: &Catalog,
     history: &'a History,
     trials: &Trials,
-    requested: &[Requested],
 ) -> Result<Study<'a>> {
     let corrections = corrections(workspace)?;
     let sessions = (0..history.sessions.len() as u32).into_par_iter();
@@ -89,7 +88,6 @@ pub fn study<'a>(
         episodes: &episodes,
         rankings: &rankings,
         corrections: &corrections,
-        requested,
         settings,
         since,
         mended: &mended,

@@ -13,7 +13,7 @@ use crate::experiment::{Ending, Observed, Observer, Trial, Trials};
 use crate::judge::{Judge, Vectors};
 use crate::model::key;
 use crate::store::Store;
-use crate::teacher::history::{History, TextId};
+use crate::teacher::history::{History, Requested, TextId};
 use crate::teacher::judging;
 use crate::workspace::Workspace;
 use crate::workspace::files::{self, Stored};
@@ -69,6 +69,7 @@ pub fn review(
     workspace: &Workspace,
     store: &Store,
     catalog: &Catalog,
+    asks: &[Requested],
     trials: &mut Trials,
 ) -> Result<()> {
     let starts = trials.trials.iter().filter_map(|trial| Some(trial.live_phase()?.started));
@@ -94,7 +95,7 @@ pub fn review(
             }
         }
     }
-    for history in window::of_trials(workspace, store, catalog, started.date_naive()) {
+    for history in window::of_trials(workspace, store, catalog, asks, started.date_naive()) {
         let history = history?;
         for (frozen, watches) in by_judge.values_mut() {
             frozen

@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::model::time::{self, DAY_MS};
 use crate::model::{Event, key};
 use crate::store::Store;
-use crate::teacher::history::{History, HistoryBuilder};
+use crate::teacher::history::{History, HistoryBuilder, Requested};
 use crate::workspace::Workspace;
 
 /// Before the window, days are read until there are this many requests and calls in all.
@@ -47,6 +47,7 @@ pub fn history(
     workspace: &Workspace,
     store: &Store,
     catalog: &Catalog,
+    asks: &[Requested],
     scope: &Scope,
 ) -> Result<History> {
     let since = scope.since.unwrap_or_else(|| window_start(workspace, store, scope.until));
@@ -59,7 +60,7 @@ pub fn history(
         (first_day, events) = (first_day.min(day), events + count);
     }
     let shards = shards(events, store.bytes(first_day..=last_day));
-    let history = read(workspace, store, catalog, first_day, |event| {
+    let history = read(workspace, store, catalog, asks, first_day, |event| {
         scope.has(event) && shard_of(event, shards) == 0
     })?;
     Ok(History { since, left_out: events - events / shards, ..history })
@@ -70,6 +71,7 @@ pub fn of_trials<'a>(
     workspace: &'a Workspace,
     store: &'a Store,
     catalog: &'a Catalog,
+    asks: &'a [Requested],
     started: NaiveDate,
 ) -> impl Iterator<Item = Result<History>> + 'a {
     // A session that is exposed after midnight may have begun before it.
@@ -77,7 +79,7 @@ pub fn of_trials<'a>(
     let events: u64 = store.totals().activity.range(first_day..).map(|(_, count)| count).sum();
     let shards = shards(events, store.bytes(first_day..));
     (0..shards).map(move |shard| {
-        read(workspace, store, catalog, first_day, |event| shard_of(event, shards) == shard)
+        read(workspace, store, catalog, asks, first_day, |event| shard_of(event, shards) == shard)
     })
 }
 
@@ -97,6 +99,7 @@ fn read(
     workspace: &Workspace,
     store: &Store,
     catalog: &Catalog,
+    asks: &[Requested],
     first_day: NaiveDate,
     is_wanted: impl Fn(&Event<'_>) -> bool,
 ) -> Result<History> {
@@ -106,7 +109,7 @@ fn read(
             builder.push(event);
         }
     })?;
-    Ok(builder.finish())
+    Ok(builder.finish(asks))
 }
 
 /// It counts back from the newest event, so that old logs give one result on any date.

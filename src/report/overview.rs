@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::terminal::{Depth, first};
-use crate::clients::abbreviated;
+use crate::clients::{Client, abbreviated};
 use crate::model::Asker;
 use crate::overview::{Bill, Cause, Failure, Overview, Part, Prospect, Sample, Skipped, Unused};
 use crate::text::{self, count, thousands};
@@ -50,12 +50,16 @@ fn of_client(bill: &Bill, named: usize) -> Vec<String> {
     let dearest = if dearest.is_empty() {
         String::new()
     } else {
-        format!(", most for {}", text::series(&dearest, named))
+        format!("; the dearest are {}", text::series(&dearest, named))
     };
+    if bill.client == Client::Gemini {
+        let rest = "Its logs do not record skills, sub-agents or definitions.";
+        return vec![format!("{client}, median tokens: {}. {rest}", parts.join(", "))];
+    }
     vec![
         format!("{client}, median tokens: {}.", parts.join(", ")),
         format!(
-            "The newest session paid {}{dearest}.",
+            "The newest session paid {} for these{dearest}.",
             thousands(bill.newest.values().sum::<u64>())
         ),
     ]
@@ -70,7 +74,7 @@ pub fn bill(overview: &Overview, depth: Depth) -> Vec<String> {
         results.map(|it| format!("{} ({})", it.tool, roughly(it.tokens))).collect();
     lines.extend((!results.is_empty()).then(|| {
         format!(
-            "Later come results, in all the most tokens from {}.",
+            "After that, the results that cost the most tokens in all are those of {}.",
             text::series(&results, named)
         )
     }));

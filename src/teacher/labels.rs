@@ -41,15 +41,6 @@ pub struct Corrections {
     pub labels: BTreeMap<String, Option<String>>,
 }
 
-/// A tool that was asked for by name, while it was on offer.
-pub struct Requested {
-    pub tool: String,
-    pub request: u64,
-    pub was_skipped: bool,
-    /// The request that complained of the skip. It is no new opportunity.
-    pub complaint: Option<u64>,
-}
-
 #[derive(Clone, Copy, PartialEq)]
 pub enum Instead<'a> {
     Tool(ToolId),
@@ -82,8 +73,6 @@ pub struct Labeller<'a> {
     with_substitutes: HashSet<ToolId>,
     by_person: HashMap<u64, Option<ToolId>>,
     by_name: HashMap<String, Option<ToolId>>,
-    /// By request.
-    requested: HashMap<u64, Vec<(ToolId, &'a Requested)>>,
     /// Tools that are asked for by name. Each use counts against their skips.
     with_asks: HashSet<ToolId>,
     complaints: HashSet<u64>,
@@ -96,7 +85,6 @@ impl<'a> Labeller<'a> {
         mut substitutes: Substitutes<'_>,
         offers: Offers<'a>,
         corrections: &Corrections,
-        asks: &'a [Requested],
     ) -> Self {
         let mut jobs: HashMap<TextId, Vec<Job>> = HashMap::default();
         for step in history.steps.iter().filter(|step| step.command != 0) {
@@ -130,12 +118,9 @@ impl<'a> Labeller<'a> {
                 Some((u64::from_str_radix(request, 16).ok()?, tool.as_ref().and_then(position)))
             })
             .collect();
-        let mut requested: HashMap<u64, Vec<_>> = HashMap::default();
-        for (tool, ask) in asks.iter().filter_map(|ask| Some((position(&ask.tool)?, ask))) {
-            requested.entry(ask.request).or_default().push((tool, ask));
-        }
-        let with_asks = requested.values().flatten().map(|&(tool, _)| tool).collect();
-        let complaints = asks.iter().filter_map(|ask| ask.complaint).collect();
+        let asks = || history.asks.values().flatten();
+        let with_asks = asks().map(|&(tool, _)| tool).collect();
+        let complaints = asks().filter_map(|(_, ask)| ask.complaint).collect();
         Labeller {
             history,
             rankings,
@@ -144,7 +129,6 @@ impl<'a> Labeller<'a> {
             with_substitutes,
             by_person,
             by_name,
-            requested,
             with_asks,
             complaints,
         }
@@ -162,9 +146,13 @@ impl<'a> Labeller<'a> {
     fn label(&self, index: usize, episode: &Episode<'_>) -> Vec<Label<'_>> {
         let mut labels: Vec<Label<'_>> = Vec::new();
         let mut add = |tool: ToolId, evidence, instead: Option<_>| {
+            let is_asked_for =
+                || self.history.asks_in(episode.request).iter().any(|ask| ask.0 == tool);
             let availability = match (evidence, instead) {
-                (Evidence::Person | Evidence::Logged | Evidence::Asked | Evidence::Recovery, _)
-                | (_, None) => Availability::Shown,
+                _ if is_asked_for() => Availability::Shown,
+                (Evidence::Person | Evidence::Logged | Evidence::Recovery, _) | (_, None) => {
+                    Availability::Shown
+                }
                 _ => self.offers.of(tool, episode.request),
             };
             // A guess about a tool that may not have been there counts only where a request failed.
@@ -215,10 +203,9 @@ impl<'a> Labeller<'a> {
                 step.alternative.map(Instead::Tool).filter(|_| !episode.called(step.tool));
             add(step.tool, Evidence::Logged, instead.or_else(|| unless_called(step.tool)));
         }
-        for &(tool, ask) in self.requested.get(&episode.request.id).into_iter().flatten() {
-            let was_wrong = ask.complaint.is_some()
-                && self.offers.of(tool, episode.request) == Availability::Shown;
-            let evidence = if was_wrong { Evidence::Correction } else { Evidence::Asked };
+        for &(tool, ref ask) in self.history.asks_in(episode.request) {
+            let evidence =
+                if ask.complaint.is_some() { Evidence::Correction } else { Evidence::Asked };
             add(tool, evidence, ask.was_skipped.then(|| self.first_choice(episode)));
         }
         if is_decided || episode.is_repair || self.complaints.contains(&episode.request.id) {

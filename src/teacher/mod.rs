@@ -28,7 +28,7 @@ use episode::Episode;
 pub use finding::{Finding, Verdict};
 pub use health::{NeverLoaded, ToolHealth, Uncatalogued, UnknownName, Unused};
 use history::{History, Step, TextId, ToolId};
-pub use labels::{Corrections, Requested};
+pub use labels::Corrections;
 use labels::{Instead, Label, Labeller};
 use offers::Offers;
 use substitutes::Substitutes;
@@ -40,7 +40,6 @@ pub struct Material<'a> {
     pub episodes: &'a [Episode<'a>],
     pub rankings: &'a HashMap<TextId, Ranking>,
     pub corrections: &'a Corrections,
-    pub requested: &'a [Requested],
     pub settings: &'a Settings,
     /// The start of the window. Older evidence counts only where the window has too little.
     pub since: i64,
@@ -97,14 +96,8 @@ pub fn teach(material: &Material<'_>) -> Teaching {
     let Material { catalog, history, episodes, rankings, corrections, settings, .. } = *material;
     let names = Names::new(catalog, &settings.aliases);
     let substitutes = Substitutes::new(catalog, history, &names, &settings.teach.substitutes);
-    let labeller = Labeller::new(
-        history,
-        rankings,
-        substitutes,
-        Offers::new(history, settings),
-        corrections,
-        material.requested,
-    );
+    let labeller =
+        Labeller::new(history, rankings, substitutes, Offers::new(history, settings), corrections);
     let mut by_tool: Vec<Vec<Label<'_>>> = vec![Vec::new(); history.tools.len()];
     let mut usual_success = Rate::default();
     let mended: Vec<i64> = history

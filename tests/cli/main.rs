@@ -17,6 +17,7 @@ mod hook;
 mod import;
 #[cfg(unix)]
 mod install;
+mod overview;
 #[cfg(unix)]
 mod proxy;
 #[cfg(unix)]
@@ -29,9 +30,12 @@ mod report;
 #[cfg(unix)]
 mod route;
 mod scavenge;
+mod skills;
+mod skips;
 #[cfg(unix)]
 mod surface;
 mod teacher;
+mod transcripts;
 mod trials;
 #[cfg(unix)]
 mod wire;

@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 
 use crate::scavenge::assert_splitting_changes_nothing;
-use crate::world::{PROJECT, World, about, assert_has, files_under, list};
+use crate::transcripts::lines;
+use crate::world::{PROJECT, World, about, assert_has, each, files_under, list};
 
 pub fn data(name: &str) -> String {
     let root = std::env::var_os("TOOLHONE_TEST_DATA")
@@ -190,4 +191,66 @@ fn the_default_judge_holds_its_accuracy_and_its_confidence_means_what_it_says() 
             "{set}: {top_1} {confident} {right}"
         );
     }
+}
+
+/// The first run of the person whose transcripts these are.
+fn first_run_on(history: &str) -> Value {
+    let (world, archive) = (World::new(), data(&format!("data/histories/{history}.tar.xz")));
+    assert!(
+        world
+            .sealed("tar")
+            .arg("-C")
+            .arg(world.home())
+            .args(["-xf", &archive])
+            .status()
+            .unwrap()
+            .success()
+    );
+    let report = world.json(&[]);
+    let verdicts = each(&report["teach"]["findings"], "verdict");
+    assert!(!verdicts.contains(&"underused") && !verdicts.contains(&"suspected"));
+    report
+}
+
+#[test]
+#[ignore = "needs the real data"]
+fn a_history_with_listings_gives_its_bill_and_what_is_unused() {
+    let report = first_run_on("skill-forge");
+    for (part, counted) in
+        [("skills", 3696), ("agents", 629), ("tool_names", 2028), ("server_instructions", 1136)]
+    {
+        assert!(
+            report["bill"][0]["parts"][part].as_u64().unwrap().abs_diff(counted) <= 5,
+            "{part}"
+        );
+    }
+    let calls = |kind: &str| -> u64 {
+        let used =
+            list(&report["used"]).iter().filter(|it| it["id"].as_str().unwrap().starts_with(kind));
+        used.map(|it| it["calls"].as_u64().unwrap()).sum()
+    };
+    assert_eq!(["skill/", "agent/", "server/"].map(calls), [66, 846, 122]);
+    assert_eq!(list(&report["unused"]).len(), 113);
+    assert_eq!(
+        each(&report["skipped"], "id"),
+        ["skill/bmad-party-mode", "skill/bmad-advanced-elicitation"]
+    );
+    assert_eq!(report["failures"][0]["message"], "File has not been read yet.");
+}
+
+#[test]
+#[ignore = "needs the real data"]
+fn a_history_without_listings_gives_its_skips() {
+    let expected = [
+        "skill/desplega:implementing 9 5",
+        "server/plugin_context-mode_context-mode 8 3",
+        "skill/desplega:verifying 3 3",
+        "skill/desplega:researching 3 2",
+        "skill/desplega:reviewing 7 2",
+        "skill/desplega:planning 6 1",
+    ];
+    assert_eq!(
+        lines(&first_run_on("agent-swarm")["skipped"], &["id", "asked", "skipped"]),
+        expected
+    );
 }

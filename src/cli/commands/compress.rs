@@ -54,10 +54,7 @@ pub const SPECS: &[Spec] = &[Spec::of::<Output>(
 
 pub fn run(args: Args, workspace: &Workspace) -> Result<Reply> {
     let pipeline = Pipeline::open_to_publish(workspace)?;
-    if pipeline.catalog.tools.is_empty() {
-        let folder = workspace.show(&workspace.catalog_folder());
-        workspace.warn(format!("{folder}/: no tools yet. Add a saved tools/list with `toolhone import FILE`, or a live server with `toolhone import --server NAME -- COMMAND`"));
-    }
+    pipeline.warn_if_no_tools();
     let (catalog, compression) = (&pipeline.catalog, pipeline.compression()?);
     let is_prose = matches!(args.export, Some(Export::Llms | Export::Skill));
     let level = args.level.unwrap_or(if is_prose {

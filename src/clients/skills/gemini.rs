@@ -9,13 +9,9 @@ use super::{Finder, Reach, described, files_under, is_in_dot_folder};
 use crate::clients::Client::Gemini;
 use crate::clients::plugins::{Plugin, settings};
 use crate::model::EntryKind;
-use crate::text::{self, pattern};
 
 pub const SKILLS: &str = "antigravity-support skill-creator";
 pub const AGENTS: &str = "browser_agent cli_help codebase_investigator generalist";
-/// It refuses a sub-agent with any other field.
-const AGENT_FIELDS: &str = "kind name description display_name tools mcp_servers model temperature \
-    max_turns timeout_mins agent_card_url auth";
 
 pub fn find(finder: &mut Finder, folders: &[&Path], plugins: &[Plugin]) {
     for plugin in plugins {
@@ -76,9 +72,7 @@ fn agents(
         .filter(|file| !is_draft(file) && !file.is_symlink());
     for (file, front) in finder.fronts(found.collect()) {
         let mut agent = described(Gemini, EntryKind::Agent, file, &front);
-        let is_valid = pattern!(r"^[a-z0-9_-]+$").is_match(&agent.name)
-            && front.keys().all(|key| text::listed(AGENT_FIELDS, key));
-        if !(is_valid && is_allowed(&agent.name)) {
+        if !is_allowed(&agent.name) {
             agent.reach = Reach::Off;
         }
         finder.add(agent, plugin);

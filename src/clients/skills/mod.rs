@@ -196,7 +196,17 @@ impl Client {
             }
             (Client::Gemini, EntryKind::Skill) => matches!(flaw, Absent | NoName | NoDescription),
             (Client::Gemini, _) => {
-                matches!(flaw, Absent | NoName | NoDescription | Loose | Broken | RepeatedKey)
+                matches!(
+                    flaw,
+                    Absent
+                        | NoName
+                        | NoDescription
+                        | Loose
+                        | Broken
+                        | RepeatedKey
+                        | OddName
+                        | ForeignField
+                )
             }
             _ => false,
         }

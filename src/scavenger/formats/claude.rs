@@ -344,7 +344,8 @@ impl ClaudeLog {
 fn without_wrappers(text: &str) -> String {
     let wrapper = pattern!(
         r"(?s)<system-reminder>.*?</system-reminder>|<ide_opened_file>.*?</ide_opened_file>",
-        r"|<ide_selection>.*?</ide_selection>|<system[-_]instruction>.*?</system[-_]instruction>"
+        r"|<ide_selection>.*?</ide_selection>|<ide_diagnostics>.*?</ide_diagnostics>",
+        r"|<system[-_]instruction>.*?</system[-_]instruction>"
     );
     wrapper.replace_all(text, "").trim().to_owned()
 }

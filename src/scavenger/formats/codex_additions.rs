@@ -40,12 +40,13 @@ pub fn read(transcript: &mut Transcript, message: &Value, turn: u64) {
 
 fn skills(transcript: &mut Transcript, instructions: &str) {
     let list = pattern!(r"(?s)\n### Available skills\n(.*?)(?:\n#|\n</|\z)").captures(instructions);
-    for entry in listing::entries(list.as_ref().map_or("", |found| &found[1]), &[]) {
-        let Some((description, file)) = entry.description.rsplit_once("(file: ") else { continue };
+    // Each is one line, and a name may have spaces.
+    let item = pattern!(r"(?m)^- (.+?): (.*)\(file: (.*)\)$\n?");
+    for found in item.captures_iter(list.as_ref().map_or("", |found| &found[1])) {
         // The model uses a skill by reading its file, whose folder may have another name.
-        let folder = listing::skills_in(file).next();
-        let (alias, description) = (folder.as_deref(), description.trim());
-        transcript.list(EntryKind::Skill, &Entry { alias, description, ..entry });
+        let folder = listing::skills_in(&found[3]).next();
+        let (name, alias, description) = (&found[1], folder.as_deref(), found[2].trim());
+        transcript.list(EntryKind::Skill, &Entry { name, alias, description, whole: &found[0] });
     }
 }
 

@@ -6,7 +6,7 @@ use crate::model::{Ask, Asker, EntryKind, Kind, Offer, Outcome, Via, key};
 use crate::scavenger::call::{Arguments, Name};
 use crate::scavenger::cause::{self, Refusal};
 use crate::scavenger::listing::{self, Entry};
-use crate::text::orders::{Force, Mention, Noun, Occasion, orders};
+use crate::text::orders::{Force, Mention, Noun, Occasion, Order, orders};
 use crate::text::{self, pattern, shell};
 
 const READING_PROGRAMS: &str = "cat sed head tail nl bat less more awk type get-content";
@@ -86,8 +86,13 @@ impl Transcript {
         let ordered =
             orders(refusal.reason, Mention::opening).into_iter().map(|order| order.target);
         for mention in served.chain(ordered) {
-            let (force, occasion, from) = (Force::Ordered, Occasion::Now, refusal.hook.into());
-            self.ask(id, &Ask { by: Asker::Hook, from, mention, force, occasion });
+            let order = Order {
+                target: mention,
+                force: Force::Ordered,
+                occasion: Occasion::Now,
+                is_late: false,
+            };
+            self.ask(id, &Ask::new(Asker::Hook, refusal.hook, order));
         }
     }
 
@@ -107,16 +112,13 @@ impl Transcript {
         // What follows is the caller's own words.
         let body = body.split("\nARGUMENTS:").next().unwrap_or(body);
         for order in orders(body, Mention::opening) {
-            let occasion = match order.occasion {
+            let occasion = match order.occasion.clone() {
                 Occasion::When(_) => continue,
                 step @ Occasion::Before(_) => step,
                 _ => Occasion::Now,
             };
-            let (from, mention) = (named(EntryKind::Skill, command).tool, order.target);
-            self.ask(
-                within,
-                &Ask { by: Asker::Command, from, mention, force: order.force, occasion },
-            );
+            let from = named(EntryKind::Skill, command).tool;
+            self.ask(within, &Ask::new(Asker::Command, &from, Order { occasion, ..order }));
         }
     }
 

@@ -1,6 +1,6 @@
 //! Joins events, in whatever order the store yields them, into a `History`.
 
-use super::{Discovered, History, KnownTool, Request, Session, Step, ToolId};
+use super::{Discovered, History, KnownTool, Request, Requested, Session, Step, ToolId};
 use crate::catalog::{Catalog, Names, Resolved};
 use crate::model::{EntryKind, Event, Format, Kind, Outcome, Via, key};
 use crate::scavenger::kind_of_target;
@@ -255,8 +255,14 @@ impl<'a> HistoryBuilder<'a> {
         self.history.steps.push(step);
     }
 
-    pub fn finish(mut self) -> History {
+    pub fn finish(mut self, asks: &[Requested]) -> History {
         let mut history = self.history;
+        let tools: HashMap<&str, ToolId> =
+            history.tools.iter().map(|tool| &*tool.id).zip(0..).collect();
+        for ask in asks.iter().filter(|ask| self.requests.contains_key(&ask.request)) {
+            let known = tools.get(&*ask.tool).map(|&tool| (tool, ask.clone()));
+            history.asks.entry(ask.request).or_default().extend(known);
+        }
         self.verdicts.sort();
         for (_, id, good) in self.verdicts {
             self.requests

@@ -122,6 +122,16 @@ pub struct Step {
     pub command: TextId,
 }
 
+/// A tool that was asked for by name, while it was on offer.
+#[derive(Clone)]
+pub struct Requested {
+    pub tool: String,
+    pub request: u64,
+    pub was_skipped: bool,
+    /// The request that complained of the skip. It is no new opportunity.
+    pub complaint: Option<u64>,
+}
+
 /// What one discovery gave a session.
 pub struct Discovered {
     pub session: u32,
@@ -145,6 +155,8 @@ pub struct History {
     pub steps: Vec<Step>,
     /// What users typed in mid-turn, by request id.
     pub interjections: HashMap<u64, Vec<TextId>>,
+    /// What was asked for by name, by request id.
+    pub asks: HashMap<u64, Vec<(ToolId, Requested)>>,
     /// By trial: each session with its first exposure.
     pub exposures: HashMap<String, Vec<(u32, i64, Arm)>>,
     pub discoveries: Vec<Discovered>,
@@ -155,6 +167,10 @@ pub struct History {
 }
 
 impl History {
+    pub fn asks_in(&self, request: &Request) -> &[(ToolId, Requested)] {
+        self.asks.get(&request.id).map_or(&[], Vec::as_slice)
+    }
+
     pub fn steps_of(&self, request: &Request) -> &[Step] {
         &self.steps[request.steps.start as usize..request.steps.end as usize]
     }

@@ -26,6 +26,8 @@ const SUBJECTS: &str = "i i'm i've we we're it it's this that they he she the a 
 /// Headings that say nothing of when their rules hold.
 const GENERAL_HEADINGS: &str = "rule general instruct workflow tool skill agent import guidelin \
     convent note mcp requir mandatori critic";
+/// An order after this many sentences is a late step of a long procedure.
+const EARLY_SENTENCES: usize = 20;
 /// The most words of a clause that are kept to know its topic by.
 const TOPIC_WORDS: usize = 4;
 
@@ -59,6 +61,8 @@ pub struct Order<T> {
     pub target: T,
     pub force: Force,
     pub occasion: Occasion,
+    /// So much comes before it that the work may never get that far.
+    pub is_late: bool,
 }
 
 /// A name as a text writes it, for when the tools are not known yet.
@@ -102,7 +106,10 @@ pub fn orders<T>(
     find: impl Fn(&[Word], Option<Noun>) -> Option<(usize, T)>,
 ) -> Vec<Order<T>> {
     let (mut orders, mut listed) = (Vec::new(), Vec::new());
-    for passage in passages(text).iter().filter(|passage| passage.setting != Setting::Optional) {
+    let passages = passages(text).into_iter().enumerate();
+    for (number, ref passage) in
+        passages.filter(|(_, passage)| passage.setting != Setting::Optional)
+    {
         let words = words::words(&passage.sentence);
         // Where the last name ended, with its force: "use a and b" orders both.
         let (mut at, mut last): (usize, Option<(usize, Force)>) = (0, None);
@@ -130,6 +137,7 @@ pub fn orders<T>(
                     target,
                     force,
                     occasion,
+                    is_late: number > EARLY_SENTENCES,
                 });
             }
             at += length;
@@ -148,7 +156,7 @@ fn is_filler(word: &Word) -> bool {
 }
 
 /// Whether the words complain that something was not used.
-fn is_reproach(words: &str) -> bool {
+pub fn is_reproach(words: &str) -> bool {
     pattern!(
         r"(?i)\b(?:why (?:not|(?:did|do|are)(?:n.?t you| you not))|you (?:should have|forgot to|were supposed to))\b"
     )
@@ -159,9 +167,14 @@ fn force(passage: &Passage, before: &[Word], name: &Word, after: &[Word]) -> Opt
     let insists = passage.setting == Setting::Required
         || pattern!(r"(?i-u)\b(?:always|must|required|mandatory)\b").is_match(&passage.sentence);
     let ordered = if insists { Force::Insisted } else { Force::Ordered };
-    let (lead, between) =
-        before.split_at(before.iter().rposition(|word| !is_filler(word)).map_or(0, |at| at + 1));
     let noun_follows = after.first().is_some_and(|next| next.as_noun().is_some());
+    // "The specialised x agent".
+    let has_adjective = noun_follows
+        && !name.opens_clause
+        && matches!(before, [.., article, adjective] if article.is_in("the a an") && !is_filler(adjective));
+    let unqualified = &before[..before.len() - usize::from(has_adjective)];
+    let (lead, between) = before
+        .split_at(unqualified.iter().rposition(|word| !is_filler(word)).map_or(0, |at| at + 1));
     let noun_leads = between.iter().any(|word| word.as_noun().is_some());
     if passage.form == Form::Code {
         let call =
@@ -176,7 +189,9 @@ fn force(passage: &Passage, before: &[Word], name: &Word, after: &[Word]) -> Opt
             || (is_named
                 && rest.first().is_some_and(|next| next.is_in("will handles should must")));
         let force = if insists { Force::Insisted } else { Force::Assigned };
-        return (is_given_work || stands_alone).then_some(force);
+        // A title names the text itself, unless it is a label: "# Agent: x".
+        let is_title = passage.form == Form::Heading && passage.heading.is_empty() && !noun_leads;
+        return (is_given_work || (stands_alone && !is_title)).then_some(force);
     };
     let has = |word: &str| between.iter().any(|between| between.lower == word);
     // "Delegate the whole review to x" has its verb some way back.
@@ -194,7 +209,9 @@ fn force(passage: &Passage, before: &[Word], name: &Word, after: &[Word]) -> Opt
         && (is_named || !is_light)
         && !between.first().is_some_and(|next| next.is_in("to"))
     {
-        is_imperative(verb, earlier).then_some(ordered)
+        let is_promise =
+            is_named && earlier.last().is_some_and(|word| word.is_in("i'll we'll will"));
+        is_imperative(verb, earlier).then_some(ordered).or(is_promise.then_some(Force::Assigned))
     } else if verb.is_in("using via") || (has("with") && is_named) {
         (!lead[0].is_in(SUBJECTS) && !lead[0].lower.ends_with("ing")).then_some(ordered)
     } else if verb.is_in(VERBS_OF_ASSIGNING) || (has("to") && verb.is_in("delegates hands")) {
@@ -221,7 +238,9 @@ fn is_imperative(verb: &Word, earlier: &[Word]) -> bool {
         "and" | "then" => !earlier[0].is_in(SUBJECTS),
         "must" | "should" => previous.opens_clause || follows("you"),
         "you" => follows("can could would will"),
-        "to" => follows("need have sure you remember") && !earlier[0].is_in("it they users"),
+        "to" => {
+            follows("need have sure you remember tool is") && !earlier[0].is_in("it they users")
+        }
         _ => previous.is_in(OPENERS) && is_imperative(previous, rest),
     }
 }
@@ -239,7 +258,8 @@ fn is_hedged(sentence: &str, name: &Word, after: &[Word]) -> bool {
     );
     let leading = pattern!(
         r"(?i)n['’]t\b|\b(?:not|never|no|dont|stop|avoid|without|instead of|rather than|or|may|might",
-        r"|can|could|e\.g|example|such as|like|instance|suggest|recommend|offer|how|why|what|users?)\b"
+        r"|can|could|e\.g|example|such as|like|instance|suggest|recommend|offer|how|why|what)\b",
+        r"|(?i-u:\busers? (?:to|should|must)\b)"
     );
     let has_alternative =
         after.iter().find(|word| !is_filler(word)).is_some_and(|next| next.is_in("or"));

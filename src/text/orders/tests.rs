@@ -18,6 +18,9 @@ fn orders_are_found_however_they_are_worded() {
         ("**REQUIRED SUB-SKILL:** Use ship-it", Force::Insisted),
         ("Launch 2 ship-it agents in parallel.", Force::Ordered),
         ("Use the Task tool with `subagent_type=ship-it` for this.", Force::Ordered),
+        ("Use the Task tool to launch the specialised ship-it agent.", Force::Ordered),
+        ("Check the user's branch with the ship-it agent", Force::Ordered),
+        ("I'll use the ship-it agent for this.", Force::Assigned),
         ("Delegate the whole release to the ship-it agent.", Force::Ordered),
         ("Prepare the release using the ship-it skill", Force::Ordered),
         ("can you run /ship-it on this branch?", Force::Ordered),
@@ -66,6 +69,7 @@ fn look_alikes_order_nothing() {
         "Tell the user to run /ship-it.",
         "The crash comes from using the ship-it skill.",
         "<release-steps>\nTag it.\n</release-steps>",
+        "# ship-it agent\nYou cut releases.",
         "Read .claude/skills/ship-it/SKILL.md first.",
     ];
     for text in texts {
