@@ -140,7 +140,7 @@ fn hide_skills(client: Client, unused: &[&Unused], saving: &str) -> Action {
     };
     let stays = client == Client::ClaudeCode && named("skill/").next().is_some();
     let text = format!(
-        "Hide {} that you never used from the model{saving}{}. Add this to {}:",
+        "Hide from the model {} that you never used{saving}{}. Add this to {}:",
         kinds(unused),
         if stays { "; you can still type a hidden skill" } else { "" },
         settings_file(client)
@@ -194,7 +194,7 @@ fn skips(overview: &Overview) -> Vec<(usize, Action)> {
                 "Type the command, as in {typed}, which always loads the skill: asked for in words, {names} went unused {times}."
             )),
             Asker::User => action(format!(
-                "The agent went without {names} {times} that you asked. Add this to {file}:"
+                "The agent went without {names} in {times} that you asked. Add this to {file}:"
             ))
             .adding(format!(
                 "Use {} wherever it fits the work, and always when I name it.",
@@ -211,7 +211,7 @@ fn skips(overview: &Overview) -> Vec<(usize, Action)> {
                 } else {
                     "Add".into()
                 };
-                action(format!("Commands asked for {names}, and the agent went on without {times}. {sure} this to {file}:"))
+                action(format!("Commands asked for {names}, and the agent skipped the step {times}. {sure} this to {file}:"))
                     .adding("When a command names a skill or a sub-agent to use, call it before any other work.")
             }
         };

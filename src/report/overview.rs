@@ -74,7 +74,7 @@ pub fn bill(overview: &Overview, depth: Depth) -> Vec<String> {
         results.map(|it| format!("{} ({})", it.tool, roughly(it.tokens))).collect();
     lines.extend((!results.is_empty()).then(|| {
         format!(
-            "After that, the results that cost the most tokens in all are those of {}.",
+            "Results, over the whole history, cost the most tokens for {}.",
             text::series(&results, named)
         )
     }));

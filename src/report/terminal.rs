@@ -24,6 +24,8 @@ impl Depth {
 pub const SAVINGS_NOTE: &str =
     "Saved only where the proxy, an export or `load` replaces the originals; the hook adds text.";
 
+const TO_DO: &str = "To do";
+const DATA: &str = "Data";
 /// A longer text to add to a file would fill the screen.
 const LONGEST_ADDITION: usize = 160;
 
@@ -60,7 +62,7 @@ pub fn report(report: &Report, actions: Depth, depth: Depth) -> Page {
     let history = &night.overview;
     page.section("Only", report.scope.clone());
     let actions = first(&report.actions, actions, |it| action(it, depth, report.whole()));
-    page.section("To do", if actions.is_empty() { vec!["Nothing.".into()] } else { actions });
+    page.section(TO_DO, if actions.is_empty() { vec!["Nothing.".into()] } else { actions });
     page.section(
         "Since the last night",
         first(&report.changes, depth, |change| vec![format!("- {change}")]),
@@ -82,7 +84,7 @@ pub fn report(report: &Report, actions: Depth, depth: Depth) -> Page {
     }
     let rest = (!is_whole && night.scavenge.sessions > 0)
         .then(|| format!("`{}` shows every item, with its evidence.", report.whole()));
-    page.section("Data", report.data().into_iter().chain(rest));
+    page.section(DATA, report.data().into_iter().chain(rest));
     page
 }
 
@@ -95,15 +97,21 @@ pub fn failing(night: &Night, depth: Depth, places: Places) -> Vec<String> {
     lines
 }
 
-/// For a small screen: the first answer to each question, in two lines.
-pub fn summary(report: &Report, width: usize) -> Page {
-    let mut page = Page { is_dense: true, ..self::report(report, Depth(1), Depth(1)) };
-    for (_, lines) in &mut page.sections {
-        let command = lines.get(1).filter(|line| line.trim_start().starts_with("$ ")).cloned();
+/// For a small screen: so many actions, and the first answer to each question in two lines.
+pub fn summary(report: &Report, actions: Depth, width: usize) -> Page {
+    let mut page = Page { is_dense: true, ..self::report(report, actions, Depth(1)) };
+    for (_, lines) in
+        page.sections.iter_mut().filter(|(heading, _)| heading != TO_DO || actions.0 == 1)
+    {
+        let is_to_paste =
+            |line: &&String| ["$ ", "+ "].iter().any(|mark| line.trim_start().starts_with(mark));
+        let command = lines.get(1).filter(is_to_paste).cloned();
         // Wrapping leaves the ends of lines unused.
         let first = text::clip(&lines[0], (2 * width).saturating_sub(30)).into();
         *lines = [first].into_iter().chain(command).collect();
     }
+    // What to do is worth more lines than where it came from.
+    page.sections.retain(|(heading, _)| heading != DATA || actions.0 == 1);
     page.sections.push((format!("See the rest with `{}`.", report.whole()), Vec::new()));
     page
 }

@@ -104,9 +104,7 @@ pub(super) fn in_words(report: &Report, is_whole: bool) -> String {
     }
     let fits = |page: &String| screen::fitted(page, false).lines().count() < screen::size().1;
     // What to do matters most, so the other lists give way first.
-    [(5, 5), (5, 4), (5, 3), (5, 2), (5, 1), (3, 1), (2, 1)]
-        .into_iter()
-        .map(page)
-        .find(fits)
-        .unwrap_or_else(|| terminal::summary(report, screen::size().0).to_string())
+    let pages = (1..=5).rev().map(|items| page((5, items)));
+    let summary = |actions| terminal::summary(report, Depth(actions), screen::size().0).to_string();
+    pages.chain((2..=5).rev().map(summary)).find(fits).unwrap_or_else(|| summary(1))
 }
