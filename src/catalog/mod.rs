@@ -16,7 +16,7 @@ use serde_json::{Map, Value};
 
 use crate::error::{Code, Error, Result};
 use crate::manifest::Manifest;
-use crate::model::Tool;
+use crate::model::{EntryKind, Tool};
 use crate::text;
 use crate::workspace::{Workspace, files};
 pub use learnt::{Learnt, LearntSkill};
@@ -117,6 +117,9 @@ impl Catalog {
             Resolved::Unknown(_) => {
                 let hint = match self.nearest(wanted) {
                     Some(tool) => format!("Did you mean `{}`?", tool.id),
+                    None if EntryKind::of_skill_or_agent(wanted).is_some() => {
+                        "Add its folder with `toolhone import`".into()
+                    }
                     None => "Add its server with `toolhone import`".into(),
                 };
                 unknown(format!("the catalog has no tool `{wanted}`"), hint)

@@ -97,7 +97,7 @@ impl FrontMatter {
         let node = parsed.as_ref().and_then(|fields| fields.get(key));
         let value = match (node, node.and_then(Node::text)) {
             (_, Some(value)) => value.to_owned(),
-            (Some(_), None) if !rest.starts_with(['[', '{']) => String::new(),
+            (Some(_), None) if !rest.starts_with(['[', '{']) && key != "skills" => String::new(),
             _ => text::one_line(rest).trim_matches('"').to_owned(),
         };
         let is_unclosed = rest.starts_with(['"', '\'']) && !rest[1..].contains(&rest[..1]);

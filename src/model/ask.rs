@@ -64,6 +64,9 @@ impl Ask {
             order.force
                 >= if order.occasion == Occasion::Now { Force::Insisted } else { Force::Ordered }
         });
-        rules.map(move |order| Ask::new(Asker::Instructions, &from, order))
+        rules.map(move |order| {
+            let occasion = order.occasion.clone().of_rule();
+            Ask::new(Asker::Instructions, &from, Order { occasion, ..order })
+        })
     }
 }

@@ -190,7 +190,10 @@ impl Reading<'_> {
         for (place, words) in said.chain(session.interjections.iter().copied()) {
             let (words, turn) = (self.text(words), self.turn_at(place));
             let command = pattern!(r"^[/$]([A-Za-z][A-Za-z0-9_:-]*)(?:\s|$)").captures(words);
-            let command = command.and_then(|found| {
+            let is_spoken_of = pattern!(
+                r"(?i)^\S+ (?:is|was|has|does|did|seems|keeps|fail|broke|won)(?:s|ed|n?.t)?\b"
+            );
+            let command = command.filter(|_| !is_spoken_of.is_match(words)).and_then(|found| {
                 let mention =
                     Mention { name: found[1].into(), noun: Some(Noun::Skill), is_certain: false };
                 known.target(&mention, "")

@@ -22,6 +22,8 @@ named_enum! {
         /// A skill or a sub-agent that the client does not have.
         MissingTool = "missing_tool",
         MissingProgram = "missing_program",
+        /// A shell function or a script cannot run what it calls.
+        BrokenWrapper = "broken_wrapper",
         /// A program refuses the arguments that it keeps being given.
         WrongUsage = "wrong_usage",
         HookRefusal = "hook_refusal",
@@ -40,6 +42,8 @@ pub struct Failure {
     pub cause: Cause,
     /// The id of what is missing, or the name of the program or the hook.
     pub subject: Option<String>,
+    /// For what is missing, the id that the client has it under, with a prefix.
+    pub listed_as: Option<String>,
     /// The latest one.
     pub sample: Sample,
     pub client: Client,
@@ -62,7 +66,7 @@ pub fn failures(material: &Material<'_>) -> (Vec<Failure>, Vec<Failure>) {
     for (index, session) in material.sessions.all.iter().enumerate() {
         for problem in &session.problems {
             let (tool, message) = (texts.get(problem.tool), texts.get(problem.message));
-            let (cause, subject) = cause(problem.mishap, tool, message, texts.get(problem.subject));
+            let (cause, subject) = cause(problem, tool, message, texts.get(problem.subject));
             let opening: Vec<&str> = message.split(' ').take(TELLING_WORDS).collect();
             let key = match cause {
                 // One hook may run on many events, and shells word a missing program in many ways.
@@ -82,24 +86,34 @@ pub fn failures(material: &Material<'_>) -> (Vec<Failure>, Vec<Failure>) {
     all.into_iter().partition(|failure| failure.cause != Cause::BrokenHook)
 }
 
-fn cause(mishap: Mishap, tool: &str, message: &str, subject: &str) -> (Cause, Option<String>) {
-    let missing = pattern!(
-        r"command not found: ([^ ]+)$|([^ :]+): (?:command not found|bad interpreter)",
+fn cause(problem: &Problem, tool: &str, message: &str, subject: &str) -> (Cause, Option<String>) {
+    let name_in = |pattern: &regex::Regex| {
+        let found = pattern.captures(message)?;
+        found.iter().skip(1).flatten().next().map(|name| name.as_str().to_owned())
+    };
+    // A shell names the function or the script in which it failed.
+    let wrapper = name_in(pattern!(
+        r"^(?:\(eval\):)?([A-Za-z_][A-Za-z0-9_-]*):N: command not found: ",
+        r"|^([^ :]+): (?:[^ ]+: )?bad interpreter"
+    ));
+    let program = name_in(pattern!(
+        r"command not found: ([^ ]+)$|([^ :]+): command not found$",
         r"|^['‘]?([A-Za-z0-9_-]+(?:\.(?:sh|py|m?js))?)['’]?: (?:not found|No such file or directory)$"
-    );
-    let program = missing.captures(message).and_then(|found| found.iter().skip(1).flatten().next());
-    let program = program.map(|name| name.as_str().to_owned());
+    ));
     let named = Some(subject.to_owned()).filter(|name| !name.is_empty());
     let misuse = pattern!(
-        r"(?i)\b(?:unknown|invalid|unrecognized|illegal|unexpected) (?:option|flag|argument|command|subcommand)"
+        r"(?i)\b(?:unknown|invalid|unrecognized|illegal|unexpected) (?:option|flag|argument|command|subcommand)",
+        r"|\binvalid value .* for .--|^[a-z-]+: .*does not support"
     );
-    match (mishap, kind_of_target(tool)) {
+    let is_a_tests = pattern!(r"Assert|^E |^FAIL").is_match(message);
+    match (problem.mishap, kind_of_target(tool)) {
         (Mishap::Refusal, _) => (Cause::HookRefusal, named),
-        (Mishap::BrokenHook, _) => (Cause::BrokenHook, program.or(named)),
+        (Mishap::BrokenHook, _) => (Cause::BrokenHook, wrapper.or(program).or(named)),
         (_, Some(kind)) if says_missing(message) => {
             (Cause::MissingTool, Some(format!("{kind}/{subject}")))
         }
-        _ if tool.contains('/') => (Cause::Other, None),
+        _ if tool.contains('/') || problem.is_remote || is_a_tests => (Cause::Other, None),
+        _ if wrapper.is_some() => (Cause::BrokenWrapper, wrapper),
         _ if program.is_some() => (Cause::MissingProgram, program),
         _ if misuse.is_match(message) => (Cause::WrongUsage, None),
         _ => (Cause::Other, None),
@@ -147,7 +161,14 @@ fn group(
                 || setup
                     .is_some_and(|setup| setup.offered.iter().any(|standing| standing.id == *id))
         });
+    let listed_as = subject.as_ref().filter(|_| cause == Cause::MissingTool).and_then(|id| {
+        let (kind, name) = id.split_once('/')?;
+        let is_it =
+            |listed: &&str| listed.starts_with(kind) && listed.ends_with(&format!(":{name}"));
+        offers[index].tokens.keys().map(|id| &**id).find(is_it).map(str::to_owned)
+    });
     Some(Failure {
+        listed_as,
         tool: sessions.texts.get(last.tool).into(),
         message,
         sessions: count,

@@ -7,7 +7,7 @@ use crate::clients::Client;
 use crate::model::{Ask, EntryKind, ErrorKind, Event, Kind, Offer, Outcome, Via, key};
 use crate::scavenger::kind_of_target;
 use crate::teacher::history::{TextId, Texts};
-use crate::text::shell;
+use crate::text::{pattern, shell};
 
 /// Where a log says something. Places are ordered by time.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -66,6 +66,8 @@ pub struct Problem {
     pub message: TextId,
     /// The skill or sub-agent that was called, or the hook's program.
     pub subject: TextId,
+    /// The command ran in a container or on another machine.
+    pub is_remote: bool,
 }
 
 pub struct Session {
@@ -131,7 +133,9 @@ impl<'a> SessionsBuilder<'a> {
         let tokens = u32::try_from(event.text_tokens).unwrap_or(u32::MAX);
         let mut problem = |mishap, texts: &mut Texts| {
             let (message, subject) = (texts.id(event.message), texts.id(event.detail));
-            session.problems.push(Problem { place, mishap, tool: id, message, subject });
+            let elsewhere = pattern!(r"(?-u:\b)(?:docker|podman|kubectl|ssh|vagrant) ");
+            let is_remote = elsewhere.is_match(event.command);
+            session.problems.push(Problem { place, mishap, tool: id, message, subject, is_remote });
         };
         match (event.kind, event.outcome) {
             (Kind::Call, Some(Outcome::Failure)) if !event.message.is_empty() => {

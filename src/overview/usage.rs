@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
+use chrono::{DateTime, Utc};
 use foldhash::{HashMap, HashSet};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -12,7 +13,7 @@ use super::asks::Asked;
 use super::sessions::{How, owner, short_name};
 use crate::clients::Client;
 use crate::clients::skills::plugin_in;
-use crate::model::{Via, named_enum};
+use crate::model::{Via, named_enum, time};
 use crate::text::pattern;
 
 /// Fewer sessions than this may just not have needed it yet.
@@ -51,6 +52,8 @@ pub struct Unused {
     /// What it cost the last session that had it. A deferred definition costs nothing.
     pub tokens: u32,
     pub plugin: Option<String>,
+    /// When that session began.
+    pub last_offered: DateTime<Utc>,
     /// The client of that session.
     pub client: Client,
     /// As that client's settings name it.
@@ -97,7 +100,18 @@ fn touched(material: &Material<'_>) -> HashSet<(String, String)> {
     let typed =
         turns.filter_map(|turn| pattern!(r"^/(\S+)").captures(sessions.texts.get(turn.text)));
     let owners = ids.into_iter().filter_map(|id| owner(sessions.texts.get(id)));
-    owners.chain(typed.map(|found| format!("skill/{}", &found[1]))).map(|id| loosely(&id)).collect()
+    let owners: Vec<String> = owners.collect();
+    // A sub-agent starts with the skills that its file names, and calls none of them.
+    let installed = material.setups.all.iter().flat_map(|(_, setup)| &setup.found.installed);
+    let preloaded =
+        installed.filter(|(id, _)| owners.contains(id)).flat_map(|(_, it)| &it.preloads);
+    let preloaded: Vec<String> = preloaded.map(|name| format!("skill/{name}")).collect();
+    owners
+        .into_iter()
+        .chain(preloaded)
+        .chain(typed.map(|found| format!("skill/{}", &found[1])))
+        .map(|id| loosely(&id))
+        .collect()
 }
 
 fn loosely(id: &str) -> (String, String) {
@@ -141,6 +155,7 @@ pub fn unused(
                 offered_sessions: indexes.len(),
                 tokens: offers[last].tokens[id],
                 plugin,
+                last_offered: time::instant(session.start.time),
                 client: session.client,
                 name: written
                     .map_or(id.split_once('/').unwrap_or_default().1, |it| {

@@ -212,7 +212,7 @@ fn skips(overview: &Overview) -> Vec<(usize, Action)> {
                     "Add".into()
                 };
                 action(format!("Commands asked for {names}, and the agent skipped the step {times}. {sure} this to {file}:"))
-                    .adding("When a command names a skill or a sub-agent to use, call it before any other work.")
+                    .adding("When a command names a skill or a sub-agent to use, call it at that step; do not do its work yourself.")
             }
         };
         (all.iter().map(|it| it.sessions).sum(), action.about(all.iter().map(|it| &it.id)))
@@ -232,16 +232,25 @@ fn mend(failure: &Failure) -> Option<Action> {
     let (sessions, file) = (count(failure.sessions, "session"), instructions_file(*client));
     let subject = failure.subject.as_deref().unwrap_or_default();
     let text = match cause {
+        Cause::MissingTool if let Some(listed) = &failure.listed_as => format!(
+            "Write {listed} with its prefix wherever {subject} is named: the agent called it without, and failed, in {sessions}."
+        ),
         Cause::MissingTool => format!(
             "Install {subject}, or correct whatever names it: the agent called it in {sessions}, and {} has none.",
             client.title()
         ),
         _ if failure.sessions < HABIT => return None,
         Cause::MissingProgram => format!(
-            "Install `{subject}`, or say in {file} what to run instead: it was not found in {sessions}."
+            "Install `{subject}`, mend any alias or script that calls it, or say in {file} what to run instead: it was not found in {sessions}."
+        ),
+        Cause::BrokenWrapper => format!(
+            "Mend `{subject}`, a shell function or script that cannot run what it calls. It failed in {sessions}: \"{message}\""
         ),
         Cause::WrongUsage => format!(
-            "Mend the alias or wrapper behind this error, or give the right command in {file}. It came in {sessions}: \"{message}\""
+            "Give the right command in {file}, or mend its alias or wrapper if it has one. This error came in {sessions}: \"{message}\""
+        ),
+        Cause::HookRefusal if message.starts_with("Hook PreToolUse") => format!(
+            "Have the hook on {tool}, which /hooks lists, say why it refuses. It gave no reason in {sessions}."
         ),
         Cause::HookRefusal => format!(
             "Write a hook's rule into {file}, so that the agent need not learn it by being refused. It turned {tool} away in {sessions}: \"{message}\""

@@ -149,7 +149,7 @@ pub fn render(report: &Report) -> String {
         "---|--:|--:|--:|--:|--:|--:",
         all.into_iter().chain(servers),
     );
-    if savings.tools > 0 {
+    if Savings::at(&savings.tokens, Level::Original) > 0 {
         let note = format!("Whole definitions by {}, with the share saved.", savings.tokenizer);
         section("Tokens", format!("{rows}{note} {SAVINGS_NOTE}"));
     }

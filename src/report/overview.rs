@@ -99,8 +99,11 @@ pub fn kinds(unused: &[&Unused]) -> String {
     )
 }
 
+/// The most that one session paid for them. Different projects have different ones.
 pub fn tokens(unused: &[&Unused]) -> u32 {
-    unused.iter().map(|it| it.tokens).sum()
+    let mut by_session: BTreeMap<_, u32> = BTreeMap::new();
+    unused.iter().for_each(|it| *by_session.entry(it.last_offered).or_default() += it.tokens);
+    by_session.into_values().max().unwrap_or(0)
 }
 
 pub fn unused(overview: &Overview, depth: Depth) -> Vec<String> {

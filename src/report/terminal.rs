@@ -117,7 +117,7 @@ pub fn summary(report: &Report, actions: Depth, width: usize) -> Page {
 }
 
 pub fn savings(page: &mut Page, savings: &Savings, level: Level, depth: Depth) {
-    if savings.tools == 0 {
+    if Savings::at(&savings.tokens, Level::Original) == 0 {
         return;
     }
     let is_whole = depth == Depth::ALL;

@@ -9,7 +9,14 @@ const SEARCHED: usize = 2000;
 
 /// What a tool said of its own failure: its first words will do, if no line names a cause.
 pub fn of_error(error: &str) -> String {
-    let lines = lines(error);
+    // Clients put a line of their own before a server's words, and Gemini CLI the call's arguments.
+    let wrapped = pattern!(
+        r#"(?s)^tool call error: [^\n]*\s+Caused by:\s+(.*)|^MCP tool '[^']*' reported tool error"#,
+        r#" for function call: .* with response: .*?"text":"((?:[^"\\]|\\.)*)"#,
+        r"|^(MCP tool '[^']*' reported tool error)"
+    );
+    let inner = wrapped.captures(error).and_then(|found| found.iter().skip(1).flatten().next());
+    let lines = lines(inner.map_or(error, |inner| inner.as_str()));
     let opening = lines.first().filter(|line| line.split(' ').count() >= 3 && !is_banner(line));
     opening
         .or_else(|| telling(&lines))
@@ -39,6 +46,7 @@ fn lines(output: &str) -> Vec<String> {
 
 fn is_banner(line: &str) -> bool {
     line.ends_with(':')
+        || line.ends_with("[stderr]")
         || pattern!(r"(?i-u)^(?:[#=\[{]|exit code|traceback|std(?:out|err))").is_match(line)
 }
 
@@ -54,7 +62,7 @@ fn telling(lines: &[String]) -> Option<&String> {
         ),
         pattern!(
             r"(?i-u)\berror\b[ -9;-~]{0,12}: *[!-~]|\b(?:cannot|can't|could not|couldn't|unable to|failed to) [a-z]",
-            r"|^(?:--- )?(?-i:FAIL(?:ED)?)\b|\b[1-9][0-9]* (?:tests? )?fail|\b(?:not found|does not exist)\b"
+            r"|^(?:--- )?(?-i:FAIL(?:ED)?)\b|\b[1-9][0-9]* (?:tests? )?fail|\b(?:not found|does not (?:exist|support))\b"
         ),
     ];
     // A quoted field of a JSON report is data that the program printed.
@@ -64,6 +72,11 @@ fn telling(lines: &[String]) -> Option<&String> {
 
 /// A line's first sentence, with whatever differs from call to call folded.
 pub fn message(line: &str) -> String {
+    sentences(line, "")
+}
+
+/// The same, with the sentences after it that open with one of `remedies`.
+fn sentences(line: &str, remedies: &str) -> String {
     let line = text::printable(&text::redact_within(line, SEARCHED));
     let shell = pattern!(
         r"^(?:(?:[^ :]*/)?(?:ba|da|z)?sh|(?:/usr/bin/)?env|\(eval\)):(?: ?(?:line )?[0-9]+:)? "
@@ -73,9 +86,11 @@ pub fn message(line: &str) -> String {
     // A path straight after the shell's name is a program that it could not run.
     let names_program = shell.is_some() && line.starts_with(['/', '.', '~']);
     let mut words: Vec<String> = Vec::new();
-    for word in line.split_whitespace() {
+    let mut rest = line.split_whitespace().peekable();
+    while let Some(word) = rest.next() {
         words.push(folded(word, names_program));
-        if words.len() >= 3 && word.ends_with('.') && !word.ends_with("..") {
+        let is_remedy = rest.peek().is_some_and(|next| text::listed(remedies, next));
+        if words.len() >= 3 && word.ends_with('.') && !word.ends_with("..") && !is_remedy {
             break;
         }
     }
@@ -105,7 +120,12 @@ fn folded(word: &str, names_program: bool) -> String {
     } else {
         return pattern!(r":[0-9]+").replace_all(word, ":N").into();
     };
-    word.replacen(core, stand_in, 1)
+    let closed = format!("{core})");
+    word.replacen(
+        if core.contains('(') && word.contains(&closed) { &closed } else { core },
+        stand_in,
+        1,
+    )
 }
 
 /// What a hook said when it turned a call away.
@@ -147,15 +167,37 @@ impl Refusal<'_> {
         is_refusal.then_some(Refusal { hook: "", reason: result })
     }
 
+    /// With what it says to do instead, which is the rule.
     pub fn message(&self) -> String {
-        of_error(self.reason)
+        let opening = lines(self.reason).into_iter().next().filter(|line| !is_banner(line));
+        let with_rule = opening.map(|line| sentences(&line, "Use Run Call Try"));
+        with_rule
+            .filter(|line| line.split(' ').count() >= 3)
+            .unwrap_or_else(|| of_error(self.reason))
     }
+
+    /// The hook itself could not run, and its client took that for a no.
+    pub fn is_crash(&self) -> bool {
+        pattern!(r"can't open file|command not found|: not found(?m:$)|^Traceback|MODULE_NOT_FOUND")
+            .is_match(self.reason)
+    }
+}
+
+/// Whether a hook that exits with this message is a linter or a test that did its work.
+pub fn is_finding(message: &str) -> bool {
+    pattern!(r"^<path>[:N ]* (?:- )?(?:error|warning)|^(?:--- )?FAIL|\bN (?:tests? )?(?:fail|problem|error)")
+        .is_match(message)
 }
 
 /// The file name of the script that a hook's command runs, or else of its program.
 pub fn program_in(command: &str) -> &str {
     let words = || command.split_whitespace().map(|word| word.trim_matches(['"', '\'']));
-    let program = words().find(|word| word.contains('/')).or(words().next()).unwrap_or_default();
+    let is_launcher = |word: &&str| {
+        word.starts_with('-')
+            || text::listed("npx bunx uvx uv run pnpm exec node python python3", word)
+    };
+    let named = || words().find(|word| !is_launcher(word));
+    let program = words().find(|word| word.contains('/')).or_else(named).unwrap_or_default();
     let name = program.rsplit('/').next().unwrap_or_default();
     if pattern!(r"^[A-Za-z0-9_.-]{1,60}$").is_match(name) { name } else { "" }
 }
@@ -201,12 +243,23 @@ mod tests {
     }
 
     #[test]
+    fn a_clients_wrapping_is_no_cause() {
+        let codex =
+            "tool call error: tool call failed for `s/t`\n\nCaused by:\n    the disk is full";
+        let gemini = r#"MCP tool 't' reported tool error for function call: {"args":{"text":"private"}} with response: [{"content":[{"type":"text","text":"the disk is full"}]}]"#;
+        assert_eq!([codex, gemini].map(of_error), ["the disk is full"; 2]);
+        assert!(is_finding(&of_output("src/a.ts(1,1): error TS2307: Cannot find module './x'")));
+    }
+
+    #[test]
     fn a_refusal_is_told_from_other_results() {
         let error =
             "PreToolUse:Bash hook error: [python3 \"$ROOT/guard.py\"]: Use pnpm, not npm.\nMore.";
         let refusal = Refusal::marked(error).unwrap();
         assert_eq!((refusal.hook, &*refusal.message()), ("guard.py", "Use pnpm, not npm."));
-        assert!(Refusal::unmarked("curl is blocked. Use mcp__web__fetch.").is_some());
+        let with_rule = "curl is blocked. Use mcp__web__fetch.";
+        assert_eq!(Refusal::unmarked(with_rule).unwrap().message(), with_rule);
+        assert!(Refusal { hook: "", reason: "python3: can't open file 'g.py'" }.is_crash());
         assert!(Refusal::unmarked("3 requests were blocked by the firewall").is_none());
     }
 }

@@ -16,13 +16,16 @@ pub struct Entry<'a> {
 
 /// Items of the form `- name: description`. A description may run over lines and have a list of
 /// its own, so `names` settles what is an item, where the client gives them.
-pub fn entries<'a>(list: &'a str, names: &[&str]) -> Vec<Entry<'a>> {
+pub fn entries<'a>(list: &'a str, names: &[&'a str]) -> Vec<Entry<'a>> {
     let item = pattern!(r"(?m)^- ([^\n]+?)(?: \(([^ \n]+)\))?(?::[ \t]|:?\r?$)");
     let is_name = |name: &str| match names.is_empty() {
         true => pattern!(r"^[\p{L}\p{N}_.][\p{L}\p{N}_.:/@-]*$").is_match(name),
         false => names.contains(&name),
     };
-    let items: Vec<_> = item.captures_iter(list).filter(|found| is_name(&found[1])).collect();
+    let mut items: Vec<_> = item.captures_iter(list).collect();
+    // With one item for each name, their order settles it, however an item spells its name.
+    let is_in_order = items.len() == names.len() && !items.iter().all(|found| is_name(&found[1]));
+    items.retain(|found| is_in_order || is_name(&found[1]));
     let ends = items.iter().skip(1).map(|next| next.get_match().start()).chain([list.len()]);
     let entry = |(found, end): (&regex::Captures<'a>, usize)| Entry {
         name: found.get(1).map_or("", |name| name.as_str()),
@@ -30,7 +33,11 @@ pub fn entries<'a>(list: &'a str, names: &[&str]) -> Vec<Entry<'a>> {
         description: list[found.get_match().end()..end].trim(),
         whole: &list[found.get_match().start()..end],
     };
-    items.iter().zip(ends).map(entry).collect()
+    let mut entries: Vec<Entry<'a>> = items.iter().zip(ends).map(entry).collect();
+    if is_in_order {
+        entries.iter_mut().zip(names).for_each(|(entry, name)| entry.name = name);
+    }
+    entries
 }
 
 /// The skills whose `SKILL.md` a path or a command names, each with any plugin's prefix.

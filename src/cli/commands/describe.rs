@@ -1,3 +1,5 @@
+use std::collections::BTreeSet;
+
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -31,7 +33,7 @@ pub const SPECS: &[Spec] = &[Spec::of::<Output>("describe", Effect::Reads, &["de
 
 pub fn run(args: Args, workspace: &Workspace) -> Result<Reply> {
     let catalog = Catalog::load(workspace)?;
-    let named = known_by_name(&catalog.learnt, &args.tool);
+    let named = known_by_name(&catalog.learnt, &args.tool).or_else(|| server(&catalog, &args.tool));
     let tool = catalog
         .find(&args.tool, &workspace.settings.aliases)
         .or_else(|unknown| named.as_ref().ok_or(unknown))?;
@@ -49,6 +51,7 @@ pub fn run(args: Args, workspace: &Workspace) -> Result<Reply> {
     };
     let rest = match Skill::of(&tool.definition) {
         Some(skill) => skill.file.unwrap_or_default(),
+        None if named.as_ref() == Some(tool) && tool.server == "server" => String::new(),
         None if tool.is_learnt => {
             "`toolhone init --import` asks its server for the definition.".into()
         }
@@ -69,4 +72,15 @@ fn known_by_name(learnt: &Learnt, wanted: &str) -> Option<Tool> {
     let (server, name) = named.next().filter(|_| named.next().is_none())?;
     let tool = Tool::new(server, Map::from_iter([("name".into(), name.into())]));
     Some(Tool { is_learnt: true, ..tool })
+}
+
+/// A whole server, which reports call `server/NAME`, described by its tools.
+fn server(catalog: &Catalog, wanted: &str) -> Option<Tool> {
+    let name = wanted.strip_prefix("server/")?;
+    let ids = catalog.tools.iter().map(|tool| &tool.id).chain(&catalog.learnt.tools);
+    let tools: BTreeSet<&str> =
+        ids.filter_map(|id| id.strip_prefix(name)?.strip_prefix('/')).collect();
+    let description = format!("Its tools are: {}.", Vec::from_iter(tools.clone()).join(", "));
+    let definition = [("name".into(), name.into()), ("description".into(), description.into())];
+    (!tools.is_empty()).then(|| Tool::new("server", Map::from_iter(definition)))
 }

@@ -82,5 +82,9 @@ fn add_role(finder: &mut Finder, name: &str, role: &Value, file: PathBuf) {
     let Some(description) = role["description"].as_str() else { return };
     let (kind, name, description) = (EntryKind::Agent, name.into(), description.into());
     let (plugin, reach, is_typeable) = (None, Reach::Offered, false);
-    finder.add(Installed { kind, name, description, file, plugin, reach, is_typeable }, None);
+    let preloads = Vec::new();
+    finder.add(
+        Installed { kind, name, description, file, plugin, reach, is_typeable, preloads },
+        None,
+    );
 }

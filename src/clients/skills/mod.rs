@@ -38,6 +38,8 @@ pub struct Installed {
     pub reach: Reach,
     /// A person can start it by typing its name.
     pub is_typeable: bool,
+    /// The skills that a sub-agent starts with.
+    pub preloads: Vec<String>,
 }
 
 impl Installed {
@@ -140,6 +142,10 @@ fn described(client: Client, kind: EntryKind, file: PathBuf, front: &FrontMatter
         plugin: None,
         reach: if is_refused { Reach::Off } else { Reach::Offered },
         is_typeable: kind == EntryKind::Skill,
+        preloads: (front.field("skills").split([',', ' ', '[', ']', '"', '\'']))
+            .filter(|name| name.len() > 1)
+            .map(str::to_owned)
+            .collect(),
     }
 }
 

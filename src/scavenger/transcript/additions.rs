@@ -57,8 +57,9 @@ impl Transcript {
         let message = cause::of_output(error);
         let id = key(&[b"broken hook", self.place.origin.session.as_bytes(), message.as_bytes()]);
         let name = Name::in_client(event);
-        if let Some(remark) =
-            (!message.is_empty()).then(|| self.remark(id, Kind::Hook, name)).flatten()
+        if let Some(remark) = (!message.is_empty() && !cause::is_finding(&message))
+            .then(|| self.remark(id, Kind::Hook, name))
+            .flatten()
         {
             (remark.outcome, remark.message) = (Some(Outcome::Failure), message);
             remark.text = cause::program_in(command).into();
@@ -71,6 +72,9 @@ impl Transcript {
             return;
         };
         self.refused.insert(handle);
+        if refusal.is_crash() {
+            return self.hook_failed("PreToolUse", refusal.hook, refusal.reason);
+        }
         let call = self.calls.iter().rfind(|call| call.handle == handle);
         let (id, name) =
             call.map_or((handle, Name::default()), |call| (call.id, call.name.clone()));
@@ -162,7 +166,12 @@ impl Transcript {
                     && !stage.writes_file
                     && !stage.words.iter().any(|word| word.starts_with("-i"))
             });
-            let read = stages.flat_map(|stage| stage.words).collect::<Vec<_>>().join(" ");
+            let mut read = stages.flat_map(|stage| stage.words).collect::<Vec<_>>().join(" ");
+            if let Some(folder) =
+                pattern!(r#"^cd +["']?([^\s"';&]+?)/?["']? *(?:&&|;)"#).captures(command)
+            {
+                read = read.replace(" SKILL.md", &format!(" {}/SKILL.md", &folder[1]));
+            }
             uses.extend(listing::skills_in(&read).map(|name| (EntryKind::Skill, name, Via::Read)));
         }
         let handled = std::mem::take(&mut arguments.skills_named);

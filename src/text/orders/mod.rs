@@ -1,5 +1,6 @@
 //! Finds where an English text orders a named tool to be used. When in doubt it finds nothing.
 
+mod occasion;
 mod passages;
 #[cfg(test)]
 mod tests;
@@ -8,28 +9,24 @@ mod words;
 use serde::{Deserialize, Serialize};
 
 use super::pattern;
+pub use occasion::Occasion;
 use passages::{Form, Passage, Setting, passages};
 pub use words::{Noun, Word};
 
 const VERBS: &str = "use invoke call run launch spawn dispatch activate load apply execute follow \
-    try consult trigger start ask have let";
+    try consult trigger start ask have let get engage employ leverage utilize kick spin fire";
 /// These need a "to" before the name.
-const VERBS_OF_MOVING: &str = "go move switch delegate hand pass send assign";
+const VERBS_OF_MOVING: &str = "go move switch delegate hand pass send assign route forward";
 const VERBS_OF_ASSIGNING: &str = "invokes uses runs launches spawns calls dispatches by";
 /// What may stand between a verb and a name.
 const FILLERS: &str = "the a an our your my one two three both new fresh parallel multiple slash \
-    command task type named called with to";
+    command task type named called with to off up";
 /// What may stand before a verb that gives an order.
 const OPENERS: &str = "please pls always then and now first also just immediately so ok okay yes \
     let's lets proactively only";
 const SUBJECTS: &str = "i i'm i've we we're it it's this that they he she the a an our my there";
-/// Headings that say nothing of when their rules hold.
-const GENERAL_HEADINGS: &str = "rule general instruct workflow tool skill agent import guidelin \
-    convent note mcp requir mandatori critic";
 /// An order after this many sentences is a late step of a long procedure.
 const EARLY_SENTENCES: usize = 20;
-/// The most words of a clause that are kept to know its topic by.
-const TOPIC_WORDS: usize = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -39,21 +36,6 @@ pub enum Force {
     Ordered,
     /// With "always", "must" or the like.
     Insisted,
-}
-
-/// When an order holds.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Occasion {
-    Now,
-    /// For a purpose, given by its stems.
-    For(Vec<String>),
-    /// Under a condition, given by its stems.
-    When(Vec<String>),
-    /// Before a shell command, such as `git commit`.
-    Before(String),
-    /// In place of a tool or a program.
-    InsteadOf(String),
 }
 
 #[derive(Debug)]
@@ -106,9 +88,9 @@ pub fn orders<T>(
     find: impl Fn(&[Word], Option<Noun>) -> Option<(usize, T)>,
 ) -> Vec<Order<T>> {
     let (mut orders, mut listed) = (Vec::new(), Vec::new());
-    let passages = passages(text).into_iter().enumerate();
-    for (number, ref passage) in
-        passages.filter(|(_, passage)| passage.setting != Setting::Optional)
+    let passages = passages(text);
+    for (number, passage) in
+        passages.iter().enumerate().filter(|(_, passage)| passage.setting != Setting::Optional)
     {
         let words = words::words(&passage.sentence);
         // Where the last name ended, with its force: "use a and b" orders both.
@@ -131,7 +113,8 @@ pub fn orders<T>(
                     .filter(|_| !is_hedged(&passage.sentence, &words[at], after))
             });
             if let Some(force) = force {
-                let occasion = occasion(passage, words[at + length - 1].end);
+                let previous = passages[..number].last().map_or("", |it| &it.sentence);
+                let occasion = Occasion::of(passage, words[at + length - 1].end, previous);
                 let is_listed = force == Force::Assigned && at == 0 && passage.form == Form::Item;
                 (if is_listed { &mut listed } else { &mut orders }).push(Order {
                     target,
@@ -191,13 +174,18 @@ fn force(passage: &Passage, before: &[Word], name: &Word, after: &[Word]) -> Opt
         let force = if insists { Force::Insisted } else { Force::Assigned };
         // A title names the text itself, unless it is a label: "# Agent: x".
         let is_title = passage.form == Form::Heading && passage.heading.is_empty() && !noun_leads;
-        return (is_given_work || (stands_alone && !is_title)).then_some(force);
+        let is_thing = pattern!(r"(?i-u)\b(?:file|folder|director|path|branch|package|label)")
+            .is_match(&passage.heading);
+        let is_entry = stands_alone && !is_title && (is_named || !is_thing);
+        return (is_given_work || is_entry).then_some(force);
     };
     let has = |word: &str| between.iter().any(|between| between.lower == word);
     // "Delegate the whole review to x" has its verb some way back.
     let moving = lead.iter().rev().take(5).position(|word| word.is_in(VERBS_OF_MOVING));
-    let moving = moving.filter(|&back| has("to") && (back == 0 || is_named));
-    let is_light = verb.is_in("ask have let start");
+    let takes_workers = |back: usize| lead[lead.len() - 1 - back].is_in("hand delegate");
+    let moving = moving.filter(|&back| has("to") && (back == 0 || is_named || takes_workers(back)));
+    let is_put_to_work = rest.first().is_some_and(|next| next.is_in("to"));
+    let is_light = verb.is_in("have let start get spin") || (verb.is_in("ask") && !is_put_to_work);
     if let Some(back) = moving {
         let at = lead.len() - 1 - back;
         is_imperative(&lead[at], &lead[..at]).then_some(ordered)
@@ -207,6 +195,7 @@ fn force(passage: &Passage, before: &[Word], name: &Word, after: &[Word]) -> Opt
         Some(ordered)
     } else if verb.is_in(VERBS)
         && (is_named || !is_light)
+        && (is_put_to_work || !verb.is_in("get"))
         && !between.first().is_some_and(|next| next.is_in("to"))
     {
         let is_promise =
@@ -214,6 +203,10 @@ fn force(passage: &Passage, before: &[Word], name: &Word, after: &[Word]) -> Opt
         is_imperative(verb, earlier).then_some(ordered).or(is_promise.then_some(Force::Assigned))
     } else if verb.is_in("using via") || (has("with") && is_named) {
         (!lead[0].is_in(SUBJECTS) && !lead[0].lower.ends_with("ing")).then_some(ordered)
+    } else if verb.is_in("through") && is_named && insists {
+        Some(ordered)
+    } else if verb.is_in("then") && name.prefix == Some(Noun::Skill) && between.is_empty() {
+        (stands_alone && !lead[0].is_in(SUBJECTS)).then_some(ordered)
     } else if verb.is_in(VERBS_OF_ASSIGNING) || (has("to") && verb.is_in("delegates hands")) {
         is_named.then_some(Force::Assigned)
     } else {
@@ -259,7 +252,9 @@ fn is_hedged(sentence: &str, name: &Word, after: &[Word]) -> bool {
     let leading = pattern!(
         r"(?i)n['’]t\b|\b(?:not|never|no|dont|stop|avoid|without|instead of|rather than|or|may|might",
         r"|can|could|e\.g|example|such as|like|instance|suggest|recommend|offer|how|why|what)\b",
-        r"|(?i-u:\busers? (?:to|should|must)\b)"
+        r"|(?i-u:\busers? (?:to|should|must)\b)",
+        // Words that are to be written down.
+        r"|(?i-u:\b(?:add|write|put|say|mention|document)\b)[^:]*: "
     );
     let has_alternative =
         after.iter().find(|word| !is_filler(word)).is_some_and(|next| next.is_in("or"));
@@ -267,31 +262,4 @@ fn is_hedged(sentence: &str, name: &Word, after: &[Word]) -> bool {
         || leading.is_match(&request.replace_all(before, ""))
         || has_alternative
         || (sentence.contains('?') && !request.is_match(before))
-}
-
-fn occasion(passage: &Passage, name_end: usize) -> Occasion {
-    let (sentence, after) = (&passage.sentence, &passage.sentence[name_end..]);
-    let topic =
-        |clause: &str| super::terms(clause).into_iter().take(TOPIC_WORDS).collect::<Vec<_>>();
-    let condition = pattern!(r"(?i)\b(?:if|when|whenever|after|once)\b([^,]*)");
-    let step = pattern!(r"(?i-u)\bbefore (?:[a-z]+ ){0,3}?(?:(commit)|(push)|prs?\b|pull request)");
-    let substitute =
-        pattern!(r"(?i-u)\b(?:instead of|rather than|in place of) (?:the |using )?`?([a-z][\w-]*)");
-    let purpose = pattern!(r"(?i)\b(?:for|to) ([^,.]*)").captures(after);
-    let purpose = purpose.or_else(|| pattern!(r"(?i)^\W*for ([^,]*),").captures(sentence));
-    if let Some(found) = condition.captures(sentence) {
-        Occasion::When(topic(&found[1]))
-    } else if let Some(found) = step.captures(sentence) {
-        let command = found.get(1).map(|_| "git commit").or(found.get(2).map(|_| "git push"));
-        Occasion::Before(command.unwrap_or("gh pr").into())
-    } else if let Some(found) = substitute.captures(after) {
-        Occasion::InsteadOf(found[1].into())
-    } else {
-        let topic = topic(purpose.as_ref().map_or(&passage.heading, |found| &found[1]));
-        if topic.iter().all(|stem| super::listed(GENERAL_HEADINGS, stem)) {
-            Occasion::Now
-        } else {
-            Occasion::For(topic)
-        }
-    }
 }

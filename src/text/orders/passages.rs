@@ -38,8 +38,8 @@ fn setting_under(lead: &str) -> Setting {
         r"(?i-u)\b(?:if|when|whenever|unless|after|once|option[a-z]*|consider|may|can|examples?|e\.g",
         r"|usage|related|see also|available|alternatives?|choose|pick|one of|as needed|appropriate",
         r"|next steps?|troubleshooting|references?|integration|hand-?off|suggest[a-z]*|offer",
-        r"|recommend[a-z]*|respond|output|called by|pairs|never|avoid|don't|do not|red flags)\b",
-        r"|^[ -@_]*for "
+        r"|recommend[a-z]*|respond|output|called by|pairs|never|avoid|don't|do not|red flags",
+        r"|anti-?patterns?|tips?|mistakes|pitfalls|prerequisites?)\b|^[ -@_]*for |(?:^|[ `])--[a-z]"
     );
     let required = pattern!(
         r"(?i-u)\b(?:required|mandatory|(?:launch|run|spawn|invoke|dispatch|load) (?:all|both|these|the following))\b"
@@ -65,12 +65,13 @@ impl Outline {
     }
 }
 
-/// Quotations and tables are left out: they report or list, and order nothing.
+/// Quotations, comments and tables are left out: they report or list, and order nothing.
 pub fn passages(text: &str) -> Vec<Passage> {
     let (mut headings, mut items) = (Outline::default(), Outline::default());
     let (mut lead_in, mut heading, mut in_code) = (Setting::Plain, String::new(), false);
     let mut passages = Vec::new();
-    for line in unwrapped(text) {
+    let unsaid = pattern!(r#"(?s:<!--.*?-->)|(?m)(?:^| )["“][A-Z][^"”\n]* [^"”\n]*[.!]["”]"#);
+    for line in unwrapped(&unsaid.replace_all(text, "")) {
         let content = line.trim_start();
         let (indent, level) =
             (line.len() - content.len(), content.len() - content.trim_start_matches('#').len());

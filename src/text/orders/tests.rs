@@ -31,6 +31,13 @@ fn orders_are_found_however_they_are_worded() {
         ("# Release\n\n@agent-ship-it cut a release", Force::Assigned),
         ("## Step 2: ship-it agent\nCut a release.", Force::Assigned),
         ("**Skill:** `ship-it`", Force::Assigned),
+        ("Use the ship-it agent to check if the branch is ready.", Force::Ordered),
+        ("When this command is invoked, use the ship-it agent.", Force::Ordered),
+        ("For each package, use the ship-it agent.", Force::Ordered),
+        ("Ask ship-it to cut a release.", Force::Ordered),
+        ("Hand this off to ship-it and relay its answer.", Force::Ordered),
+        ("Kick off the ship-it agent.", Force::Ordered),
+        ("get the ship-it agent to cut a release", Force::Ordered),
         ("The `ship-it` agent will cut the release.", Force::Assigned),
         ("## Required skills\n- `ship-it`: cuts releases", Force::Insisted),
         (
@@ -70,6 +77,14 @@ fn look_alikes_order_nothing() {
         "The crash comes from using the ship-it skill.",
         "<release-steps>\nTag it.\n</release-steps>",
         "# ship-it agent\nYou cut releases.",
+        "For large changes, use the ship-it agent.",
+        "On failure, use the ship-it agent.",
+        "Use the ship-it agent for complex cases.",
+        "### With --release\n\nLaunch the ship-it agent.",
+        "<!-- Use the ship-it agent. -->",
+        "End with: \"All done. Use the ship-it skill next.\"",
+        "## Files to edit\n\n- ship-it",
+        "add a line to the README: use the ship-it skill to release",
         "Read .claude/skills/ship-it/SKILL.md first.",
     ];
     for text in texts {
@@ -89,4 +104,19 @@ fn an_order_knows_its_occasion() {
         Occasion::Before("git commit".into())
     );
     assert_eq!(occasion("Use `ship-it` instead of `curl`."), Occasion::InsteadOf("curl".into()));
+    assert_eq!(
+        occasion("Never run `git tag` yourself; use `ship-it`."),
+        Occasion::InsteadOf("git tag".into())
+    );
+    assert_eq!(
+        occasion("Before committing release notes, run `ship-it`."),
+        Occasion::When(stems())
+    );
+    for rule in [
+        "Always use `ship-it` for commits.",
+        "When committing, use `ship-it`.",
+        "All commits must go through the `ship-it` skill.",
+    ] {
+        assert_eq!(occasion(rule).of_rule(), Occasion::Before("git commit".into()), "{rule}");
+    }
 }
