@@ -168,7 +168,7 @@ impl Examination<'_> {
         }
         let mut starts: HashMap<String, (i64, String)> = HashMap::default();
         let mut exposed: HashSet<String> = HashSet::default();
-        store.scan((workspace.now - RECENT).date_naive(), |event| match event.kind {
+        store.scan((workspace.now - RECENT).date_naive().., |event| match event.kind {
             Kind::Exposure => drop(exposed.insert(event.session.into())),
             Kind::Request | Kind::Call | Kind::Decision if !starts.contains_key(event.session) => {
                 starts.insert(event.session.into(), (event.time, event.client.into()));

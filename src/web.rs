@@ -30,3 +30,32 @@ pub fn origin(url: &str) -> String {
         uri.path()
     )
 }
+
+/// Where a reference from the page at `base` leads, if that has the same scheme, host and port.
+pub fn within_origin(base: &str, reference: &str) -> Option<String> {
+    let base: Uri = base.parse().ok()?;
+    let origin = format!("{}://{}", base.scheme()?, base.authority()?);
+    let folder = &base.path()[..=base.path().rfind('/')?];
+    let whole = match reference {
+        _ if reference.starts_with("//") => format!("{}:{reference}", base.scheme()?),
+        _ if reference.starts_with('/') => format!("{origin}{reference}"),
+        _ if reference.starts_with('?') => format!("{origin}{}{reference}", base.path()),
+        _ if reference.split('?').next()?.contains("://") => reference.into(),
+        _ => format!("{origin}{folder}{reference}"),
+    };
+    let target: Uri = whole.parse().ok()?;
+    (target.scheme() == base.scheme() && target.authority() == base.authority()).then_some(whole)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_reference_stays_within_its_origin() {
+        let from = |reference| super::within_origin("https://a.test/v1/mcp", reference);
+        assert_eq!(from("mcp/").as_deref(), Some("https://a.test/v1/mcp/"));
+        assert_eq!(from("/post?id=1").as_deref(), Some("https://a.test/post?id=1"));
+        for other in ["//b.test/mcp", "http://a.test/mcp", "https://a.test:8443/mcp"] {
+            assert_eq!(from(other), None);
+        }
+    }
+}

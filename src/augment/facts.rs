@@ -137,6 +137,10 @@ impl Facts {
         }
     }
 
+    pub(super) fn without_topics(&self) -> Facts {
+        Facts { topic_list: Vec::new(), ..self.clone() }
+    }
+
     pub(super) fn is_blank(&self) -> bool {
         self.name.is_empty()
     }

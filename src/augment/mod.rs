@@ -39,6 +39,9 @@ pub struct Draft {
     pub approach: Approach,
     /// A language model wrote it, and no template.
     pub by_model: bool,
+    /// Words of requests went into it.
+    #[serde(skip)]
+    pub is_from_requests: bool,
     pub replay: Score,
 }
 
@@ -68,6 +71,13 @@ impl Augmenter<'_> {
         mut facts: Facts,
         approach: Approach,
     ) -> Result<Result<Draft, Score>> {
+        // The built-in templates have no use for the words of requests, but a person's own may.
+        let plain = facts.without_topics();
+        let is_from_requests =
+            render(self.templates, approach, &facts)? != render(self.templates, approach, &plain)?;
+        if !is_from_requests {
+            facts = plain;
+        }
         let mut text = self.fitted(approach, facts.clone())?;
         let (mut score, mut stolen) = self.replay.score(index, tool, &text);
         let merit =
@@ -87,7 +97,7 @@ impl Augmenter<'_> {
             let Some(better) = best else { break };
             (facts, text, stolen) = better;
         }
-        let draft = Draft { text, approach, by_model: false, replay: score };
+        let draft = Draft { text, approach, by_model: false, is_from_requests, replay: score };
         Ok(if score.is_acceptable() { Ok(draft) } else { Err(score) })
     }
 
@@ -138,7 +148,7 @@ impl Augmenter<'_> {
         }
         let (replay, _) = self.replay.score(index, tool, &text);
         Ok(if replay.is_acceptable() {
-            Ok(Draft { text, approach, by_model: true, replay })
+            Ok(Draft { text, approach, by_model: true, is_from_requests: true, replay })
         } else {
             Err("it stole as many requests as it won")
         })

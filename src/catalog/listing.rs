@@ -13,6 +13,10 @@ use crate::workspace::{Workspace, files};
 pub const SERVER_KEY: &str = "toolhone/server";
 const EXPECTED: &str = "Give a saved `tools/list` result, an OpenAI or Anthropic tool array, or a Markdown list of tools";
 
+/// JSON is read to 127 levels, and a catalog's file puts two around each tool.
+const DEEPEST: usize = 125;
+const SCHEMA_FIELDS: &str = "inputSchema input_schema parametersJsonSchema parameters_json_schema parameters args_schema schema";
+
 /// Definitions in MCP's shape, each with a name of its own.
 pub struct Listing {
     pub server: Option<String>,
@@ -75,7 +79,27 @@ impl Listing {
                 .as_str()
                 .filter(|kind| !matches!(*kind, "function" | "custom"))
                 .map(str::to_owned);
-            match (in_mcp_shape(entry), hosted) {
+            let refusal = |what: &str, hint: &str| {
+                let name = entry["name"].as_str().or(entry["function"]["name"].as_str());
+                let message =
+                    format!("{origin}: the schema of `{}` {what}", name.unwrap_or("a tool"));
+                Error::new(Code::BadFile, message, hint)
+            };
+            if depth(&entry) > DEEPEST {
+                return Err(refusal(
+                    "is nested deeper than the limit of 128 levels",
+                    "Flatten it with $ref",
+                ));
+            }
+            let unreadable = refusal(
+                "is no JSON object",
+                "Correct it, or remove it if the tool takes no arguments",
+            );
+            let tool = in_mcp_shape(entry);
+            if tool.as_ref().is_some_and(|tool| !tool["inputSchema"].is_object()) {
+                return Err(unreadable);
+            }
+            match (tool, hosted) {
                 (Some(tool), _) if names.insert(tool["name"].to_string()) => tools.push(tool),
                 (Some(tool), _) => workspace.warn(format!(
                     "{origin}: the name {} stands twice; the first is used. Rename or remove one",
@@ -98,6 +122,14 @@ impl Listing {
     }
 }
 
+fn depth(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
+        Value::Object(fields) => 1 + fields.values().map(depth).max().unwrap_or(0),
+        _ => 0,
+    }
+}
+
 fn entries(page: &Value) -> Option<Vec<Value>> {
     match page {
         Value::Array(items) => Some(
@@ -108,27 +140,36 @@ fn entries(page: &Value) -> Option<Vec<Value>> {
         ),
         Value::Object(one) if one.contains_key("inputSchema") => Some(vec![page.clone()]),
         _ => entries(
-            ["tools", "result", "functions", "functionDeclarations"]
-                .iter()
-                .find_map(|field| page.get(field))?,
+            [
+                "tools",
+                "result",
+                "functions",
+                "functionDeclarations",
+                "function_declarations",
+                "toolConfig",
+            ]
+            .iter()
+            .find_map(|field| page.get(field))?,
         ),
     }
 }
 
 fn in_mcp_shape(mut entry: Value) -> Option<Map<String, Value>> {
-    if entry["function"].is_object() {
-        entry = entry["function"].take();
+    if let Some(wrapper) = ["function", "toolSpec"].into_iter().find(|key| entry[key].is_object()) {
+        entry = entry[wrapper].take();
+    }
+    if entry["inputSchema"]["json"].is_object() {
+        entry["inputSchema"] = entry["inputSchema"]["json"].take();
     }
     let Value::Object(mut tool) = entry else { return None };
     tool.get("name")?.as_str().filter(|name| !name.trim().is_empty())?;
     if !tool.get("inputSchema").is_some_and(Value::is_object) {
+        let is_given = |schema: &Value| ![json!(null), json!(""), json!([])].contains(schema);
         let schema =
-            ["input_schema", "parameters"].iter().find_map(|field| tool.shift_remove(*field));
+            SCHEMA_FIELDS.split(' ').find_map(|field| tool.shift_remove(field).filter(is_given));
+        let parsed = schema.as_ref().and_then(|schema| serde_json::from_str(schema.as_str()?).ok());
         tool.retain(|field, _| !matches!(field.as_str(), "type" | "strict" | "cache_control"));
-        tool.insert(
-            "inputSchema".into(),
-            schema.filter(Value::is_object).unwrap_or_else(|| json!({"type": "object"})),
-        );
+        tool.insert("inputSchema".into(), parsed.or(schema).unwrap_or(json!({"type": "object"})));
     }
     Some(tool)
 }

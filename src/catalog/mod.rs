@@ -18,6 +18,7 @@ use crate::error::{Code, Error, Result};
 use crate::manifest::Manifest;
 use crate::model::{EntryKind, Tool};
 use crate::text;
+use crate::workspace::allowance::Written;
 use crate::workspace::{Workspace, files};
 pub use learnt::{Learnt, LearntSkill};
 pub use listing::Listing;
@@ -176,6 +177,7 @@ pub fn server_of(path: &Path) -> String {
 
 /// Replaces one server's tools.
 pub fn save(workspace: &Workspace, server: &str, tools: Vec<Map<String, Value>>) -> Result<Change> {
+    workspace.may_write(Written::Catalog)?;
     let folder = workspace.catalog_folder();
     let mut path = folder.join(format!("{}.json", text::file_name(server)));
     let twin = |other: &PathBuf| *other != path && other.as_os_str().eq_ignore_ascii_case(&path);

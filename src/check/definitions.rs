@@ -1,6 +1,6 @@
 //! Faults in what a server says of its tools.
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use serde_json::Value;
 
 use super::{Fault, Lint};
@@ -30,13 +30,9 @@ pub fn check(tools: &[Tool]) -> Vec<Vec<Fault>> {
     };
     let phrases = compress::phrases(tools);
     let stems: Vec<HashSet<String>> = phrases.iter().map(stems).collect();
+    let twins = twins(&stems);
     let of_tool = |(index, tool): (usize, &Tool)| {
-        let is_alike = |other: &HashSet<String>| {
-            !other.is_empty()
-                && stems[index].intersection(other).count() as f64
-                    >= ALIKE * stems[index].union(other).count() as f64
-        };
-        let twin = stems[..index].iter().position(is_alike).map(|other| Fault {
+        let twin = twins[index].map(|other| Fault {
             code: Lint::TooAlike,
             message: format!("its description is almost that of {}", tools[other].name),
             fix: "Say in the first sentence what sets the two apart, or merge them",
@@ -49,6 +45,28 @@ pub fn check(tools: &[Tool]) -> Vec<Vec<Fault>> {
         faults
     };
     tools.iter().enumerate().map(of_tool).collect()
+}
+
+/// For each set, the first earlier one that is almost the same. Two such sets must share one of
+/// their few rarest stems, so only those are looked up.
+fn twins(sets: &[HashSet<String>]) -> Vec<Option<usize>> {
+    let mut spread: HashMap<&String, usize> = HashMap::default();
+    sets.iter().flatten().for_each(|stem| *spread.entry(stem).or_default() += 1);
+    let mut holders: HashMap<&String, Vec<usize>> = HashMap::default();
+    let mut twins = Vec::new();
+    for (index, set) in sets.iter().enumerate() {
+        let mut rarest: Vec<&String> = set.iter().collect();
+        rarest.sort_by_key(|&stem| (spread[stem], stem));
+        rarest.truncate(set.len() - (ALIKE * set.len() as f64 - 1e-9).ceil() as usize + 1);
+        let is_alike = |other: &usize| {
+            let shared = set.intersection(&sets[*other]).count();
+            shared as f64 >= ALIKE * (set.len() + sets[*other].len() - shared) as f64
+        };
+        let earlier = rarest.iter().filter_map(|stem| holders.get(stem));
+        twins.push(earlier.filter_map(|others| others.iter().copied().find(is_alike)).min());
+        rarest.into_iter().for_each(|stem| holders.entry(stem).or_default().push(index));
+    }
+    twins
 }
 
 fn purpose(tool: &Tool, phrases: &[Phrase]) -> Option<Fault> {

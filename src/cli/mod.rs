@@ -111,7 +111,14 @@ fn execute(
         global.listing(),
     );
     listing.check(spec)?;
-    let (workspace, rehearsal) = open(global, matches!(command, Command::Init(_)))?;
+    let (workspace, rehearsal) = open(
+        global,
+        match command {
+            Command::Init(_) => Purpose::SetUp,
+            Command::Allow(_) => Purpose::Allow,
+            _ => Purpose::Work,
+        },
+    )?;
     if global.personal {
         workspace.settle_personal()?;
     }
@@ -124,7 +131,16 @@ fn execute(
     reply
 }
 
-fn open(global: &Global, may_be_new: bool) -> Result<(Workspace, Option<Rehearsal>)> {
+#[derive(PartialEq)]
+enum Purpose {
+    Work,
+    /// The folder need not exist yet.
+    SetUp,
+    /// The workspace need not be allowed yet.
+    Allow,
+}
+
+fn open(global: &Global, purpose: Purpose) -> Result<(Workspace, Option<Rehearsal>)> {
     let mut workspace = match global.dir.as_deref() {
         Some(named)
             if global.personal
@@ -137,11 +153,14 @@ fn open(global: &Global, may_be_new: bool) -> Result<(Workspace, Option<Rehearsa
             ));
         }
         _ if global.personal => Workspace::personal(&global.settings)?,
-        Some(new) if may_be_new && !new.exists() => {
+        Some(new) if purpose == Purpose::SetUp && !new.exists() => {
             Workspace::at(std::path::absolute(new).map_err(Error::internal)?, &global.settings)?
         }
         folder => Workspace::open(folder, &global.settings)?,
     };
+    if purpose != Purpose::Allow {
+        workspace.check_allowance()?;
+    }
     if global.verbose > 0 {
         workspace.narrator =
             Some(|step| output::tell(&format!("{} {step}", chrono::Utc::now().format("%T%.3f"))));

@@ -85,6 +85,36 @@ pub fn relaunch(
     relaunch_in_json(source, keys, program, dropped, leading).ok_or_else(odd)
 }
 
+/// Adds names to the `env_vars` of a Codex server, or takes them out.
+pub fn pass_variables(
+    path: &Path,
+    source: &str,
+    keys: &[String],
+    names: &[&str],
+    are_wanted: bool,
+) -> Result<String> {
+    if !is_toml(path) {
+        return Ok(source.into());
+    }
+    let mut tree = toml_tree(path, source)?;
+    let entry = keys.iter().try_fold(tree.as_item_mut(), |item, key| item.get_mut(key));
+    let Some(entry) = entry.and_then(Item::as_table_like_mut) else { return Ok(source.into()) };
+    if let Some(passed) = entry.entry("env_vars").or_insert(Array::new().into()).as_array_mut() {
+        for &name in names {
+            let found = passed.iter().position(|passed| passed.as_str() == Some(name));
+            match found {
+                None if are_wanted => passed.push(name),
+                Some(at) if !are_wanted => drop(passed.remove(at)),
+                _ => {}
+            }
+        }
+        if passed.is_empty() {
+            entry.remove("env_vars");
+        }
+    }
+    Ok(toml_text(&tree, source))
+}
+
 /// By position in the text, since the tree would lay the list out anew, and could not undo that.
 fn relaunch_in_json(
     source: &str,

@@ -6,17 +6,19 @@ use chrono::NaiveTime;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::launch::{launches, line_runs, own_words, proxy_words, runs};
+use super::launch::{Shell, launches, line_runs, own_words, proxy_words, runs};
 use super::servers::Server;
+use super::undo::Undo;
 use super::{Client, abbreviated, cron, edit, parse_settings};
 use crate::error::{Code, Error, Result};
 use crate::model::{Level, key};
-use crate::text::{self, shell};
+use crate::text;
 use crate::workspace::files::{self, Stored};
 use crate::workspace::{Document, Workspace, rehearsal};
 
 const LEDGER: &str = "installed.json";
 const CRONTAB: &str = "crontab";
+const SWITCH: &str = "TOOLHONE_DISABLE";
 
 /// One thing that can be installed.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -37,15 +39,15 @@ struct Ledger {
 struct Record {
     target: PathBuf,
     parts: Vec<Part>,
-    /// Within the state folder; none if there was no file.
-    backup: Option<String>,
+    /// Version 1 had none.
+    undo: Option<Undo>,
     made_folder: bool,
     /// The hash of what was written.
     written: u64,
 }
 
 impl Stored for Ledger {
-    const VERSION: u32 = 1;
+    const VERSION: u32 = 2;
     const IF_DAMAGED: &str = "Delete the file; `uninstall` also works without it";
 }
 
@@ -62,7 +64,6 @@ pub struct Changed {
     pub target: String,
     /// The lines that go and come, with secrets redacted.
     pub diff: String,
-    pub backup: Option<String>,
 }
 
 /// Plans changes for one workspace, and leaves any other's entries alone.
@@ -76,13 +77,6 @@ pub struct Installer<'a> {
 impl<'a> Installer<'a> {
     pub fn new(workspace: &'a Workspace) -> Result<Self> {
         Ok(Installer { workspace, words: own_words(workspace)?, changes: Vec::new() })
-    }
-
-    fn line(&self, rest: &str) -> String {
-        format!(
-            "{} {rest}",
-            self.words.iter().map(|word| shell::quoted(word)).collect::<Vec<_>>().join(" ")
-        )
     }
 
     /// The planned change to a target; at first, one that changes nothing.
@@ -129,7 +123,7 @@ impl<'a> Installer<'a> {
         let cards = prompt_cards.map_or(String::new(), |cards| format!(" --prompt-cards {cards}"));
         let (file, command, workspace) = (
             client.hooks_file(project),
-            self.line(&format!("hook --client {client}{cards}")),
+            format!("{} hook --client {client}{cards}", Shell::of_hooks(client).line(&self.words)),
             self.workspace,
         );
         let mut events = if client == Client::Gemini {
@@ -184,6 +178,14 @@ impl<'a> Installer<'a> {
         words.extend(["proxy".into(), format!("--server={}", server.catalog_name(workspace))]);
         words
             .extend(level.map(|level| format!("--level={level}")).into_iter().chain(["--".into()]));
+        // Codex hides from a server every variable that its entry does not name.
+        if server.client == Client::Codex {
+            let home = std::env::var_os("CODEX_HOME").map(|_| "CODEX_HOME");
+            let names: Vec<&str> = [SWITCH].into_iter().chain(home).collect();
+            self.edit(&server.file, Part::Proxy(server.name.clone()), |source| {
+                edit::pass_variables(&server.file, source, &server.keys, &names, true)
+            })?;
+        }
         if before.as_ref() == Some(&words) {
             return Ok(());
         }
@@ -195,7 +197,8 @@ impl<'a> Installer<'a> {
     }
 
     pub fn add_cron(&mut self, time: NaiveTime) -> Result<()> {
-        let (command, workspace) = (self.line("run --quiet"), self.workspace);
+        let (command, workspace) =
+            (format!("{} run --quiet", Shell::Posix.line(&self.words)), self.workspace);
         self.edit(Path::new(CRONTAB), Part::Cron, |table| {
             Ok(cron::with_entry(
                 table,
@@ -213,16 +216,13 @@ impl<'a> Installer<'a> {
     /// Takes the chosen parts out of a file, or out of `crontab`.
     pub fn remove(&mut self, target: &Path, is_chosen: &dyn Fn(&Part) -> bool) -> Result<()> {
         let (workspace, ledger) = (self.workspace, self.ledger()?);
-        // While nobody else has touched the file, its backups undo our changes to the byte.
+        // While nobody else has touched the file, our changes are undone to the byte.
         let change = self.change_of(target)?;
         for record in ledger.records.iter().rev().filter(|record| record.target == target) {
-            let backup =
-                record.backup.as_ref().map(|name| std::fs::read(workspace.state(name))).transpose();
-            let is_untouched =
-                change.after.as_ref().is_some_and(|bytes| key(&[bytes]) == record.written);
-            if let (true, Ok(backup)) = (is_untouched && record.parts.iter().all(is_chosen), backup)
-            {
-                change.after = backup;
+            let untouched = change.after.as_ref().filter(|bytes| key(&[bytes]) == record.written);
+            let undo = record.undo.as_ref().filter(|_| record.parts.iter().all(is_chosen));
+            if let (Some(bytes), Some(undo)) = (untouched, undo) {
+                change.after = undo.apply(bytes);
             }
         }
         if target == CRONTAB {
@@ -243,7 +243,8 @@ impl<'a> Installer<'a> {
             });
             if let Some(words) = ours {
                 self.edit(target, part, |source| {
-                    edit::relaunch(target, source, &keys, &launch[words], words, &[])
+                    let source = edit::pass_variables(target, source, &keys, &[SWITCH], false)?;
+                    edit::relaunch(target, &source, &keys, &launch[words], words, &[])
                 })?;
             }
         }
@@ -262,37 +263,25 @@ impl<'a> Installer<'a> {
             .map(|change| Changed {
                 target: abbreviated(&change.document.path),
                 diff: change.diff(),
-                backup: None,
             })
             .collect()
     }
 
-    /// Backs each target up, and changes it. Only an installation can be undone from its backup.
+    /// Changes each target. Of an installation, it notes how to undo that.
     pub fn apply(mut self, is_installation: bool) -> Result<Vec<Changed>> {
         let (workspace, mut ledger, mut changed) = (self.workspace, self.ledger()?, self.preview());
         for (Change { document, after, parts }, changed) in
             self.changes.into_iter().zip(&mut changed)
         {
             let target = document.path.clone();
-            let name = text::file_name(&target.file_name().unwrap_or_default().to_string_lossy());
-            let backup = document
-                .bytes
-                .as_ref()
-                .map(|bytes| (format!("backups/{:016x}-{name}", key(&[bytes])), bytes));
             workspace.create_state()?;
-            if let Some((backup, bytes)) = &backup {
-                files::replace_privately(&workspace.state(backup), bytes)?;
-                changed.backup = Some(workspace.show(&workspace.state(backup)));
-            }
             let folder = target.parent().filter(|_| target != Path::new(CRONTAB));
             if let Some(after) = after.as_ref().filter(|_| is_installation) {
-                let (backup, made_folder) =
-                    (backup.map(|(name, _)| name), folder.is_some_and(|folder| !folder.exists()));
                 ledger.records.push(Record {
                     target: target.clone(),
                     parts,
-                    backup,
-                    made_folder,
+                    undo: Some(Undo::between(document.bytes.as_deref(), after)),
+                    made_folder: folder.is_some_and(|folder| !folder.exists()),
                     written: key(&[after]),
                 });
                 ledger.write(&workspace.state(LEDGER))?;

@@ -5,7 +5,9 @@ use std::path::Path;
 
 use serde_json::Value;
 
+use super::Client;
 use crate::error::{At, Code, Error, Result};
+use crate::text::{pattern, shell};
 use crate::workspace::Workspace;
 
 /// The program, `-C` and the workspace.
@@ -65,7 +67,40 @@ pub fn runs(words: &[String], subcommand: &str, workspace: &Workspace) -> bool {
 }
 
 pub fn line_runs(line: &str, subcommand: &str, workspace: &Workspace) -> bool {
-    shlex::split(line).is_some_and(|words| runs(&words, subcommand, workspace))
+    words_of(line).is_some_and(|words| runs(&words, subcommand, workspace))
+}
+
+/// The shell that reads a command line.
+#[derive(Clone, Copy)]
+pub(super) enum Shell {
+    Posix,
+    Power,
+}
+
+impl Shell {
+    /// On Windows, only Claude Code runs hooks in Git Bash.
+    pub fn of_hooks(client: Client) -> Shell {
+        if cfg!(windows) && client != Client::ClaudeCode { Shell::Power } else { Shell::Posix }
+    }
+
+    pub fn line(self, words: &[String]) -> String {
+        let posix = words.iter().map(|word| shell::quoted(word)).collect::<Vec<_>>().join(" ");
+        match self {
+            // PowerShell doubles a quote, curly ones too, and runs a quoted program only after `&`.
+            Shell::Power if posix.contains('\'') => {
+                let doubled = posix.replace(r"'\''", "''");
+                format!("& {}", pattern!("[‘’‚‛]").replace_all(&doubled, "$0$0"))
+            }
+            _ => posix,
+        }
+    }
+}
+
+/// The words of a line that `Shell::line` wrote, for either shell.
+fn words_of(line: &str) -> Option<Vec<String>> {
+    let Some(line) = line.strip_prefix("& ") else { return shlex::split(line) };
+    let single = pattern!("([‘’‚‛])[‘’‚‛]").replace_all(line, "$1");
+    shlex::split(&single.replace("''", r"'\''"))
 }
 
 /// Every server's command in a file, with the keys that lead to it.
@@ -80,5 +115,19 @@ pub(super) fn launches(settings: &Value, keys: Vec<String>) -> Vec<(Vec<String>,
                 })
                 .collect()
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Shell, words_of};
+
+    #[test]
+    fn powershell_gets_its_own_quoting() {
+        let words = ["C:/Program Files/toolhone.exe", "-C", "C:/Jo's $tools"].map(str::to_owned);
+        let line = Shell::Power.line(&words);
+        assert_eq!(line, "& 'C:/Program Files/toolhone.exe' -C 'C:/Jo''s $tools'");
+        assert_eq!(words_of(&line).unwrap(), words);
+        assert_eq!(Shell::Power.line(&["C:/bin/toolhone.exe".into()]), "C:/bin/toolhone.exe");
     }
 }

@@ -1,5 +1,6 @@
 //! Agent clients: where each keeps its settings and transcripts, and how it names tools.
 
+mod connect;
 pub mod cron;
 mod edit;
 pub mod hook;
@@ -7,10 +8,12 @@ pub mod install;
 pub mod launch;
 mod plugins;
 mod project;
+pub mod rules;
 pub mod servers;
 pub mod setup;
 pub mod skills;
 pub mod trust;
+mod undo;
 
 use std::env;
 use std::path::{Path, PathBuf};
@@ -172,6 +175,7 @@ impl Client {
         };
         match self {
             Client::Gemini => {
+                let server = server.strip_prefix("mcp_").unwrap_or(server);
                 let name = spelt(format!("mcp_{server}_{tool}"), "-.:");
                 Some(if name.len() > 63 {
                     format!("{}...{}", &name[..30], &name[name.len() - 30..])

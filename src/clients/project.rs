@@ -27,7 +27,9 @@ impl<'a> Project<'a> {
     pub fn read(client: Client, here: &Path, workspace: &'a Workspace) -> Self {
         let (aliases, folders) = (&workspace.settings.aliases, project_folders(here));
         let mut servers: Vec<(String, String, Option<Server>)> = Vec::new();
-        for server in servers::of(client, here, Others::None, workspace) {
+        for server in
+            servers::of(client, here, Others::None, workspace).into_iter().filter(Server::is_loaded)
+        {
             servers.retain(|(_, name, _)| *name != server.name);
             servers.extend(server.is_enabled.then(|| {
                 (loose(&server.catalog_name(workspace)), server.name.clone(), Some(server))

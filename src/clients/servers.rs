@@ -1,17 +1,13 @@
 //! The MCP servers in a client's settings.
 
-use std::env;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use serde_json::Value;
 
 use super::launch::{flag, launch, proxy_words};
+use super::trust::{Consent, Trust};
 use super::{Client, plugins, project_folders, read_settings};
-use crate::error::{Code, Error, Result};
-use crate::mcp;
-use crate::text::pattern;
-use crate::workspace::Workspace;
+use crate::workspace::{Workspace, files};
 
 /// Its entry may hold secrets: it is used to start the server, and never shown or stored.
 pub struct Server {
@@ -23,9 +19,10 @@ pub struct Server {
     /// None if every project has it.
     pub project: Option<PathBuf>,
     pub is_enabled: bool,
+    pub consent: Consent,
     /// The name and the folder of the plugin that brings it. That file is not the user's to edit.
     pub plugin: Option<(String, PathBuf)>,
-    entry: Value,
+    pub(super) entry: Value,
 }
 
 /// Whose servers to read, besides those of the user and of the project at hand.
@@ -36,8 +33,56 @@ pub enum Others {
     Projects,
 }
 
-fn has(list: &Value, name: &str) -> bool {
+pub(super) fn has(list: &Value, name: &str) -> bool {
     list.as_array().is_some_and(|names| names.iter().any(|listed| listed == name))
+}
+
+/// The files that may hold servers, the user's first, each with its project and the keys to them.
+fn places<'a>(
+    client: Client,
+    folders: &[&'a Path],
+) -> Vec<(PathBuf, Option<&'a Path>, &'static [&'static str])> {
+    let mut places: Vec<(PathBuf, _, _)> = Vec::new();
+    for project in [None].into_iter().chain(folders.iter().rev().copied().map(Some)) {
+        // In the home folder, a project's file is the user's.
+        let is_new = |file: &PathBuf| places.iter().all(|(known, ..)| known != file);
+        let Some(file) = client.servers_file(project).filter(is_new) else { continue };
+        if client == Client::VsCode {
+            let profiles = files::entries(&file.with_file_name("profiles")).unwrap_or_default();
+            let profiles = profiles.into_iter().filter(|profile| profile.is_dir());
+            places.extend(profiles.map(|it| (it.join("mcp.json"), project, &["servers"][..])));
+            places.push((file.with_file_name("settings.json"), project, &["mcp", "servers"]));
+        }
+        let keys: &[&str] = match client {
+            Client::Codex => &["mcp_servers"],
+            Client::VsCode => &["servers"],
+            _ => &["mcpServers"],
+        };
+        places.push((file, project, keys));
+    }
+    places
+}
+
+fn listed(
+    client: Client,
+    file: &Path,
+    project: Option<&Path>,
+    keys: &[&str],
+    settings: &Value,
+) -> Vec<Server> {
+    let entries = keys.iter().fold(settings, |value, key| &value[key]).as_object();
+    let server = |(name, entry): (&String, &Value)| Server {
+        client,
+        name: name.clone(),
+        file: file.into(),
+        keys: keys.iter().copied().chain([name.as_str()]).map(str::to_owned).collect(),
+        project: project.map(Path::to_owned),
+        is_enabled: true,
+        consent: Consent::Given,
+        plugin: None,
+        entry: entry.clone(),
+    };
+    entries.into_iter().flatten().filter(|(_, entry)| entry.is_object()).map(server).collect()
 }
 
 /// Later ones take precedence. A file that cannot be read is a warning.
@@ -45,52 +90,60 @@ pub fn of(client: Client, here: &Path, others: Others, workspace: &Workspace) ->
     let read = |path: &Path| {
         read_settings(path).map_err(|fault| workspace.warn_of(&fault)).unwrap_or_default()
     };
-    let key = match client {
-        Client::Codex => "mcp_servers",
-        Client::VsCode => "servers",
-        _ => "mcpServers",
-    };
-    let (folders, mut servers) = (project_folders(here), Vec::new());
-    let mut add = |file: &Path, project: Option<&Path>, keys: &[&str], entries: &Value| {
-        for (name, entry) in
-            entries.as_object().into_iter().flatten().filter(|(_, entry)| entry.is_object())
-        {
-            servers.push(Server {
-                client,
-                name: name.clone(),
-                file: file.into(),
-                keys: keys.iter().copied().chain([name.as_str()]).map(str::to_owned).collect(),
-                project: project.map(Path::to_owned),
-                is_enabled: entry["enabled"] != false && entry["disabled"] != true,
-                plugin: None,
-                entry: entry.clone(),
-            });
-        }
-    };
-    let mut files: Vec<(PathBuf, Value)> = Vec::new();
-    for project in [None].into_iter().chain(folders.iter().rev().copied().map(Some)) {
-        // In the home folder, a project's file is the user's.
-        if let Some(file) =
-            client.servers_file(project).filter(|file| files.iter().all(|(known, _)| known != file))
-        {
-            let settings = read(&file);
-            add(&file, project, &[key], &settings[key]);
-            files.push((file, settings));
+    let folders = project_folders(here);
+    let own_file = client.servers_file(None).unwrap_or_default();
+    let own = read(&own_file);
+    let trust = Trust::of(client, &own, &folders);
+    let (mut servers, mut switches) = (brought(client, &folders), Vec::new());
+    for (file, project, keys) in places(client, &folders) {
+        let other = (file != own_file).then(|| read(&file));
+        let settings = other.as_ref().unwrap_or(&own);
+        switches.push(settings["mcp"].clone());
+        for mut server in listed(client, &file, project, keys, settings) {
+            server.consent = trust.consent(&server);
+            let is_layer = client == Client::Codex && server.consent == Consent::Given;
+            let is_beneath = |earlier: &&mut Server| {
+                is_layer && earlier.name == server.name && earlier.consent == Consent::Given
+            };
+            if let Some(beneath) = servers.iter_mut().rfind(is_beneath) {
+                // A layer that only adjusts a server leaves it in the file that starts it.
+                if ["command", "args", "url"].iter().all(|key| server.entry[key].is_null()) {
+                    beneath.entry = merged(&beneath.entry, &server.entry);
+                    continue;
+                }
+                server.entry = merged(&beneath.entry, &server.entry);
+            }
+            servers.push(server);
         }
     }
-    let mut switches: Vec<Value> =
-        files.iter().map(|(_, settings)| settings["mcp"].clone()).collect();
-    if let (Client::ClaudeCode, Some((file, user))) = (client, files.first()) {
-        for (project, local) in user["projects"].as_object().into_iter().flatten() {
-            let is_here = folders.contains(&Path::new(project));
-            if is_here || others == Others::Projects {
-                add(file, Some(Path::new(project)), &["projects", project, key], &local[key]);
+    let mut elsewhere = Vec::new();
+    if client == Client::ClaudeCode {
+        for (project, local) in own["projects"].as_object().into_iter().flatten() {
+            let (folder, keys) = (Path::new(project), ["projects", project, "mcpServers"]);
+            let mut locals = listed(client, &own_file, Some(folder), &keys, &own);
+            if folders.contains(&folder) {
+                servers.append(&mut locals);
+                switches.push(local.clone());
+            } else if others == Others::Projects {
+                locals.iter_mut().for_each(|server| server.switch(std::slice::from_ref(local)));
+                elsewhere.append(&mut locals);
             }
-            switches.extend(is_here.then(|| local.clone()));
         }
         switches.extend(claude_settings(&folders).map(|path| read(&path)));
     }
-    let brought = plugins::of(client, &folders).into_iter().flat_map(|plugin| {
+    let enablement = (client == Client::Gemini)
+        .then(|| read(&client.folder().join("mcp-server-enablement.json")))
+        .unwrap_or_default();
+    for server in &mut servers {
+        server.switch(&switches);
+        server.is_enabled &= enablement[server.name.trim().to_lowercase()]["enabled"] != false;
+    }
+    servers.extend(elsewhere);
+    servers
+}
+
+fn brought(client: Client, folders: &[&Path]) -> Vec<Server> {
+    let of_plugin = |plugin: plugins::Plugin| {
         plugin.servers().into_iter().map(move |(name, file, entry)| Server {
             client,
             name,
@@ -98,24 +151,21 @@ pub fn of(client: Client, here: &Path, others: Others, workspace: &Workspace) ->
             keys: Vec::new(),
             project: None,
             is_enabled: plugin.is_enabled,
+            consent: Consent::Given,
             plugin: Some((plugin.name.clone(), plugin.root.clone())),
             entry,
         })
-    });
-    servers.splice(..0, brought);
-    for server in &mut servers {
-        let turns_off = |switch: &Value| {
-            let lists = ["disabledMcpServers", "disabledMcpjsonServers", "excluded"];
-            let mut names = lists.iter().filter_map(|list| switch[list].as_array()).flatten();
-            // Claude Code writes a plugin's server with colons here, and with underscores elsewhere.
-            names.any(|name| {
-                name.as_str()
-                    .is_some_and(|name| name.replace(':', "_") == server.name.replace(':', "_"))
-            }) || (switch["allowed"].is_array() && !has(&switch["allowed"], &server.name))
-        };
-        server.is_enabled &= !switches.iter().any(turns_off);
-    }
-    servers
+    };
+    plugins::of(client, folders).into_iter().flat_map(of_plugin).collect()
+}
+
+/// Codex merges its layers key by key.
+fn merged(beneath: &Value, layer: &Value) -> Value {
+    let (Some(mut fields), Some(layer)) = (beneath.as_object().cloned(), layer.as_object()) else {
+        return layer.clone();
+    };
+    fields.extend(layer.iter().map(|(key, value)| (key.clone(), merged(&beneath[key], value))));
+    fields.into()
 }
 
 /// Claude Code's settings files, the weakest first.
@@ -130,6 +180,24 @@ pub(super) fn claude_settings<'a>(folders: &'a [&Path]) -> impl Iterator<Item = 
 }
 
 impl Server {
+    /// Disables it if its entry, or a list in any of these settings, says so.
+    fn switch(&mut self, switches: &[Value]) {
+        // Claude Code writes a plugin's server with colons here, and with underscores elsewhere.
+        let is_it = |listed: &Value| {
+            let name = listed.as_str().or(listed["serverName"].as_str());
+            name.is_some_and(|name| name.replace(':', "_") == self.name.replace(':', "_"))
+        };
+        let turns_off = |switch: &Value| {
+            let lists =
+                ["disabledMcpServers", "disabledMcpjsonServers", "deniedMcpServers", "excluded"];
+            let only = switch["allowed"].as_array().filter(|names| !names.is_empty());
+            lists.iter().filter_map(|list| switch[list].as_array()).flatten().any(is_it)
+                || only.is_some_and(|names| !names.iter().any(is_it))
+        };
+        let is_off = self.entry["enabled"] == false || self.entry["disabled"] == true;
+        self.is_enabled &= !is_off && !switches.iter().any(turns_off);
+    }
+
     /// The words of the proxy in front of it, if there is one.
     pub fn proxy(&self) -> Option<Vec<String>> {
         let launch = launch(&self.entry)?;
@@ -141,6 +209,10 @@ impl Server {
         let mut launch = launch(&self.entry)?;
         Some(launch.split_off(proxy_words(&launch).unwrap_or(0)))
             .filter(|command| !command.is_empty())
+    }
+
+    pub fn address(&self) -> Option<&str> {
+        self.entry["httpUrl"].as_str().or(self.entry["url"].as_str())
     }
 
     pub fn catalog_name(&self, workspace: &Workspace) -> String {
@@ -156,69 +228,8 @@ impl Server {
             && !excluded.iter().any(|list| has(list, tool))
     }
 
-    /// Starts or calls the server as its client would, and asks for its tools.
-    pub fn list_tools(&self, limit: Duration) -> Result<Vec<Value>> {
-        let pairs = |field: &str| -> Vec<(String, String)> {
-            let pair = |(name, value): (&String, &Value)| {
-                (
-                    name.clone(),
-                    value.as_str().map_or_else(|| value.to_string(), |text| self.expanded(text)),
-                )
-            };
-            self.entry[field].as_object().into_iter().flatten().map(pair).collect()
-        };
-        let connected = if let Some(words) = self.command() {
-            let mut command =
-                mcp::command(&words.iter().map(|word| self.expanded(word)).collect::<Vec<_>>());
-            let folder = self.entry["cwd"]
-                .as_str()
-                .map(|folder| self.expanded(folder).into())
-                .or(self.project.clone());
-            command
-                .envs(pairs("env"))
-                .current_dir(folder.filter(|folder| folder.is_dir()).unwrap_or(".".into()));
-            mcp::Client::connect(mcp::Stdio::start(command)?, &self.name, limit)
-        } else {
-            let url = self.entry["httpUrl"].as_str().or(self.entry["url"].as_str());
-            let url = url.ok_or_else(|| {
-                Error::new(
-                    Code::BadFile,
-                    format!("`{}` has no command and no address", self.name),
-                    "Correct its entry",
-                )
-                .at(&self.file, None)
-            })?;
-            let token =
-                self.entry["bearer_token_env_var"].as_str().and_then(|name| env::var(name).ok());
-            let mut headers = [pairs("headers"), pairs("http_headers")].concat();
-            headers.extend(token.map(|token| ("Authorization".into(), format!("Bearer {token}"))));
-            mcp::Client::connect(mcp::Http::new(&self.expanded(url), headers), &self.name, limit)
-        };
-        Ok(connected?.1)
-    }
-
-    /// `${NAME}`, `${env:NAME}` and `${NAME:-default}`; for Gemini CLI also `$NAME`. Codex has none.
-    fn expanded(&self, written: &str) -> String {
-        let reference =
-            pattern!(r"\$\{(?:env:)?([A-Za-z0-9_]+)(?::-([^}]*))?\}|\$([A-Z_][A-Z0-9_]*)");
-        let value = |found: &regex::Captures<'_>| {
-            let name = found
-                .get(1)
-                .or(found.get(3).filter(|_| self.client == Client::Gemini))
-                .filter(|_| self.client != Client::Codex)?;
-            match name.as_str() {
-                "workspaceFolder" => Some(self.project.as_ref()?.display().to_string()),
-                "CLAUDE_PLUGIN_ROOT" | "extensionPath" => {
-                    Some(self.plugin.as_ref()?.1.display().to_string())
-                }
-                "userHome" => Some(super::home().display().to_string()),
-                name => env::var(name).ok().or(found.get(2).map(|default| default.as_str().into())),
-            }
-        };
-        reference
-            .replace_all(written, |found: &regex::Captures<'_>| {
-                value(found).unwrap_or_else(|| found[0].into())
-            })
-            .into()
+    /// Whether its client reads the file that has it. Claude Code does, and then asks or connects.
+    pub fn is_loaded(&self) -> bool {
+        self.consent != Consent::Refused || self.client == Client::ClaudeCode
     }
 }

@@ -48,10 +48,9 @@ pub fn write_settings(
             .for_each(|listed| listed.extend(new.iter().map(|source| abbreviated(source))));
     }
     let mut groups: BTreeMap<(&str, Option<String>), BTreeSet<&str>> = BTreeMap::new();
-    for server in servers
-        .iter()
-        .filter(|server| server.is_enabled && Client::WITH_HOOKS.contains(&server.client))
-    {
+    for server in servers.iter().filter(|server| {
+        server.is_enabled && server.is_loaded() && Client::WITH_HOOKS.contains(&server.client)
+    }) {
         let project = server.project.as_ref().map(|project| project.display().to_string());
         groups.entry((server.client.name(), project)).or_default().insert(&server.name);
     }

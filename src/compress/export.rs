@@ -1,9 +1,10 @@
 //! A level in the shapes that servers and agents load directly.
 
 use foldhash::HashMap;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::levels::View;
+use super::schema::{edit, lean, resolved};
 use super::tool_list;
 use crate::model::{Tool, named_enum};
 use crate::text;
@@ -21,8 +22,14 @@ named_enum! {
     }
 }
 
-/// The files of an export, by their usual names. The first is the one to load.
-pub fn files(export: Export, title: &str, tools: &[(&Tool, &View)]) -> Vec<(&'static str, String)> {
+/// The files of an export, by their usual names. The first is the one to load. A skill must
+/// have the name of its `folder`.
+pub fn files(
+    export: Export,
+    title: &str,
+    folder: Option<&str>,
+    tools: &[(&Tool, &View)],
+) -> Vec<(&'static str, String)> {
     let names = distinct_names(tools, matches!(export, Export::OpenAi | Export::Anthropic));
     let named = || tools.iter().zip(&names).map(|((tool, view), name)| (*tool, *view, name));
     let json = |value: Value| vec![("tools.json", format!("{value:#}\n"))];
@@ -44,7 +51,7 @@ pub fn files(export: Export, title: &str, tools: &[(&Tool, &View)]) -> Vec<(&'st
         }
         Export::OpenAi => json(named()
             .map(|(_, view, name)| {
-                let mut parameters = view.schema.clone();
+                let mut parameters = for_apis(&view.schema);
                 // OpenAI refuses an object schema that has no `properties`.
                 if parameters.get("properties").is_none() {
                     parameters["properties"] = json!({});
@@ -53,7 +60,7 @@ pub fn files(export: Export, title: &str, tools: &[(&Tool, &View)]) -> Vec<(&'st
             })
             .collect()),
         Export::Anthropic => json(named()
-            .map(|(_, view, name)| json!({"name": name, "description": view.description, "input_schema": view.schema}))
+            .map(|(_, view, name)| json!({"name": name, "description": view.description, "input_schema": for_apis(&view.schema)}))
             .collect()),
         Export::Llms => {
             let items: String = named().map(|(_, view, name)| format!("- [{}](llms-full.txt): {}\n", inert(name), line(view))).collect();
@@ -65,7 +72,7 @@ pub fn files(export: Export, title: &str, tools: &[(&Tool, &View)]) -> Vec<(&'st
             let purpose = format!("How to choose and call the {summary}: {}. Use before calling any of them.", text::series(&names, 12));
             let skill = format!(
                 "---\nname: {}\ndescription: {}\n---\n\n# {title}\n\nOptional parameters are in brackets. [reference.md](reference.md) has each tool in full.\n\n{items}",
-                &slug[slug.len().saturating_sub(64)..].trim_start_matches('-'),
+                folder.unwrap_or(slug[slug.len().saturating_sub(64)..].trim_start_matches('-')),
                 Value::from(text::clip(&purpose, 1024)),
             );
             vec![("SKILL.md", skill), ("reference.md", full())]
@@ -86,7 +93,10 @@ fn line(view: &View) -> String {
 
 /// One line that can open no tag and no link.
 fn inert(text: &str) -> String {
-    text::printable(&text::one_line(text)).replace('<', "\\<").replace("](", "]\\(")
+    text::printable(&text::one_line(text))
+        .replace('\\', "\\\\")
+        .replace('<', "\\<")
+        .replace("](", "]\\(")
 }
 
 /// A tool keeps its name unless another has it too, or a provider would refuse it.
@@ -112,4 +122,59 @@ fn distinct_names(tools: &[(&Tool, &View)], for_api: bool) -> Vec<String> {
         }
     }
     names
+}
+
+/// As the OpenAI and Anthropic APIs take it: an object with no choice at its root, whose arrays
+/// all have `items`. What that loses is said in its description.
+fn for_apis(original: &Value) -> Value {
+    let mut root = original.as_object().cloned().unwrap_or_default();
+    let mut conditions = Map::new();
+    for keyword in ["$ref", "allOf", "anyOf", "oneOf", "not", "enum"] {
+        let Some(mut condition) = root.shift_remove(keyword) else { continue };
+        let branches = match keyword {
+            "$ref" => vec![resolved(original, original).clone()],
+            "not" | "enum" => Vec::new(),
+            _ => condition
+                .as_array()
+                .into_iter()
+                .flatten()
+                .map(|it| resolved(it, original).clone())
+                .collect(),
+        };
+        for branch in &branches {
+            for (name, property) in branch["properties"].as_object().into_iter().flatten() {
+                let known = &mut root.entry("properties").or_insert(json!({}));
+                let Some(known) = known.as_object_mut() else { continue };
+                let known = known.entry(name).or_insert(property.clone());
+                if known != property && keyword != "allOf" && original["properties"][name].is_null()
+                {
+                    *known = json!({"anyOf": [known, property]});
+                }
+            }
+        }
+        if keyword == "$ref" {
+            root.extend(
+                branches[0].get("required").map(|names| ("required".into(), names.clone())),
+            );
+            continue;
+        }
+        condition = lean(&json!({keyword: condition}))[keyword].take();
+        conditions.insert(keyword.into(), condition);
+    }
+    if !conditions.is_empty() {
+        let said = original["description"].as_str().unwrap_or_default();
+        let note = format!("{said} The arguments must also satisfy {}", Value::from(conditions));
+        root.insert("description".into(), note.trim().into());
+    }
+    root.insert("type".into(), "object".into());
+    let mut schema = Value::from(root);
+    edit(&mut schema, "", &|schema, _| {
+        let is_array = |kind: &Value| {
+            *kind == "array" || kind.as_array().is_some_and(|all| all.contains(&"array".into()))
+        };
+        if schema.get("type").is_some_and(is_array) {
+            schema.entry("items").or_insert(json!({}));
+        }
+    });
+    schema
 }

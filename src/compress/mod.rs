@@ -11,6 +11,7 @@ pub mod schema;
 #[cfg(test)]
 mod tests;
 pub mod tool_list;
+mod warnings;
 
 pub use card::{Card, Overrun, ParameterUse, cards};
 pub use levels::{View, definition_tokens};

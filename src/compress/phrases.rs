@@ -3,6 +3,7 @@
 use foldhash::{HashMap, HashSet};
 use serde_json::Value;
 
+use super::warnings::{self, Hazard, hazard, is_only_a_warning, warning, warnings_in};
 use super::{cuts, schema};
 use crate::model::Tool;
 use crate::text::{self, Sentence, pattern};
@@ -110,7 +111,7 @@ fn of_tool(
         } else if !has_lead {
             // A lead that is itself the warning keeps that part.
             let mut forms = statement(text);
-            forms.retain(|form| hazard(text).is_none() || hazard(form).is_some());
+            forms.retain(|form| !warnings::is_cautious(text) || warnings::is_cautious(form));
             // Without its exception, a lead would claim more than the tool does.
             if forms.iter().any(|form| form.contains(" except ")) {
                 forms.retain(|form| form.contains(" except "));
@@ -127,10 +128,22 @@ fn of_tool(
             );
         }
     }
+    let phrase = |role, forms| Phrase { role, forms, in_schema: false, leans: false };
+    let margins = text::margins(tool.description());
+    let (warning_margins, others): (Vec<_>, Vec<_>) = margins
+        .iter()
+        .filter(|margin| !margin.text.ends_with(':'))
+        .partition(|it| warning(it).is_some());
     match phrases.iter().position(|phrase| phrase.role == Role::Lead) {
         Some(lead) => phrases[..=lead].rotate_right(1),
-        None => phrases.splice(0..0, last_resort).for_each(drop),
+        None => {
+            let heading = || Some(phrase(Role::Lead, statement(&others.first()?.text)));
+            phrases.splice(0..0, last_resort.or_else(heading)).for_each(drop)
+        }
     }
+    let elsewhere =
+        warning_margins.into_iter().filter_map(warning).chain(warnings::banned_lists(sentences));
+    phrases.extend(elsewhere.map(|forms| phrase(Role::Warning, forms)));
     schema::each_description(tool.schema(), &mut |description| {
         let warnings = warnings_in(description).into_iter();
         phrases.extend(warnings.map(|forms| Phrase {
@@ -152,76 +165,21 @@ fn of_tool(
     without_repeats(phrases)
 }
 
-/// One deprecation, and one warning of each kind, is enough.
+/// One deprecation is enough, and so is one word that the harm is for good.
 fn without_repeats(phrases: Vec<Phrase>) -> Vec<Phrase> {
     let mut said = HashSet::default();
     let is_new = |phrase: &Phrase| {
         said.insert(match (phrase.role, hazard(phrase.whole())) {
             (Role::Deprecation, _) => "deprecated".into(),
-            (Role::Warning, Some(kind)) => kind.to_string(),
+            (Role::Warning, Some(Hazard::Irreversible))
+                if phrase.in_schema || phrase.whole().len() < 40 =>
+            {
+                "for good".into()
+            }
             _ => phrase.whole().to_lowercase(),
         })
     };
     phrases.into_iter().filter(is_new).collect()
-}
-
-/// The forms of each warning in a parameter's description.
-pub fn warnings_in(description: &str) -> Vec<Vec<String>> {
-    let may_warn = hazard(description).is_some()
-        || pattern!(r"(?i-u)warning|caution|danger").is_match(description);
-    if may_warn {
-        text::sentences(description).iter().filter_map(warning).collect()
-    } else {
-        Vec::new()
-    }
-}
-
-/// Which kind of harm the text warns of.
-fn hazard(text: &str) -> Option<usize> {
-    let kinds = [
-        text::irreversibility(),
-        pattern!(
-            r"(?i)(?:will|may|can|silently) (?:be )?overwrit|\boverwrites\b|without (?:any )?(?:warning|confirmation|asking)",
-            r"|(?:with|use) (?:extreme )?(?:caution|care)\b|be careful|(?:^|[^n][^-])\bdestructive|(?u:会覆盖|上書きされ|谨慎)"
-        ),
-        pattern!(
-            r"(?i-u)\bunsafe\b|\bdangerous\b|arbitrary (?:code|javascript|shell|commands?|sql|python)"
-        ),
-        pattern!(
-            r"(?i-u)(?:do not|don't|never|avoid) (?:[a-z]+,? ){1,5}(?:sensitive|confidential|secrets?\b|passwords?|credentials?|api keys?|personal)",
-            r"|(?:expose|leak|reveal)s? (?:[a-z]+ ){0,2}(?:sensitive|secret|credential)"
-        ),
-        pattern!(
-            r"(?i-u)incurs? (?:[a-z]+ )?(?:charge|cost|fee)|(?:will|may) be (?:charged|billed)|real money|requires? (?:explicit )?(?:user|human)(?:'s)? (?:approval|confirmation|consent)|only (?:call|use|run)[a-z ]{0,12} (?:after|once|if|when) the user (?:has )?(?:explicitly )?(?:confirm|approv)[a-z]*"
-        ),
-    ];
-    let denial = pattern!(r"(?i-u)\b(?:not|no|never|avoids?|prevents?|without)(?: the| any)? $");
-    kinds
-        .iter()
-        .position(|kind| kind.find_iter(text).any(|found| !denial.is_match(&text[..found.start()])))
-}
-
-fn warning(sentence: &Sentence) -> Option<Vec<String>> {
-    let is_labelled = text::listed("warning warnings caution danger", &sentence.label)
-        || pattern!("^(?:警告|注意)[:：]").is_match(&sentence.text);
-    if !is_labelled && (hazard(&sentence.text).is_none() || is_reference(sentence)) {
-        return None;
-    }
-    let subject = pattern!(
-        r"(?i)^(?:this|it)(?: action| operation| tool| command)? ((?:can|is|will|may|perm|delet|overw).*)"
-    );
-    let text = subject
-        .captures(&sentence.text)
-        .and_then(|found| found.get(1))
-        .map_or(&*sentence.text, |rest| rest.as_str());
-    let mut forms = cuts::forms(&capitalised(text));
-    forms.retain(|form| hazard(form) == hazard(text));
-    Some(forms)
-}
-
-/// A first sentence such as "Cannot be undone" says nothing of what the tool does.
-fn is_only_a_warning(text: &str) -> bool {
-    pattern!(r"(?i-u)^(?:do not|don't|never|be careful|use with|destructive|dangerous|this (?:[a-z]+ )?(?:cannot|is irrev))").is_match(text)
 }
 
 /// The notice in a word or two, and what the sentence says besides.
@@ -339,7 +297,7 @@ fn detail(sentence: &Sentence) -> Vec<String> {
 }
 
 /// Identifiers keep their case.
-fn capitalised(text: &str) -> String {
+pub(super) fn capitalised(text: &str) -> String {
     let first_word = text.split(' ').next().unwrap_or_default();
     if first_word.contains(|c: char| c.is_uppercase() || matches!(c, '_' | '.' | '(')) {
         return text.into();

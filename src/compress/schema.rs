@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use percent_encoding::percent_decode_str;
 use serde_json::{Map, Value, json};
 
-use super::phrases::warnings_in;
-use crate::text::{self, listed};
+use super::warnings::warnings_in;
+use crate::text::{self, listed, pattern};
 
 /// Keywords whose value maps names to schemas. A name there is never a keyword.
 const SCHEMA_MAPS: &str =
@@ -76,9 +76,11 @@ pub fn tidy(original: &Value, tool_name: &str) -> Value {
             .is_some_and(|target| target.ends_with("/additionalProperties"));
     });
     let dialect = schema["$schema"].as_str().unwrap_or_default();
-    let is_redundant = dialect.contains("2020-12")
-        || (is_timeless
-            && ["draft-06", "draft-07", "2019-09"].iter().any(|known| dialect.contains(known)));
+    // MCP's default is 2020-12, but some clients take a schema that does not say for draft 7.
+    let is_redundant = is_timeless
+        && ["draft-06", "draft-07", "2019-09", "2020-12"]
+            .iter()
+            .any(|known| dialect.contains(known));
     if let Some(root) = schema.as_object_mut().filter(|_| is_redundant) {
         root.shift_remove("$schema");
     }
@@ -104,20 +106,61 @@ fn only_repeats(prose: &str, name: &str) -> bool {
         && text::words(name).concat().contains(&text::words(prose).concat())
 }
 
-/// Also without prose, but for warnings.
+/// Also without prose, but for warnings and for legal values that no keyword gives.
 pub fn lean(tidied: &Value) -> Value {
     let mut schema = tidied.clone();
     edit(&mut schema, "", &|schema, _| {
-        let warnings =
-            warnings_in(schema.get("description").and_then(Value::as_str).unwrap_or_default());
+        let description = schema.get("description").and_then(Value::as_str).unwrap_or_default();
+        let mut kept = if states_values(schema) { Vec::new() } else { legal_values(description) };
+        let warnings = warnings_in(description).into_iter().filter_map(|mut forms| forms.pop());
+        let unsaid: Vec<_> =
+            warnings.filter(|it| !kept.iter().any(|said| said.contains(it))).collect();
+        kept.extend(unsaid);
         schema.retain(|keyword, _| !listed(PROSE, keyword));
-        if !warnings.is_empty() {
-            let whole: Vec<&str> =
-                warnings.iter().filter_map(|forms| forms.last()).map(String::as_str).collect();
-            schema.insert("description".into(), whole.join(". ").into());
+        if !kept.is_empty() {
+            schema.insert("description".into(), kept.join(". ").into());
         }
     });
     schema
+}
+
+fn states_values(schema: &Map<String, Value>) -> bool {
+    let inner = ["items", "anyOf", "oneOf", "allOf"].iter().filter_map(|key| schema.get(*key));
+    let mut inner =
+        inner.flat_map(|it| it.as_array().map_or(std::slice::from_ref(it), Vec::as_slice));
+    ["enum", "const", "properties"].iter().any(|keyword| schema.contains_key(*keyword))
+        || schema.get("type").is_some_and(|kind| kind == "boolean")
+        || inner.any(|inner| inner.as_object().is_some_and(states_values))
+}
+
+/// The sentences that list a parameter's values. Examples of values are no such list.
+fn legal_values(description: &str) -> Vec<String> {
+    let lists = pattern!(
+        r#"(?i-u)(?:^|[ (\[])["'`][\w.:/+-]{1,30}["'`][ -~]*[ (\[|/,]["'`][\w.:/+-]{1,30}["'`]"#,
+        r"|\bone of\b|\b(?:valid|allowed|possible|supported|accepted|available) (?:values|options|types)|\b(?:options|values|choices)(?::| are)",
+        r"|(?:[:(]|\beither|\b(?:must|can) be) ?(?:[\w-]+(?:(?:, ?|,? or | ?\| ?)[\w-]+){2,}|[\w-]+ ?\| ?[\w-]+|\w{1,6}(?:, | or )\w{1,6}) *(?:[).;(]|$)",
+        r"|\b(?:either|must be|can be|:) ?[\w-]+ or [\w-]+ *(?:[.;(]|$)"
+    );
+    let example = pattern!(r"(?i-u)\be\.?g\b|example|such as|\blike\b|\betc\b");
+    // These name other parameters, or their values.
+    let of_others = pattern!(
+        r"(?i-u)\b(?:(?:required|optional|used) (?:for|when)|not both|neither|provide|for '\w+' method)\b"
+    );
+    if !lists.is_match(description) && !description.contains('\n') {
+        return Vec::new();
+    }
+    // Sentences lose their backticks, which mark a value here.
+    let sentences = text::sentences(&description.replace('`', "'")).into_iter();
+    let is_list = |sentence: &text::Sentence| {
+        let before_examples = example.split(&sentence.text).next().unwrap_or_default();
+        let is_value = sentence.is_list_item
+            && (lists.is_match(&sentence.label)
+                || pattern!(r#"^["']?[A-Za-z0-9_.-]+["']?(?:$|:| - | \()"#)
+                    .is_match(&sentence.text));
+        (is_value || (lists.is_match(before_examples) && !of_others.is_match(before_examples)))
+            && !example.is_match(&sentence.label)
+    };
+    sentences.filter(is_list).map(|sentence| sentence.text.trim_end_matches('.').into()).collect()
 }
 
 /// Accepts any object. Parameters that travel as HTTP headers stay, since the client must know them.
@@ -134,7 +177,7 @@ pub fn open(original: &Value) -> Value {
 }
 
 /// Changes every schema within, each with the name under which it stands.
-fn edit(schema: &mut Value, name: &str, change: &dyn Fn(&mut Map<String, Value>, &str)) {
+pub(super) fn edit(schema: &mut Value, name: &str, change: &dyn Fn(&mut Map<String, Value>, &str)) {
     let Some(object) = schema.as_object_mut() else { return };
     for (keyword, value) in object.iter_mut() {
         match value {

@@ -13,7 +13,6 @@ use crate::model::{EntryKind, Guidance, Tier, Tool};
 use crate::stats::Rate;
 use crate::workspace::{Workspace, files};
 
-const FILE: &str = "directory.bin";
 /// The file is made afresh each night, so a new layout needs a new number and no migration.
 const HEADER: &[u8] = b"toolhone directory 1\n";
 
@@ -69,8 +68,10 @@ impl Entry {
 }
 
 impl Directory {
+    pub const FILE: &str = "directory.bin";
+
     pub fn read(workspace: &Workspace) -> Result<Directory> {
-        let path = workspace.state(FILE);
+        let path = workspace.state(Directory::FILE);
         let refusal = |code, message| {
             Error::new(code, message, "Run `toolhone run`")
                 .at(&path, None)
@@ -95,7 +96,7 @@ impl Directory {
     pub fn write(&self, workspace: &Workspace) -> Result<()> {
         let body = postcard::to_stdvec(self).map_err(Error::internal)?;
         files::replace(
-            &workspace.state(FILE),
+            &workspace.state(Directory::FILE),
             &[HEADER, &xxh3_64(&body).to_le_bytes(), &body].concat(),
         )
     }

@@ -16,4 +16,4 @@ pub use rule::{Metric, Metrics, Rule};
 pub use schedule::Trials;
 pub use simulate::{Forecast, Scenario, simulate};
 pub use summary::{Detail, PhaseSummary, Summary};
-pub use trial::{Ending, Purpose, Run, State, Trial};
+pub use trial::{Drawn, Ending, Purpose, Run, State, Trial};

@@ -1,6 +1,7 @@
 //! Reduces a session to one bit for each metric, blind to its arm.
 
 use foldhash::{HashMap, HashSet};
+use serde::{Deserialize, Serialize};
 
 use super::rule::{Metrics, Observation, Opportunity, Rule};
 use crate::judge::Ranking;
@@ -18,6 +19,7 @@ const EARLY_MS: i64 = 5 * 60 * 1000;
 const OUT_OF_PLACE: f32 = 0.3;
 
 /// One exposed session.
+#[derive(Serialize, Deserialize)]
 pub struct Observed {
     pub closes: i64,
     pub arm: Arm,

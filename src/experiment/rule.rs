@@ -60,14 +60,14 @@ impl<T> std::ops::Index<Metric> for Metrics<T> {
 }
 
 /// What one session shows about one tool.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Observation {
     /// Only the first counts, because the treatment can cause later ones.
     pub first_opportunity: Option<Opportunity>,
     pub misused: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Opportunity {
     pub used: bool,
     pub succeeded: Option<bool>,

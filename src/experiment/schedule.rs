@@ -6,7 +6,7 @@ use chrono::{DateTime, TimeDelta, Utc};
 use serde::{Deserialize, Serialize};
 
 use super::rule::ATTEMPTS;
-use super::trial::{Ending, Purpose, State, Trial};
+use super::trial::{Drawn, Ending, Purpose, State, Trial};
 use crate::model::Tool;
 use crate::text;
 use crate::workspace::settings::Experiments;
@@ -38,6 +38,13 @@ impl Trials {
 
     pub fn current_mut(&mut self, tool: &str) -> Option<&mut Trial> {
         self.trials.iter_mut().rfind(|trial| trial.tool == tool && trial.state != State::Reverted)
+    }
+
+    /// Where the words of a tool's text came from; or, with no text, those of its draft.
+    pub fn drawn(&self, tool: &str, text: Option<&str>) -> Drawn {
+        let is_it =
+            |trial: &&Trial| trial.tool == tool && text.is_none_or(|text| text == trial.text);
+        self.trials.iter().rfind(is_it).map_or(Drawn::Unknown, |trial| trial.drawn)
     }
 
     /// When each kept or pinned text took effect.
@@ -133,6 +140,7 @@ impl Trials {
                 tokens,
                 original,
                 is_own: false,
+                drawn: Drawn::FromDefinition,
                 run: None,
                 ending: None,
                 audit,

@@ -46,6 +46,18 @@ named_enum! {
     }
 }
 
+/// Where a text's words came from.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Drawn {
+    /// Format 1 did not say, and its drafts list words of requests.
+    #[default]
+    Unknown,
+    FromDefinition,
+    /// So a person must read it before any session does.
+    FromRequests,
+}
+
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Trial {
     pub id: String,
@@ -60,6 +72,8 @@ pub struct Trial {
     pub original: String,
     /// A person wrote or edited the text.
     pub is_own: bool,
+    #[serde(default)]
+    pub drawn: Drawn,
     pub run: Option<Run>,
     pub ending: Option<(Ending, DateTime<Utc>)>,
     pub audit: Vec<AuditEntry>,

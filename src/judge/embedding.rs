@@ -17,11 +17,17 @@ use unicode_normalization::char::is_combining_mark;
 use super::Vectors;
 use crate::error::{At, Code, Error, Result};
 use crate::model::key;
-use crate::web;
+use crate::workspace::files;
+use crate::{text, web};
 
-/// The hub repository, and each file's path in it.
+/// The hub repository, its commit, and each file's path and SHA-256.
 const REPOSITORY: &str = "Xenova/all-MiniLM-L6-v2";
-const FILES: [&str; 2] = ["tokenizer.json", "onnx/model.onnx"];
+const REVISION: &str = "751bff37182d3f1213fa05d7196b954e230abad9";
+const FILES: [(&str, &str); 2] = [
+    ("tokenizer.json", "da0e79933b9ed51798a3ae27893d3c5fa4a201126cef75586296df9b4d2c62a0"),
+    ("onnx/model.onnx", "759c3cd2b7fe7e93933ad23c4c9181b7396442a2ed746ec7c1d46192c469c46e"),
+];
+const LARGEST_FILE: u64 = 128 << 20;
 const DIMENSIONS: usize = 384;
 /// The model was trained on texts of up to this many tokens.
 const LONGEST_INPUT: usize = 256;
@@ -31,8 +37,8 @@ const RECORD: usize = 8 + DIMENSIONS;
 /// Downloads the model into `folder`, from a hub such as `https://huggingface.co`.
 pub fn fetch(hub: &str, folder: &Path) -> Result<()> {
     fs::create_dir_all(folder).at("create", folder)?;
-    for file in FILES {
-        let url = format!("{}/{REPOSITORY}/resolve/main/{file}", hub.trim_end_matches('/'));
+    for (file, hash) in FILES {
+        let url = format!("{}/{REPOSITORY}/resolve/{REVISION}/{file}", hub.trim_end_matches('/'));
         let failed = |cause: &dyn std::fmt::Display| {
             let hint = "Try again, or put model.onnx and tokenizer.json in a folder and name it in `judge.model_folder`";
             Error::new(Code::Peer, format!("cannot fetch {}: {cause}", web::origin(&url)), hint)
@@ -43,11 +49,17 @@ pub fn fetch(hub: &str, folder: &Path) -> Result<()> {
             .timeout_global(Some(Duration::from_secs(1800)))
             .http_status_as_error(true)
             .build();
-        let mut body = request.call().map_err(|cause| failed(&cause))?.into_body().into_reader();
-        let path = folder.join(Path::new(file).file_name().unwrap_or_default());
-        let mut partial = tempfile::NamedTempFile::new_in(folder).at("write", &path)?;
-        io::copy(&mut body, &mut partial).map_err(|cause| failed(&cause))?;
-        partial.persist(&path).map_err(|failed| Error::io("write", &path, &failed.error))?;
+        let read = |body: ureq::Body| body.into_with_config().limit(LARGEST_FILE).read_to_vec();
+        let bytes = request
+            .call()
+            .and_then(|reply| read(reply.into_body()))
+            .map_err(|cause| failed(&cause))?;
+        if text::sha256(&bytes) != hash {
+            return Err(failed(
+                &"what came has another hash than the model's file, and was dropped",
+            ));
+        }
+        files::replace(&folder.join(Path::new(file).file_name().unwrap_or_default()), &bytes)?;
     }
     let embedder = Embedder::load(folder)?;
     embedder.embed_all(&[embedder.tokens("a test")?]).map(drop)

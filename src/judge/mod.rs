@@ -1,6 +1,7 @@
 //! Which tools fit a request. `docs/teacher.md` describes the method.
 
 pub mod embedding;
+mod endpoint;
 mod features;
 mod index;
 pub mod language_model;

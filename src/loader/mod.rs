@@ -119,10 +119,10 @@ pub fn load(
             }
             None => (Variant::Compressed, tool.at(level).map(|rendering| rendering.tokens)),
         };
-        let description = persuasive
-            .or(tool.at(level).map(|rendering| &*rendering.description))
-            .unwrap_or(&tool.tldr)
-            .into();
+        let description = match persuasive {
+            Some(text) => snapshot::persuasive_description(text, &tool.quick_params, level),
+            None => tool.at(level).map_or(&tool.tldr, |rendering| &rendering.description).clone(),
+        };
         loaded.push(Description {
             tokens: tokens.unwrap_or(0),
             tool: tool.tool.clone(),

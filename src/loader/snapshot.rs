@@ -35,6 +35,8 @@ pub struct Published {
     pub kind: EntryKind,
     pub tier: Tier,
     pub read_only: bool,
+    #[serde(default)]
+    pub needs_a_person: bool,
     /// It was learnt from this user's transcripts or disk, and stays out of files that may be tracked.
     #[serde(default)]
     pub learnt: bool,

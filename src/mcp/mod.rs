@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 
 use crate::error::{Code, Error, Result};
+use crate::scavenger::salvage;
 use crate::text;
 pub use child::{Child, command};
 pub use http::Http;
@@ -57,6 +58,8 @@ pub struct Client {
     deadline: Instant,
     last_id: u64,
     revision: Option<String>,
+    /// What the server says that it has.
+    capabilities: Value,
 }
 
 impl Client {
@@ -74,6 +77,7 @@ impl Client {
             deadline,
             last_id: 0,
             revision: None,
+            capabilities: Value::Null,
         };
         match client.open(limit).and_then(|()| client.all_pages()) {
             Ok(tools) => Ok((client, tools)),
@@ -114,6 +118,7 @@ impl Client {
             Err(Silence::Failed(_)) if self.discover(Instant::now() + PROBE) => return Ok(()),
             other => other?,
         };
+        self.capabilities = welcome["capabilities"].clone();
         self.revision = Some(welcome["protocolVersion"].as_str().unwrap_or(HANDSHAKE).into());
         let ready = json!({"jsonrpc": "2.0", "method": "notifications/initialized"});
         self.transport.send(&ready, self.revision.as_deref(), self.deadline).map(drop)
@@ -123,6 +128,7 @@ impl Client {
         self.revision = Some(STATELESS.into());
         let found = self.request("server/discover", json!({}), deadline.min(self.deadline));
         found.is_ok_and(|server| {
+            self.capabilities = server["capabilities"].clone();
             server["supportedVersions"]
                 .as_array()
                 .is_some_and(|all| all.contains(&STATELESS.into()))
@@ -132,7 +138,12 @@ impl Client {
     fn all_pages(&mut self) -> Result<Vec<Value>, Silence> {
         let (mut tools, mut cursors, mut params) = (Vec::new(), BTreeSet::new(), json!({}));
         loop {
-            let page = self.request("tools/list", params, self.deadline)?;
+            // Some servers have tools and do not declare them, so all are asked.
+            let has_none = self.capabilities.is_object() && self.capabilities["tools"].is_null();
+            let page = match self.request("tools/list", params, self.deadline) {
+                Err(Silence::Failed(_)) if has_none && cursors.is_empty() => return Ok(tools),
+                page => page?,
+            };
             let listed = page["tools"]
                 .as_array()
                 .ok_or(Silence::Failed("its reply to tools/list has no `tools`".into()))?;
@@ -193,6 +204,14 @@ pub fn text_result(text: &str, is_error: bool) -> Value {
 
 pub fn identity() -> Value {
     json!({"name": "toolhone", "version": env!("CARGO_PKG_VERSION")})
+}
+
+/// JavaScript and Python write half of an emoji as an escape that strict JSON refuses.
+fn message_in(bytes: &[u8]) -> serde_json::Result<Value> {
+    serde_json::from_slice(bytes).or_else(|cause| match salvage(bytes) {
+        (values, true) if values.len() == 1 => serde_json::from_str(&values[0]),
+        _ => Err(cause),
+    })
 }
 
 fn answers(reply: &Value, request: &Value) -> bool {

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use super::{Child, LONGEST_MESSAGE, Silence, Transport, answers};
+use super::{Child, LONGEST_MESSAGE, Silence, Transport, answers, message_in};
 use crate::error::Result;
 use crate::text;
 
@@ -40,7 +40,7 @@ impl Stdio {
         // Lines that are not JSON are a server's stray logging.
         thread::spawn(move || {
             output
-                .filter_map(|line| serde_json::from_slice(&line).ok())
+                .filter_map(|line| message_in(&line).ok())
                 .try_for_each(|message| sender.send(message))
         });
         let errors = child.process.stderr.take().into_iter().flat_map(lines);

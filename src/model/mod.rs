@@ -42,6 +42,7 @@ pub(crate) use named_enum;
 
 mod ask;
 mod event;
+mod gating;
 mod guidance;
 pub mod time;
 mod tool;

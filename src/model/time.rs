@@ -11,9 +11,22 @@ pub fn parse(text: &str) -> Option<i64> {
     let text = text.trim();
     let millis = match DateTime::parse_from_rfc3339(text) {
         Ok(time) => time.timestamp_millis(),
-        Err(_) => epoch(text).or_else(|| loosely_written(text))?,
+        Err(_) => compact(text).or_else(|| epoch(text)).or_else(|| loosely_written(text))?,
     };
     (0..=LATEST_MS).contains(&millis).then_some(millis)
+}
+
+/// `20261103091500`, to the minute, the second or the millisecond. As a count from the epoch,
+/// each of these would lie decades or centuries away.
+fn compact(text: &str) -> Option<i64> {
+    let format = match text.len() {
+        12 => "%Y%m%d%H%M",
+        14 => "%Y%m%d%H%M%S",
+        17 => "%Y%m%d%H%M%S%3f",
+        _ => return None,
+    };
+    let time = NaiveDateTime::parse_from_str(text, format).ok().filter(|_| text.starts_with("20"));
+    Some(time?.and_utc().timestamp_millis())
 }
 
 /// The unit follows from the size: any date from 1973 on is unambiguous.

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Map, Value, json};
 
-use super::{EntryKind, Guidance, Tier};
+use super::{EntryKind, Guidance, Tier, gating};
 use crate::text;
 
 named_enum! {
@@ -53,15 +53,6 @@ impl OwnTool {
     }
 }
 
-/// Verbs with which a tool says that it writes, deletes or executes.
-const CHANGING_VERBS: &str = "add append apply approve archive assign book buy cancel charge \
-    checkout clear click close commit create delete deploy destroy disable drop edit enable eval \
-    evaluate exec execute fill fork grant insert install invite kill merge modify move overwrite \
-    patch pay post publish purge push put remove rename replace reply rerun reset restart revert \
-    revoke rollback run save send set submit terminate transfer transition trigger truncate \
-    uninstall update upload upsert write bash shell ban deposit erase refund reject sell \
-    subscribe suspend unsubscribe wipe withdraw";
-
 /// One tool of one server, as `tools/list` gave it; or a skill or a workflow in that shape.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Tool {
@@ -105,7 +96,7 @@ impl Tool {
     pub fn new(server: &str, definition: Map<String, Value>) -> Self {
         let name = definition.get("name").and_then(Value::as_str).unwrap_or_default().to_owned();
         let (id, server) = (format!("{server}/{name}"), server.to_owned());
-        // A server cannot pass its tool off as a skill, which is not gated by its words.
+        // A server cannot pass its tool off as a skill, which is seldom gated.
         let kind = EntryKind::of_skill_or_agent(&id).filter(|_| Skill::of(&definition).is_some());
         let (kind, guidance) = (kind.unwrap_or_default(), Guidance::default());
         Tool { id, server, name, definition, kind, guidance, is_learnt: false }
@@ -136,32 +127,26 @@ impl Tool {
 
     /// Whether the tool may change something, so that only a person may promote it.
     pub fn is_gated(&self) -> bool {
+        self.is_said_to_be_gated().unwrap_or_else(|| match self.kind {
+            EntryKind::Tool => !gating::plainly_reads(&self.name, self.description()),
+            // It acts through tools that the client still guards.
+            _ => gating::says_it_acts(self.description()),
+        })
+    }
+
+    /// By its server or by the manifest. The manifest can overrule a guess, but not the server.
+    pub fn is_said_to_be_gated(&self) -> Option<bool> {
         let hints = self.field("annotations");
-        if self.guidance.gated == Some(true) {
-            return true;
-        }
-        if let Some(read_only) = hints["readOnlyHint"].as_bool() {
-            return !read_only;
-        }
         // The protocol defines these two only for tools that are not read-only.
-        if hints["destructiveHint"].is_boolean() || hints["idempotentHint"].is_boolean() {
-            return true;
-        }
-        // The manifest can overrule a guess from words, but not what the server says.
-        if self.guidance.gated == Some(false) || self.kind != EntryKind::Tool {
-            return false;
-        }
-        let opening =
-            text::words(text::without_filler(self.description().trim())).into_iter().next();
-        let changes = |word: &str| text::listed(CHANGING_VERBS, word);
-        text::words(&self.name).iter().any(|word| changes(word))
-            || text::irreversibility().is_match(self.description())
-            || opening.is_some_and(|verb| {
-                [Some(&*verb), verb.strip_suffix('s'), verb.strip_suffix("es")]
-                    .into_iter()
-                    .flatten()
-                    .any(changes)
-            })
+        let implies = hints["idempotentHint"].is_boolean() || hints["destructiveHint"].is_boolean();
+        let by_server =
+            hints["readOnlyHint"].as_bool().map(|reads| !reads).or(implies.then_some(true));
+        self.guidance.gated.filter(|&gated| gated).or(by_server).or(self.guidance.gated)
+    }
+
+    /// Whether its server wants a person at each call.
+    pub fn needs_a_person(&self) -> bool {
+        self.field("_meta")["anthropic/requiresUserInteraction"] == true
     }
 
     /// Whether the server says that the tool only reads, and the manifest does not object.

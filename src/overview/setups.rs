@@ -110,7 +110,7 @@ impl Setup {
         for server in servers::of(client, &here, Others::None, workspace) {
             let id = format!("server/{}", server.catalog_name(workspace));
             offered.retain(|standing| standing.id != id);
-            if server.is_enabled {
+            if server.is_enabled && server.is_loaded() {
                 found.hidden.remove(&id);
                 let plugin = server.plugin.map(|(name, _)| name);
                 offered.push(Standing { id, since: changed(&server.file), tokens: 0, plugin });

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use super::forgetting::Exclusions;
+use super::exclusions::{Exclusions, Traces};
 use crate::error::{At, Result};
 use crate::loader::journal;
 use crate::model::{Event, Kind, time};
@@ -33,7 +33,7 @@ pub fn audit(workspace: &Workspace, session: Option<&str>, since: i64) -> Result
     let mut note = |event: &Event<'_>| {
         let is_wanted = matches!(event.kind, Kind::Discovery | Kind::Route) && event.time >= since;
         if is_wanted
-            && !exclusions.cover(event)
+            && !exclusions.cover(event, &mut Traces::default())
             && session.is_none_or(|session| session == event.session)
         {
             let details = serde_json::from_str(event.detail).unwrap_or_default();
@@ -48,6 +48,8 @@ pub fn audit(workspace: &Workspace, session: Option<&str>, since: i64) -> Result
     };
     let folder = workspace.state(journal::FOLDER);
     let options = Options {
+        changed: 0,
+        is_upgrade: false,
         tokenizer: workspace.settings.compress.tokenizer,
         settings: &workspace.settings.scavenge,
         generation: 0,
@@ -62,6 +64,6 @@ pub fn audit(workspace: &Workspace, session: Option<&str>, since: i64) -> Result
             .at("read", &log.path)?;
         }
     }
-    Store::open(workspace)?.scan(time::date(since), note)?;
+    Store::open(workspace)?.scan(time::date(since).., note)?;
     Ok(trail.into_values().collect())
 }

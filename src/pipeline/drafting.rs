@@ -6,17 +6,17 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::studying::{self, Study};
+use super::texts::Texts;
 use crate::augment::{Approach, Augmenter, Draft, Facts, Replay, Score};
-use crate::catalog::{self, Catalog, Learnt};
+use crate::catalog::Catalog;
 use crate::compress::{self, Phrase};
-use crate::error::{Code, Error, Result};
-use crate::experiment::{Ending, Purpose, State, Trials};
+use crate::error::Result;
+use crate::experiment::{Drawn, State, Trials};
 use crate::judge::{Usage, Vocabulary};
-use crate::model::{EntryKind, Tool};
 use crate::render::Templates;
 use crate::teacher::Verdict;
 use crate::text;
-use crate::workspace::{Generated, Ownership, Workspace};
+use crate::workspace::Workspace;
 
 #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Drafted {
@@ -43,109 +43,6 @@ pub struct Declined {
     pub tool: String,
     pub reason: String,
     pub needs_repair: bool,
-}
-
-/// The persuasive texts of a workspace.
-pub struct Texts {
-    tracked: Generated,
-    /// Our drafts for learnt tools.
-    private: Generated,
-    /// For each catalog tool, its file's name, and whether that is among the private ones.
-    names: Vec<(String, bool)>,
-}
-
-impl Texts {
-    pub fn open(workspace: &Workspace, catalog: &Catalog) -> Result<Self> {
-        let tracked = Generated::open(workspace.augmented_folder())?;
-        let name = |(tool, stem): (&Tool, String)| {
-            let name = format!("{stem}-persuasive.md");
-            // A person may write a text for any tool in the usual place.
-            let is_private = tool.is_learnt && !tracked.path(&name).exists();
-            (name, is_private)
-        };
-        let names =
-            catalog.tools.iter().zip(catalog::file_stems(&catalog.tools)).map(name).collect();
-        Ok(Texts { tracked, private: Generated::open(workspace.state(Learnt::DRAFTS))?, names })
-    }
-
-    fn place(&self, index: usize) -> (&Generated, &str) {
-        let (name, is_private) = &self.names[index];
-        (if *is_private { &self.private } else { &self.tracked }, name)
-    }
-
-    /// Plans to write a tool's text. False if its file is a person's.
-    fn offer(&mut self, index: usize, text: &str) -> Result<bool> {
-        let (name, is_private) = &self.names[index];
-        let files = if *is_private { &mut self.private } else { &mut self.tracked };
-        Ok(files.offer(name, format!("{text}\n"))?.is_none())
-    }
-
-    pub fn commit(self) -> Result<()> {
-        self.tracked.commit().and_then(|()| self.private.commit())
-    }
-
-    /// A tool's text, and whether it is a person's.
-    pub fn read(&self, index: usize) -> Result<Option<(String, bool)>> {
-        let (files, name) = self.place(index);
-        let (text, is_theirs) = match files.ownership(name)? {
-            Ownership::Absent => return Ok(None),
-            Ownership::Ours(text) => (text, false),
-            Ownership::Theirs(text) => (text, true),
-        };
-        Ok(Some((text.trim().to_owned(), is_theirs)).filter(|(text, _)| !text.is_empty()))
-    }
-
-    /// Ends each trial whose text, original or tool is no longer the one that it began with.
-    pub fn end_outdated(
-        &self,
-        workspace: &Workspace,
-        catalog: &Catalog,
-        trials: &mut Trials,
-    ) -> Result<()> {
-        // A whole folder goes missing through a wrong branch or a lost mount, and not by decision.
-        let missing = [
-            catalog.files.is_empty().then(|| workspace.catalog_folder()),
-            Some(workspace.augmented_folder()).filter(|folder| !folder.exists()),
-        ];
-        let at_stake = trials.trials.iter().find(|trial| {
-            // Skills come and go with the client's settings, and their drafts are in neither folder.
-            let is_skill = EntryKind::of_skill_or_agent(&trial.tool).is_some();
-            trial.is_served()
-                && !catalog.get(&trial.tool).map_or(is_skill, |tool| tool.is_learnt)
-                && trial.purpose != Purpose::SetUpCheck
-                && (missing[1].is_some() || catalog.get(&trial.tool).is_none())
-        });
-        if let Some((folder, trial)) = missing.iter().flatten().next().zip(at_stake) {
-            let message = format!("is missing, and going on would end the trial of {}", trial.tool);
-            let hint = format!("Restore it, or run `toolhone experiment stop {}`", trial.id);
-            return Err(Error::new(Code::WrongState, message, hint).at(folder, None));
-        }
-        trials
-            .trials
-            .retain(|trial| trial.state != State::Draft || catalog.get(&trial.tool).is_some());
-        for trial in trials.trials.iter_mut().filter(|trial| trial.is_served()) {
-            let Some(index) = catalog.position(&trial.tool) else {
-                trial.end(Ending::Outdated, "the tool has left the catalog", workspace.now);
-                continue;
-            };
-            match self.read(index)?.map(|(text, _)| text) {
-                _ if trial.purpose != Purpose::Pin
-                    && trial.original != catalog.tools[index].fingerprint() =>
-                {
-                    trial.end(Ending::Outdated, "the original definition changed", workspace.now);
-                }
-                _ if trial.purpose == Purpose::SetUpCheck => {}
-                None => trial.end(Ending::Stopped, "its text was deleted", workspace.now),
-                Some(text) if text == trial.text => {}
-                Some(text) if trial.purpose == Purpose::Pin => {
-                    (trial.tokens, trial.text) =
-                        (workspace.settings.compress.tokenizer.count(&text), text);
-                }
-                Some(_) => trial.end(Ending::Outdated, "the draft was edited", workspace.now),
-            }
-        }
-        Ok(())
-    }
 }
 
 pub struct Drafter<'a> {
@@ -237,7 +134,9 @@ impl<'a> Drafter<'a> {
                     && next.pause.is_none()
                     && !next.was_stopped);
             let is_fresh = current.is_some_and(|draft| {
-                draft.original == tool.fingerprint() && draft.attempt == next.attempt
+                draft.original == tool.fingerprint()
+                    && draft.attempt == next.attempt
+                    && draft.drawn != Drawn::Unknown
             }) && present.is_some()
                 && !refresh;
             let mut written = None;
@@ -256,7 +155,13 @@ impl<'a> Drafter<'a> {
                 && !present.as_ref().is_some_and(|(_, is_theirs)| *is_theirs)
             {
                 match self.write(index, Approach::of_attempt(next.attempt))? {
-                    Ok(draft) if texts.offer(index, &draft.text)? => {
+                    Ok(draft)
+                        if texts.offer(
+                            index,
+                            &draft.text,
+                            tool.is_learnt || draft.is_from_requests,
+                        )? =>
+                    {
                         present = Some((draft.text.clone(), false));
                         written = Some(draft);
                     }
@@ -278,8 +183,7 @@ impl<'a> Drafter<'a> {
                 trials.trials.retain(|trial| trial.tool != tool.id || trial.state != State::Draft);
                 continue;
             };
-            let (files, name) = texts.place(index);
-            let (path, tokens) = (workspace.show(&files.path(name)), tokenizer.count(&text));
+            let (path, tokens) = (workspace.show(&texts.path(index)), tokenizer.count(&text));
             if tokens > budget {
                 workspace.warn(format!("{path}: has {}, over the budget of {budget}. It is used as it is; shorten it or raise `augment.budget`", text::count(tokens, "token")));
             }
@@ -287,8 +191,13 @@ impl<'a> Drafter<'a> {
                 && (asked.is_some()
                     || (!next.spent.contains(&text) && (edited || next.pause.is_none())))
             {
+                let drawn = match written.as_ref().map(|draft| draft.is_from_requests) {
+                    Some(true) => Drawn::FromRequests,
+                    Some(false) => Drawn::FromDefinition,
+                    None => trials.drawn(&tool.id, Some(&text)),
+                };
                 let trial = trials.propose(tool, &text, tokens, next.attempt, workspace.now);
-                trial.is_own = edited;
+                (trial.is_own, trial.drawn) = (edited, drawn);
                 if trial.audit.is_empty() {
                     trial.enter(
                         State::Draft,

@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::drafting::Texts;
+use super::texts::Texts;
 use super::{compressing, studying};
 use crate::catalog::Catalog;
 use crate::compress::View;
@@ -243,12 +243,12 @@ fn read_cases(workspace: &Workspace, path: &Path, catalog: &Catalog) -> Result<V
     let mut cases = Vec::new();
     for (number, Line { request, tools, split }) in lines {
         let mut positions = Vec::new();
-        for name in tools
-            .as_array()
-            .map_or(std::slice::from_ref(&tools), Vec::as_slice)
-            .iter()
-            .filter_map(Value::as_str)
-        {
+        let listed = tools.as_array().map_or(std::slice::from_ref(&tools), Vec::as_slice);
+        for tool in listed.iter().filter(|tool| !tool.is_null()) {
+            let name = [tool, &tool["name"], &tool["function"]["name"]].map(Value::as_str);
+            let name = name.into_iter().flatten().next().ok_or_else(|| {
+                Error::new(Code::BadFile, "a tool has no name", SHAPE).at(path, Some(number))
+            })?;
             if !known.contains_key(name) {
                 let tool = catalog
                     .find(name, &workspace.settings.aliases)

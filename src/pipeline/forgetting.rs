@@ -1,148 +1,129 @@
-//! What must not be in the store: excluded projects, expired days, and what a person had forgotten.
+//! Takes forgotten events out of everything that was made from them.
 
-use std::collections::BTreeSet;
 use std::fs;
 
-use chrono::NaiveDate;
-use regex::RegexSet;
-use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
+use super::exclusions::{Exclusions, Traces};
+use super::texts::Texts;
+use super::trialling::FrozenJudge;
+use super::window::{self, Scope};
+use super::{Pipeline, indexing, studying};
 use crate::catalog::Learnt;
-use crate::error::{At, Code, Error, Result};
-use crate::loader::journal;
-use crate::model::{Event, key, time};
-use crate::store::Store;
-use crate::text;
-use crate::workspace::Workspace;
-use crate::workspace::files::{self, Stored};
+use crate::discovery::Directory;
+use crate::error::{At, Result};
+use crate::experiment::{Drawn, Ending, State};
+use crate::loader::{journal, snapshot};
+use crate::model::{Event, time};
+use crate::workspace::{Workspace, files};
 
-const FILE: &str = "forgotten.json";
-/// State that was derived from requests, and that the next night makes again or does not need.
-const DERIVED: [&str; 5] = [super::REPORT_FILE, Learnt::FILE, Learnt::CARDS, "cache", "damaged"];
+/// State that was derived from requests, and that is made again or not needed.
+const DERIVED: [&str; 7] = [
+    super::REPORT_FILE,
+    Directory::FILE,
+    Learnt::FILE,
+    Learnt::CARDS,
+    "cache",
+    "damaged",
+    "store/damaged",
+];
 
-/// Names are kept as hashes, so that forgetting leaves no trace of them.
-#[derive(Default, Serialize, Deserialize)]
-struct Forgotten {
-    sessions: BTreeSet<u64>,
-    projects: BTreeSet<u64>,
-    before: Option<i64>,
-}
-
-impl Stored for Forgotten {
-    const VERSION: u32 = 1;
-    const IF_DAMAGED: &str = "Restore the file; or delete it, and repeat each `toolhone forget`";
-}
-
-pub struct Exclusions {
-    forgotten: Forgotten,
-    projects: RegexSet,
-    expired_before: Option<i64>,
-}
-
-impl Exclusions {
-    pub fn of(workspace: &Workspace) -> Result<Self> {
-        let settings = &workspace.settings.scavenge;
-        let patterns = settings.exclude_projects.iter().map(|pattern| {
-            let pattern = if pattern.starts_with('~') {
-                workspace.resolve(pattern.as_ref()).to_string_lossy().into()
-            } else {
-                normal(pattern)
-            };
-            // A pattern matches whole folders: the project, one above it, or one anywhere in its path.
-            format!(
-                "(?:^|/){}(?:/|$)",
-                regex::escape(normal(&pattern).trim_start_matches('/')).replace(r"\*", ".*")
-            )
-        });
-        let projects = RegexSet::new(patterns).map_err(|cause| {
-            Error::new(
-                Code::BadSetting,
-                format!("`scavenge.exclude_projects`: {cause}"),
-                "Shorten the list",
-            )
-        })?;
-        let expired_before = settings
-            .retain_days
-            .map(|days| workspace.now.timestamp_millis() - i64::from(days.get()) * time::DAY_MS);
-        Ok(Exclusions {
-            forgotten: Forgotten::read(&workspace.state(FILE))?.unwrap_or_default(),
-            projects,
-            expired_before,
-        })
-    }
-
-    pub fn cover(&self, event: &Event<'_>) -> bool {
-        let Forgotten { sessions, projects, before } = &self.forgotten;
-        let in_project = || {
-            let project = normal(event.project);
-            let mut folders = project
-                .match_indices('/')
-                .map(|(end, _)| &project[..end])
-                .chain([&*project])
-                .chain(project.rsplit('/').next());
-            self.projects.is_match(&project)
-                || folders.any(|folder| projects.contains(&key(&[folder.as_bytes()])))
-        };
-        Some(event.time) < self.expired_before.max(*before)
-            || (!sessions.is_empty() && sessions.contains(&key(&[event.session.as_bytes()])))
-            || (!(event.project.is_empty() || (projects.is_empty() && self.projects.is_empty()))
-                && in_project())
-    }
-
-    pub fn digest(&self) -> String {
-        text::digest(&serde_json::json!([self.forgotten, self.projects.patterns()]).to_string())
-    }
-
-    /// Removes what is covered from the store. Returns how many events that was.
-    pub fn enforce(&self, store: &mut Store, workspace: &Workspace) -> Result<usize> {
-        let removed = match self.expired_before {
-            _ if store.progress().exclusions != self.digest() => {
-                store.remove(NaiveDate::MAX, |event| self.cover(event))?
-            }
-            Some(before) => {
-                return store.remove(time::date(before.max(0)), |event| self.cover(event));
-            }
-            None => 0,
-        };
+impl Pipeline<'_> {
+    /// Removes events for good: they are not read again, though their logs remain.
+    pub fn forget(
+        &mut self,
+        sessions: &[String],
+        projects: &[String],
+        before: Option<i64>,
+    ) -> Result<usize> {
+        let workspace = self.workspace;
+        let mut exclusions = Exclusions::of(workspace)?;
+        exclusions.forget(workspace, sessions, projects, before)?;
+        let removed = exclusions.enforce(&mut self.store, workspace)?;
+        self.store.clear_cursors()?;
+        prune_journal(workspace, &exclusions)?;
+        for session in sessions {
+            files::remove(&journal::session_file(workspace, session.trim()))?;
+        }
         if removed > 0 {
-            remove_derived(workspace)?;
+            self.unlearn()?;
         }
         Ok(removed)
     }
+
+    /// Makes the drafts, the judges and the snapshot afresh from the events that are left.
+    pub(super) fn unlearn(&mut self) -> Result<()> {
+        let workspace = self.workspace;
+        for path in DERIVED.map(|name| workspace.state(name)) {
+            match path.is_dir() {
+                true => fs::remove_dir_all(&path).at("remove", &path)?,
+                false => files::remove(&path)?,
+            }
+        }
+        self.withdraw_texts()?;
+        if !workspace.state(snapshot::FILE).exists() {
+            return Ok(());
+        }
+        let requested = self.learn(&Scope::default())?.1;
+        let Pipeline { catalog, store, trials, .. } = self;
+        for position in 0..trials.trials.len() {
+            let trial = &trials.trials[position];
+            let Some(run) = trial.run.as_ref().filter(|_| trial.live_phase().is_some()) else {
+                continue;
+            };
+            // As before, the judge learns nothing from the sessions that it is to judge.
+            let scope =
+                Scope { until: Some(run.test.started.timestamp_millis()), ..Scope::default() };
+            let history = window::history(workspace, store, catalog, &requested, &scope)?;
+            let study = studying::study(workspace, catalog, &history, trials)?;
+            let judge =
+                FrozenJudge::of(workspace, catalog, &study, &study.cases())?.write(workspace)?;
+            trials.trials[position].run.iter_mut().for_each(|run| run.judge.clone_from(&judge));
+        }
+        let history = window::history(workspace, store, catalog, &requested, &Scope::default())?;
+        let study = studying::study(workspace, catalog, &history, trials)?;
+        let directory = indexing::directory(workspace, catalog, &study)?;
+        self.commit_with(self.compression()?, Some(directory)).map(drop)
+    }
+
+    /// Deletes our texts that may hold words of requests. A person's own are theirs to change.
+    fn withdraw_texts(&mut self) -> Result<()> {
+        let Pipeline { workspace, catalog, trials, .. } = self;
+        let mut texts = Texts::open(workspace, catalog)?;
+        let drawn = trials.trials.iter_mut().filter(|trial| trial.drawn != Drawn::FromDefinition);
+        for trial in drawn.filter(|trial| !trial.is_own && !trial.text.is_empty()) {
+            if trial.is_served() {
+                let reason = "its text was drawn from requests, of which some were forgotten";
+                workspace.warn(format!("{}: {reason}, so the text was withdrawn", trial.tool));
+                trial.end(Ending::Outdated, reason, workspace.now);
+            }
+            let text = std::mem::take(&mut trial.text);
+            if let Some(index) = catalog.position(&trial.tool)
+                && texts.read(index)? == Some((text, false))
+            {
+                texts.remove(index)?;
+            }
+        }
+        trials.trials.retain(|trial| trial.state != State::Draft || !trial.text.is_empty());
+        texts.commit()
+    }
 }
 
-fn normal(project: &str) -> String {
-    project.replace('\\', "/").trim_end_matches('/').into()
-}
-
-fn remove_derived(workspace: &Workspace) -> Result<()> {
-    for path in DERIVED.iter().chain(&["store/damaged"]).map(|name| workspace.state(name)) {
-        if path.is_dir() {
-            fs::remove_dir_all(&path).at("remove", &path)?
-        } else {
-            files::remove(&path)?
+/// Takes covered sessions' lines out of the journal files that are not yet deleted.
+pub(super) fn prune_journal(workspace: &Workspace, exclusions: &Exclusions) -> Result<()> {
+    let is_covered = |line: &[u8]| {
+        let entry: Value = serde_json::from_slice(line).unwrap_or_default();
+        let time = entry["time"].as_str().and_then(time::parse).unwrap_or(i64::MAX);
+        let session = entry["session"].as_str().unwrap_or_default();
+        exclusions.cover(&Event { time, session, ..Event::default() }, &mut Traces::default())
+    };
+    for path in files::entries(&workspace.state(journal::FOLDER))? {
+        let Ok(bytes) = fs::read(&path) else { continue };
+        let lines = bytes.split_inclusive(|&byte| byte == b'\n');
+        let kept: Vec<u8> = lines.filter(|line| !is_covered(line)).flatten().copied().collect();
+        if kept.len() < bytes.len() {
+            files::replace(&path, &kept)?;
         }
     }
     Ok(())
-}
-
-/// Removes events for good: they are not read again, though their logs remain.
-pub fn forget(
-    workspace: &Workspace,
-    store: &mut Store,
-    sessions: &[String],
-    projects: &[String],
-    before: Option<i64>,
-) -> Result<usize> {
-    let mut exclusions = Exclusions::of(workspace)?;
-    let digest = |name: &str| key(&[name.as_bytes()]);
-    exclusions.forgotten.sessions.extend(sessions.iter().map(|session| digest(session.trim())));
-    exclusions.forgotten.projects.extend(projects.iter().map(|project| digest(&normal(project))));
-    exclusions.forgotten.before = exclusions.forgotten.before.max(before);
-    // First the rule, so that a crash cannot leave the events gone but free to return.
-    exclusions.forgotten.write(&workspace.state(FILE))?;
-    sessions
-        .iter()
-        .try_for_each(|session| files::remove(&journal::session_file(workspace, session.trim())))?;
-    exclusions.enforce(store, workspace)
 }

@@ -5,18 +5,22 @@ mod basis;
 pub mod compressing;
 pub mod drafting;
 pub mod evaluating;
-pub mod forgetting;
+mod exclusions;
+mod forgetting;
 mod indexing;
 mod night;
 mod overruling;
 mod publishing;
+mod reading;
 pub mod routing;
 pub mod scavenged;
 mod scavenging;
 mod starting;
 pub mod studying;
 pub mod tabulating;
+mod texts;
 mod trialling;
+mod undated;
 pub mod window;
 
 use std::path::PathBuf;
@@ -37,10 +41,11 @@ use crate::teacher::history::{History, Requested};
 use crate::workspace::files::{self, Stored};
 use crate::workspace::{Lock, Workspace};
 use compressing::{Compression, Savings};
-use drafting::{Drafted, Drafter, Texts};
+use drafting::{Drafted, Drafter};
 pub use night::Night;
 use scavenged::Scavenged;
 use starting::Starter;
+use texts::Texts;
 use window::Scope;
 
 pub const REPORT_FILE: &str = "report.json";
@@ -139,7 +144,12 @@ impl<'a> Pipeline<'a> {
     }
 
     pub fn scavenge(&mut self, paths: &[PathBuf]) -> Result<Scavenged> {
-        scavenging::scavenge(self.workspace, &mut self.store, &self.catalog, paths)
+        let (scavenged, removed) =
+            scavenging::scavenge(self.workspace, &mut self.store, &self.catalog, paths)?;
+        if removed > 0 {
+            self.unlearn()?;
+        }
+        Ok(scavenged)
     }
 
     pub fn teach(&mut self) -> Result<Teaching> {

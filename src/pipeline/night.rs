@@ -7,10 +7,11 @@ use serde::{Deserialize, Serialize};
 
 use super::basis::Basis;
 use super::compressing::{self, Savings};
-use super::drafting::{Drafted, Drafter, Texts};
+use super::drafting::{Drafted, Drafter};
 use super::scavenged::Scavenged;
 use super::starting::Starter;
 use super::tabulating::{self, ToolRow};
+use super::texts::Texts;
 use super::window::{self, Scope};
 use super::{Pipeline, checked_templates, indexing, studying, trialling};
 use crate::discovery::{Directory, Tiers};

@@ -1,11 +1,11 @@
 //! What people decide: starting, pinning and stopping texts, and correcting the Teacher.
 
-use super::drafting::Texts;
 use super::starting::Starter;
+use super::texts::Texts;
 use super::{Pipeline, studying};
 use crate::catalog::Names;
 use crate::error::{Code, Error, Result};
-use crate::experiment::{Ending, Purpose, State, Trial, Trials};
+use crate::experiment::{Drawn, Ending, Purpose, State, Trial, Trials};
 use crate::teacher::Corrections;
 use crate::workspace::files::Stored;
 
@@ -67,6 +67,7 @@ impl Pipeline<'_> {
                     ),
                 ));
             }
+            let drawn = trials.drawn(&tool.id, has_text.as_ref().map(|(text, _)| &**text));
             let drafted = || trials.current(&tool.id).map(|draft| draft.text.clone());
             // What the person read is what is tried.
             let text = if purpose == Purpose::SetUpCheck {
@@ -74,6 +75,10 @@ impl Pipeline<'_> {
             } else {
                 has_text.clone().map(|(text, _)| text).or_else(drafted)
             };
+            if has_text.is_none() && drawn == Drawn::FromRequests && purpose != Purpose::SetUpCheck
+            {
+                return Ok(());
+            }
             let text = text.ok_or_else(|| {
                 let message = format!("no draft for {} wins more requests than it steals", tool.id);
                 Error::new(
@@ -90,6 +95,8 @@ impl Pipeline<'_> {
                 workspace.now,
             );
             trial.purpose = purpose;
+            (trial.is_own, trial.drawn) =
+                (has_text.as_ref().is_some_and(|(_, is_own)| *is_own), drawn);
             match purpose {
                 Purpose::Pin => {
                     trial.enter(State::Kept, "pinned by a person; untested", workspace.now)
@@ -101,12 +108,27 @@ impl Pipeline<'_> {
         };
         let needs_draft = has_text.is_none() && purpose != Purpose::SetUpCheck;
         self.with_drafts(&requested, Some(needs_draft.then_some(index).as_slice()), false, act)?;
-        started.ok_or_else(|| Error::internal("the trial was not started"))
+        started.ok_or_else(|| {
+            let message = format!(
+                "a text for {} was drafted from requests just now, and nobody has read it",
+                tool.id
+            );
+            let hint = "Read it, where `toolhone augment` says, and run this again";
+            Error::new(Code::WrongState, message, hint)
+        })
     }
 
     /// Ends a tool's draft, trial or kept text at a person's word.
     pub fn stop(mut self, tool: &str) -> Result<Trial> {
         let id = match self.trials.trials.iter().find(|trial| trial.id == tool) {
+            Some(trial) if trial.state == State::Reverted => {
+                let message = format!("the trial {} has ended already", trial.id);
+                return Err(Error::new(
+                    Code::WrongState,
+                    message,
+                    "See `toolhone experiment list`",
+                ));
+            }
             Some(trial) => trial.tool.clone(),
             None => self.catalog.tools[self.position(tool)?].id.clone(),
         };

@@ -82,6 +82,7 @@ fn published(
         kind: tool.kind,
         tier,
         read_only: tool.is_read_only(),
+        needs_a_person: tool.needs_a_person(),
         learnt: tool.is_learnt,
         levels: views.into_iter().map(rendering).collect::<Result<_>>()?,
         persuasion: None,

@@ -219,15 +219,19 @@ impl<'a> Router<'a> {
             );
             return Ok(());
         };
-        if live.is_gated() && !self.request.policy.allows(tool) {
-            round.enter(
-                Stage::Execute,
-                Status::Pending,
-                "the server now says that it can write, so it waits for --allow",
-            );
+        // A guess from its words is enough to promote a tool, but not to call it.
+        let objection = match live.is_said_to_be_gated() {
+            Some(false) => None,
+            Some(true) => Some("the server now says that it can write, so it waits for --allow"),
+            None => Some(
+                "neither its server nor the manifest says that it only reads, so it waits for --allow",
+            ),
+        };
+        if let Some(objection) = objection.filter(|_| !self.request.policy.allows(tool)) {
+            round.enter(Stage::Execute, Status::Pending, objection);
             return Ok(());
         }
-        if (live.is_gated() || tool.is_gated()) && !confirm(tool, arguments) {
+        if (objection.is_some() || tool.is_gated()) && !confirm(tool, arguments) {
             round.enter(Stage::Execute, Status::UserDenied, "the user said no");
             return Ok(());
         }

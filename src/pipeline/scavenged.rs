@@ -15,6 +15,15 @@ use std::collections::BTreeMap;
 /// Files that are named one by one in warnings; the result lists all.
 pub(super) const NAMED: usize = 5;
 
+pub(super) fn advice_on_unknown(names: &[&String]) -> &'static str {
+    match names.iter().any(|name| text::pattern!(r"(?i)\.[ct]sv(?:\.|$)").is_match(name)) {
+        true => {
+            "CSV is not read; turn it into one JSON object a line, as `mlr --c2l cat FILE` does"
+        }
+        false => "For other JSONL, add [[scavenge.mappings]] to toolhone.toml",
+    }
+}
+
 #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Scavenged {
     pub sessions: u64,
@@ -145,7 +154,10 @@ impl Scavenged {
         }
         if !newly_unknown.is_empty() {
             let names = text::series(newly_unknown, NAMED);
-            workspace.warn(format!("not in a known format, and passed over: {names}. For other JSONL, add [[scavenge.mappings]] to toolhone.toml"));
+            workspace.warn(format!(
+                "not in a known format, and passed over: {names}. {}",
+                advice_on_unknown(newly_unknown)
+            ));
         }
         if self.files == 0 && self.sessions == 0 && self.looked_in.is_empty() {
             let folder = workspace.show(&workspace.metrics_folder());

@@ -2,64 +2,79 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicUsize, Ordering};
 
-use indicatif::{ProgressBar, ProgressStyle};
-
-use super::forgetting::Exclusions;
-use super::scavenged::{NAMED, Scavenged};
+use super::exclusions::Exclusions;
+use super::forgetting;
+use super::reading::{Log, Reader, Reading};
+use super::scavenged::{NAMED, Scavenged, advice_on_unknown};
+use super::undated::{Ledger, Sighting};
 use crate::catalog::Catalog;
 use crate::clients::Client;
 use crate::error::{Code, Error, Result};
 use crate::loader::journal;
 use crate::model::time;
-use crate::scavenger::{self, Input, Notes, Options};
-use crate::store::{Cursor, Progress, Staged, Staging, Store};
-use crate::text::{self};
+use crate::scavenger::{self, Input, Options};
+use crate::store::{Cursor, Progress, Store};
+use crate::text;
 use crate::workspace::{Workspace, files};
 
-struct Log {
-    input: Input,
-    name: String,
-    /// A person named it or its folder on the command line.
-    is_named: bool,
-}
-
-/// What reading a log gave, by its position.
-type Reading = (usize, std::io::Result<(Notes, scavenger::Fingerprint)>);
-
+/// Also gives the number of stored events that went because they are forgotten or excluded.
 pub fn scavenge(
     workspace: &Workspace,
     store: &mut Store,
     catalog: &Catalog,
     paths: &[PathBuf],
-) -> Result<Scavenged> {
+) -> Result<(Scavenged, usize)> {
     let logs = find(workspace, paths)?;
-    let exclusions = Exclusions::of(workspace)?;
-    exclusions.enforce(store, workspace)?;
+    let mut exclusions = Exclusions::of(workspace)?;
+    exclusions.expire(store, workspace)?;
+    let mut removed = 0;
+    if store.progress().exclusions != exclusions.digest() {
+        removed = exclusions.enforce(store, workspace)?;
+    }
     let mut progress = progress_under_present_rules(workspace, store.progress(), &exclusions);
     let is_changed = |log: &Log| {
         log.input.stamp.is_none()
-            || progress.cursors.get(&log.name).map(|cursor| cursor.stamp) != log.input.stamp
+            || log.cursor(&progress).map(|cursor| cursor.stamp) != log.input.stamp
     };
     let changed: Vec<&Log> = logs.iter().filter(|log| is_changed(log)).collect();
     let before = store.totals().calls_ending(|_| true);
     let mut result = Scavenged::default();
-
+    let options = Options {
+        tokenizer: workspace.settings.compress.tokenizer,
+        settings: &workspace.settings.scavenge,
+        generation: progress.generation,
+        now: workspace.now.timestamp_millis(),
+        changed: 0,
+        is_upgrade: store.progress().generation > 0 && store.progress().readers == 0,
+    };
     let staging = store.staging()?;
-    let (readings, staged) = read_all(workspace, &changed, &progress, &exclusions, &staging)?;
+    let reader = Reader { options, progress: &progress, exclusions: &exclusions, renamings: &[] };
+    let (mut readings, mut staged) = reader.read_all(&changed, &staging)?;
+    let (ledger, renamings) = settle_undated(workspace, &changed, &readings);
+    // Only a whole log shows which of its lines are new, so some nights read twice.
+    if renamings.iter().any(|renaming| !renaming.is_empty()) {
+        (readings, staged) =
+            Reader { renamings: &renamings, ..reader }.read_all(&changed, &staging)?;
+    }
+    let traces = readings.iter_mut().map(|reading| std::mem::take(&mut reading.traces));
+    let has_learnt = exclusions.learn(workspace, traces)?;
     // Where a fork copies its parent's events, the log that ends first is the parent.
     let mut order: Vec<(i64, usize)> = readings
         .iter()
-        .map(|(index, reading)| (reading.as_ref().map_or(0, |(notes, _)| notes.newest), *index))
+        .map(|reading| reading.notes.as_ref().map_or(0, |(notes, _)| notes.newest))
+        .zip(0..)
         .collect();
     order.sort_unstable();
     let mut ranks = vec![0; changed.len()];
     order.iter().zip(0..).for_each(|(&(_, index), rank)| ranks[index] = rank);
     let mut formats = BTreeMap::new();
-    for (index, reading) in readings {
-        let log = changed[index];
-        match reading {
+    for (log, reading) in changed.iter().zip(readings) {
+        match reading.notes {
+            Ok((notes, _)) if notes.is_newer => workspace.warn(format!(
+                "{}: a newer toolhone wrote some of its lines, so the file is kept. Upgrade to read them",
+                log.name
+            )),
             Ok((notes, read)) => {
                 formats.insert(&log.name, (notes.format, notes.is_unknown));
                 let cursor = |stamp| Cursor {
@@ -69,9 +84,10 @@ pub fn scavenge(
                     format: notes.format,
                     is_unknown: notes.is_unknown,
                 };
-                progress
-                    .cursors
-                    .extend(log.input.stamp.map(|stamp| (log.name.clone(), cursor(stamp))));
+                let is_veiled = reading.is_covered || progress.cursors.contains_key(&log.veiled_name());
+                let name = if is_veiled { log.veiled_name() } else { log.name.clone() };
+                progress.cursors.remove(&log.name);
+                progress.cursors.extend(log.input.stamp.map(|stamp| (name, cursor(stamp))));
                 if log.input.path.starts_with(workspace.state(""))
                     && (notes.is_unknown || notes.skipped.is_some())
                 {
@@ -88,9 +104,10 @@ pub fn scavenge(
     }
     let mut named_is_readable = None;
     for log in logs.iter().filter(|log| !log.input.path.starts_with(workspace.state(""))) {
-        let known = formats.get(&log.name).copied().or_else(|| {
-            progress.cursors.get(&log.name).map(|cursor| (cursor.format, cursor.is_unknown))
-        });
+        let known = formats
+            .get(&log.name)
+            .copied()
+            .or_else(|| log.cursor(&progress).map(|cursor| (cursor.format, cursor.is_unknown)));
         let (format, is_unknown) = known.unwrap_or_default();
         format.into_iter().for_each(|format| *result.formats.entry(format).or_default() += 1);
         result.unknown_files.extend(is_unknown.then(|| log.name.clone()));
@@ -100,19 +117,22 @@ pub fn scavenge(
             named_is_readable = named_is_readable.max(Some(format.is_some()));
         }
     }
-    let present: BTreeSet<&String> = logs.iter().map(|log| &log.name).collect();
+    let present: BTreeSet<String> =
+        logs.iter().flat_map(|log| [log.name.clone(), log.veiled_name()]).collect();
     progress.cursors.retain(|name, _| present.contains(name) || workspace.root.join(name).exists());
     if named_is_readable == Some(false) && result.formats.is_empty() {
         let names: Vec<&String> =
             result.unknown_files.iter().chain(&result.unreadable_files).collect();
         let message = format!("nothing readable in {}", text::series(&names, NAMED));
-        return Err(Error::new(
-            Code::NothingReadable,
-            message,
-            "Name a supported log, or describe this format under [[scavenge.mappings]] in toolhone.toml",
-        ));
+        return Err(Error::new(Code::NothingReadable, message, advice_on_unknown(&names)));
     }
+    ledger.map(|ledger| ledger.write(workspace)).transpose()?;
     store.commit(&staging, staged, &ranks, progress)?;
+    drop(staging);
+    if has_learnt {
+        removed += exclusions.enforce(store, workspace)?;
+        forgetting::prune_journal(workspace, &exclusions)?;
+    }
     fold_journal(workspace, &logs, store.progress())?;
     result.total(workspace, store, catalog);
     result.new_calls = result.calls.saturating_sub(before);
@@ -124,7 +144,28 @@ pub fn scavenge(
             .map(|(name, _)| *name)
             .collect::<Vec<_>>(),
     );
-    Ok(result)
+    Ok((result, removed))
+}
+
+/// A pipe cannot be read again, so beside one every line keeps the id that its reader gave it.
+fn settle_undated(
+    workspace: &Workspace,
+    logs: &[&Log],
+    readings: &[Reading],
+) -> (Option<Ledger>, Vec<foldhash::HashMap<u64, u64>>) {
+    let sightings = logs.iter().zip(readings).map(|(log, reading)| Sighting {
+        name: &log.name,
+        lines: reading.notes.as_ref().map_or(&[], |(notes, _)| &notes.undated),
+        has_only_grown: reading.has_only_grown,
+    });
+    let sightings: Vec<Sighting<'_>> = sightings.collect();
+    let has_pipe = logs.iter().any(|log| log.input.stamp.is_none());
+    if has_pipe || sightings.iter().all(|sighting| sighting.lines.is_empty()) {
+        return (None, Vec::new());
+    }
+    let mut ledger = Ledger::read(workspace);
+    let renamings = ledger.settle(&sightings);
+    (Some(ledger), renamings)
 }
 
 fn find(workspace: &Workspace, paths: &[PathBuf]) -> Result<Vec<Log>> {
@@ -154,15 +195,25 @@ fn find(workspace: &Workspace, paths: &[PathBuf]) -> Result<Vec<Log>> {
             .filter_map(|(client, folder)| Some((client, input.path.strip_prefix(folder).ok()?)));
         within.all(|(client, path)| client.is_transcript(path))
     };
-    let clients = of_clients.iter().map(|(_, folder)| folder.clone());
-    let configured = configured.chain(clients.filter(|_| workspace.settings.scavenge.clients));
-    let mut logs = Vec::new();
+    // Codex moves a session into a second folder, which need not have existed at `init`.
+    let configured: Vec<PathBuf> = configured.collect();
+    let is_read = |client: Client| {
+        let mut real = configured.iter().flat_map(|source| source.canonicalize());
+        workspace.settings.scavenge.clients
+            || client.real_transcripts().first().is_some_and(|usual| real.any(|it| it == *usual))
+    };
+    let clients = of_clients.iter().filter(|(client, _)| is_read(*client));
+    let configured = configured.iter().chain(clients.map(|(_, folder)| folder)).cloned();
+    let (mut logs, mut roots) = (Vec::new(), BTreeSet::new());
     for (root, is_named) in paths
         .iter()
         .cloned()
         .map(|path| (path, true))
         .chain(own.chain(configured).map(|path| (path, false)))
     {
+        if !roots.insert(root.canonicalize().unwrap_or(root.clone())) {
+            continue;
+        }
         let inputs = scavenger::find_logs(&root, &mut |warning| workspace.warn(warning))?;
         logs.extend(
             inputs.into_iter().filter(|input| root.is_file() || is_log(input)).map(|input| Log {
@@ -199,64 +250,10 @@ fn progress_under_present_rules(
             rules,
             exclusions,
             generation: progress.generation + 1,
+            readers: scavenger::READERS_VERSION,
             cursors: BTreeMap::new(),
         },
     }
-}
-
-fn read_all(
-    workspace: &Workspace,
-    logs: &[&Log],
-    progress: &Progress,
-    exclusions: &Exclusions,
-    staging: &Staging,
-) -> Result<(Vec<Reading>, Vec<Staged>)> {
-    let options = Options {
-        tokenizer: workspace.settings.compress.tokenizer,
-        settings: &workspace.settings.scavenge,
-        generation: progress.generation,
-        now: workspace.now.timestamp_millis(),
-    };
-    let size = |log: &Log| log.input.stamp.map_or(0, |(size, _)| size);
-    let bytes: u64 = logs.iter().map(|log| size(log)).sum();
-    // indicatif draws only on a terminal.
-    let bar = if bytes > 0 { ProgressBar::new(bytes) } else { ProgressBar::hidden() };
-    bar.set_style(
-        ProgressStyle::with_template("Reading logs {wide_bar} {bytes}/{total_bytes}")
-            .map_err(Error::internal)?,
-    );
-    let next = AtomicUsize::new(0);
-    let by_thread = rayon::broadcast(|_| {
-        let (mut writer, mut readings) = (staging.writer(), Vec::new());
-        loop {
-            writer.log = next.fetch_add(1, Ordering::Relaxed);
-            let (index, Some(log)) = (writer.log, logs.get(writer.log)) else { break };
-            let earlier = progress
-                .cursors
-                .get(&log.name)
-                .filter(|cursor| cursor.format.is_some() && log.input.begins_with(cursor.read));
-            let mut sink = |event: &crate::model::Event<'_>| {
-                if !exclusions.cover(event) {
-                    writer.push(event);
-                }
-            };
-            let known_lines = earlier.map_or(0, |cursor| cursor.lines);
-            readings.push((
-                index,
-                log.input.read(&bar, |text| {
-                    scavenger::read_log(text, &log.name, known_lines, options, &mut sink)
-                }),
-            ));
-            writer.end_log();
-        }
-        Ok((readings, writer.finish()?))
-    });
-    bar.finish_and_clear();
-    let (readings, staged): (Vec<_>, Vec<_>) =
-        by_thread.into_iter().collect::<Result<Vec<_>>>()?.into_iter().unzip();
-    let mut readings: Vec<Reading> = readings.into_iter().flatten().collect();
-    readings.sort_by_key(|(index, _)| *index);
-    Ok((readings, staged.into_iter().flatten().collect()))
 }
 
 /// Deletes journal files that are wholly in the store and too old to be written again.
@@ -268,7 +265,7 @@ fn fold_journal(workspace: &Workspace, logs: &[Log], progress: &Progress) -> Res
             && path.file_name().is_some_and(|name| *name.to_string_lossy() < *yesterday)
     };
     let is_stored = |log: &Log| {
-        progress.cursors.get(&log.name).is_some_and(|cursor| Some(cursor.stamp) == log.input.stamp)
+        log.cursor(progress).is_some_and(|cursor| Some(cursor.stamp) == log.input.stamp)
     };
     logs.iter()
         .filter(|log| is_old(&log.input.path) && is_stored(log))

@@ -5,11 +5,9 @@ use std::collections::BTreeSet;
 
 use super::compressing::Compressed;
 use super::drafting::Drafter;
-use super::studying;
 use super::trialling::FrozenJudge;
 use crate::error::Result;
-use crate::experiment::{self, Observer, Purpose, Run, State, Trial, Trials};
-use crate::judge::{Judge, Lesson};
+use crate::experiment::{self, Drawn, Observer, Purpose, Run, State, Trial, Trials};
 use crate::teacher::Verdict;
 use crate::text::{self, count};
 
@@ -61,6 +59,10 @@ impl<'a> Starter<'a> {
         let next = trials.next(&tool.id, settings, workspace.now);
         let is_underused = finding.is_some_and(|finding| finding.verdict == Verdict::Underused);
         let needs_person = [
+            (
+                trial.drawn != Drawn::FromDefinition && !trial.is_own,
+                "its words were drawn from requests, so a person must read it first",
+            ),
             (tool.is_internal(), "the tool is internal"),
             (tool.is_explicit_only(), "the model may not call it"),
             (tool.is_deprecated(), "the tool is deprecated"),
@@ -163,29 +165,8 @@ impl<'a> Starter<'a> {
             return Ok(name.clone());
         }
         let Drafter { workspace, catalog, study, .. } = self.drafter;
-        // It learns the misses too: a tool that is seldom called has few successes to be known by.
-        let lessons: Vec<Lesson<'_>> = self
-            .drafter
-            .cases()
-            .iter()
-            .map(|case| Lesson {
-                tool: case.tool,
-                request: case.request,
-                session: case.session,
-                weight: 1.0,
-            })
-            .collect();
-        let texts = lessons
-            .iter()
-            .map(|lesson| lesson.request)
-            .chain(study.profiles.iter().map(|profile| &*profile.summary));
-        let judge = Judge::new(
-            &study.profiles,
-            &lessons,
-            &studying::vectors_if_configured(workspace, texts)?,
-        );
-        let tools = catalog.tools.iter().map(|tool| tool.id.clone()).collect();
-        let name = FrozenJudge { tools, judge }.write(workspace)?;
+        let name =
+            FrozenJudge::of(workspace, catalog, study, self.drafter.cases())?.write(workspace)?;
         Ok(self.judge.get_or_init(|| name).clone())
     }
 }

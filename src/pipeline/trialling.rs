@@ -6,12 +6,14 @@ use std::fs;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
-use super::{studying, window};
+use super::studying::{self, Study};
+use super::window;
 use crate::catalog::Catalog;
 use crate::error::{Error, Result};
 use crate::experiment::{Ending, Observed, Observer, Trial, Trials};
-use crate::judge::{Judge, Vectors};
+use crate::judge::{Judge, Lesson, Usage, Vectors};
 use crate::model::key;
+use crate::model::time::DAY_MS;
 use crate::store::Store;
 use crate::teacher::history::{History, Requested, TextId};
 use crate::teacher::judging;
@@ -20,9 +22,10 @@ use crate::workspace::files::{self, Stored};
 
 pub const FILE: &str = "experiments/trials.json";
 const JUDGES: &str = "experiments/judges";
+const COUNTED: &str = "experiments/counted";
 
 impl Stored for Trials {
-    const VERSION: u32 = 1;
+    const VERSION: u32 = 2;
     const IF_DAMAGED: &str =
         "Restore the file from a backup; or delete it, which ends every trial and kept text";
 }
@@ -35,6 +38,23 @@ pub struct FrozenJudge {
 }
 
 impl FrozenJudge {
+    /// It learns the misses too: a tool that is seldom called has few successes to be known by.
+    pub fn of(
+        workspace: &Workspace,
+        catalog: &Catalog,
+        study: &Study<'_>,
+        cases: &[Usage<'_>],
+    ) -> Result<Self> {
+        let lessons: Vec<Lesson<'_>> = (cases.iter())
+            .map(|&Usage { tool, request, session }| Lesson { tool, request, session, weight: 1.0 })
+            .collect();
+        let summaries = study.profiles.iter().map(|profile| &*profile.summary);
+        let texts = lessons.iter().map(|lesson| lesson.request).chain(summaries);
+        let vectors = studying::vectors_if_configured(workspace, texts)?;
+        let tools = catalog.tools.iter().map(|tool| tool.id.clone()).collect();
+        Ok(FrozenJudge { tools, judge: Judge::new(&study.profiles, &lessons, &vectors) })
+    }
+
     /// The file is named by its format and its hash, so a damaged one is known before it is used.
     fn name(bytes: &[u8]) -> String {
         format!("v1-{:016x}", key(&[bytes]))
@@ -103,12 +123,38 @@ pub fn review(
                 .try_for_each(|frozen| observe(workspace, &history, &frozen.judge, watches))?;
         }
     }
-    for Watch { trial, mut observed, .. } in by_judge.into_values().flat_map(|(_, watches)| watches)
+    for Watch { trial, salt, observed, .. } in
+        by_judge.into_values().flat_map(|(_, watches)| watches)
     {
-        observed.sort_by_key(|session| session.closes);
-        trial.review(&observed, workspace.now);
+        trial.review(&with_counted(workspace, &salt, observed)?, workspace.now);
     }
     Ok(())
+}
+
+/// Events may expire or be damaged under a trial. So what it has counted is kept, as a few bits
+/// for each session, and stands in for any day of which the store now has less.
+fn with_counted(
+    workspace: &Workspace,
+    phase: &str,
+    observed: Vec<Observed>,
+) -> Result<Vec<Observed>> {
+    let path = workspace.state(COUNTED).join(phase);
+    let counted = postcard::from_bytes(&fs::read(&path).unwrap_or_default()).unwrap_or_default();
+    let mut days: BTreeMap<i64, [Vec<Observed>; 2]> = BTreeMap::new();
+    for (side, sessions) in [counted, observed].into_iter().enumerate() {
+        for session in sessions {
+            days.entry(session.closes.div_euclid(DAY_MS)).or_default()[side].push(session);
+        }
+    }
+    let size = |day: &Vec<Observed>| (day.len(), day.iter().filter(|it| it.requests > 0).count());
+    let fuller = days.into_values().filter_map(|sides| sides.into_iter().max_by_key(size));
+    let mut sessions: Vec<Observed> = fuller.flatten().collect();
+    sessions.sort_by_key(|session| session.closes);
+    if sessions.is_empty() {
+        return Ok(sessions);
+    }
+    let bytes = postcard::to_stdvec(&sessions).map_err(Error::internal)?;
+    files::replace_durably(&path, &bytes).map(|()| sessions)
 }
 
 fn observe(
@@ -137,15 +183,18 @@ fn observe(
     Ok(())
 }
 
-/// Saves the trials, then drops the judges that none needs any more.
+/// Saves the trials, then drops the judges and counts that none needs any more.
 pub fn save(workspace: &Workspace, trials: &Trials) -> Result<()> {
     trials.write(&workspace.state(FILE))?;
-    let live = trials.trials.iter().filter(|trial| trial.live_phase().is_some());
+    let live = trials.trials.iter().filter_map(|trial| trial.run.as_ref().zip(trial.live_phase()));
     let needed: BTreeSet<_> = live
-        .filter_map(|trial| Some(workspace.state(JUDGES).join(&trial.run.as_ref()?.judge)))
+        .flat_map(|(run, phase)| [(JUDGES, &run.judge), (COUNTED, &phase.id)])
+        .map(|(folder, name)| workspace.state(folder).join(name))
         .collect();
-    files::entries(&workspace.state(JUDGES))?
-        .iter()
+    let kept =
+        [files::entries(&workspace.state(JUDGES))?, files::entries(&workspace.state(COUNTED))?];
+    kept.iter()
+        .flatten()
         .filter(|path| !needed.contains(*path))
         .try_for_each(|path| files::remove(path))
 }

@@ -60,9 +60,7 @@ pub fn history(
         (first_day, events) = (first_day.min(day), events + count);
     }
     let shards = shards(events, store.bytes(first_day..=last_day));
-    let history = read(workspace, store, catalog, asks, first_day, |event| {
-        scope.has(event) && shard_of(event, shards) == 0
-    })?;
+    let history = read(workspace, store, catalog, asks, first_day, scope, (0, shards))?;
     Ok(History { since, left_out: events - events / shards, ..history })
 }
 
@@ -79,7 +77,7 @@ pub fn of_trials<'a>(
     let events: u64 = store.totals().activity.range(first_day..).map(|(_, count)| count).sum();
     let shards = shards(events, store.bytes(first_day..));
     (0..shards).map(move |shard| {
-        read(workspace, store, catalog, asks, first_day, |event| shard_of(event, shards) == shard)
+        read(workspace, store, catalog, asks, first_day, &Scope::default(), (shard, shards))
     })
 }
 
@@ -87,11 +85,13 @@ fn shards(events: u64, bytes: u64) -> u64 {
     events.div_ceil(MOST_EVENTS).max(bytes.div_ceil(MOST_BYTES)).max(1)
 }
 
-fn shard_of(event: &Event<'_>, shards: u64) -> u64 {
+fn is_in_shard(event: &Event<'_>, (shard, shards): (u64, u64)) -> bool {
     match event.session {
-        _ if shards == 1 => 0,
-        "" => event.id % shards,
-        session => key(&[b"sample", session.as_bytes()]) % shards,
+        _ if shards == 1 => true,
+        // Only its request knows the session, and may be in any shard.
+        "" if event.request_id != 0 => true,
+        "" => event.id % shards == shard,
+        session => key(&[b"sample", session.as_bytes()]) % shards == shard,
     }
 }
 
@@ -101,13 +101,14 @@ fn read(
     catalog: &Catalog,
     asks: &[Requested],
     first_day: NaiveDate,
-    is_wanted: impl Fn(&Event<'_>) -> bool,
+    scope: &Scope,
+    shard: (u64, u64),
 ) -> Result<History> {
     let mut builder = HistoryBuilder::new(catalog, &workspace.settings.aliases);
-    store.scan(first_day, |event| {
-        if is_wanted(event) {
-            builder.push(event);
-        }
+    store.scan(first_day.., |event| match scope.has(event) {
+        true if is_in_shard(event, shard) => builder.push(event),
+        true => builder.pass(event),
+        false => {}
     })?;
     Ok(builder.finish(asks))
 }
@@ -115,13 +116,16 @@ fn read(
 /// It counts back from the newest event, so that old logs give one result on any date.
 fn window_start(workspace: &Workspace, store: &Store, until: Option<i64>) -> i64 {
     let (totals, horizon) =
-        (store.totals(), time::date(workspace.now.timestamp_millis() + 366 * DAY_MS));
+        (store.totals(), time::date(workspace.now.timestamp_millis() + 3 * DAY_MS));
     let mut newest = totals.newest.unwrap_or(0).min(until.unwrap_or(i64::MAX));
-    // One mistyped year must not push every real event out of the window.
+    // One wrong date must not push every real event out of the window.
     if let Some((day, _)) =
         totals.activity.range(..horizon).next_back().filter(|_| time::date(newest) >= horizon)
     {
-        workspace.warn(format!("some events are dated over a year in the future, up to {}. Check the clock of whatever logs them", time::date(newest)));
+        workspace.warn(format!(
+            "some events are dated in the future, up to {}. Check the clock of whatever logs them",
+            time::date(newest)
+        ));
         newest = day.and_time(chrono::NaiveTime::MIN).and_utc().timestamp_millis() + DAY_MS;
     }
     (newest - i64::from(workspace.settings.teach.window_days.get()) * DAY_MS).max(0)

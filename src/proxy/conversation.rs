@@ -19,7 +19,7 @@ use crate::mcp;
 use crate::model::{ErrorKind, Outcome};
 use crate::scavenger::error_kind;
 use crate::scavenger::journal::{Call, What};
-use crate::text;
+use crate::text::{self, pattern};
 use crate::workspace::clock;
 
 const INVALID_PARAMS: i64 = -32602;
@@ -82,13 +82,21 @@ pub struct Conversation {
     interrupted: Vec<Started>,
     ended: Vec<(Started, Outcome, Option<ErrorKind>, u64)>,
     told: usize,
+    /// So any call that is still awaited may have been answered.
+    has_unread_reply: bool,
 }
 
 impl Conversation {
     pub fn new(options: Options) -> Self {
         let (awaited, interrupted, ended) = Default::default();
-        let mut conversation =
-            Conversation { shelf: Shelf::new(options), awaited, interrupted, ended, told: 0 };
+        let mut conversation = Conversation {
+            shelf: Shelf::new(options),
+            awaited,
+            interrupted,
+            ended,
+            told: 0,
+            has_unread_reply: false,
+        };
         conversation.write_journal();
         conversation
     }
@@ -175,6 +183,18 @@ impl Conversation {
         unless_it_panics(|| self.reply(line))
     }
 
+    /// A reply that is too long to read. Its id may stand at either end.
+    pub fn hear_long_reply(&mut self, start: &[u8]) {
+        let start = String::from_utf8_lossy(&start[..start.len().min(200)]);
+        let named =
+            pattern!(r#"^\s*\{\s*(?:"jsonrpc"\s*:\s*"2.0"\s*,\s*)?"id"\s*:\s*("[^"]*"|[0-9]+)"#);
+        match named.captures(&start).map(|found| self.awaited.remove(&found[1])) {
+            Some(Some(Awaited::Call(call))) => self.end(call, Outcome::Unknown, None),
+            Some(_) => {}
+            None => self.has_unread_reply = true,
+        }
+    }
+
     fn reply(&mut self, line: &[u8]) -> Option<String> {
         let line = str::from_utf8(line).ok().filter(|_| !self.awaited.is_empty())?;
         let message: Message<'_> = serde_json::from_str(line).ok()?;
@@ -208,7 +228,11 @@ impl Conversation {
             // A task's end comes later, in answer to another request.
             self.end(
                 call,
-                if ending.task.is_null() { Outcome::Success } else { Outcome::Unknown },
+                if ending.task.is_null() && ending.result_type != "task" {
+                    Outcome::Success
+                } else {
+                    Outcome::Unknown
+                },
                 None,
             );
             return None;
@@ -282,7 +306,11 @@ impl Conversation {
             awaited.filter_map(
                 |awaited| if let Awaited::Call(call) = awaited { Some(call) } else { None },
             );
-        calls.for_each(|call| self.end(call, Outcome::Failure, Some(ErrorKind::Connection)));
+        let (outcome, kind) = match self.has_unread_reply {
+            true => (Outcome::Unknown, None),
+            false => (Outcome::Failure, Some(ErrorKind::Connection)),
+        };
+        calls.for_each(|call| self.end(call, outcome, kind));
         std::mem::take(&mut self.interrupted)
             .into_iter()
             .for_each(|call| self.end(call, Outcome::Unknown, None));

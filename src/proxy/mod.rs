@@ -145,6 +145,9 @@ fn pump_to_client(shared: &Shared, server: impl Read) -> io::Result<()> {
         }
         let _ = io::stderr().write_all(stray);
         let changed = rest.is_none().then(|| lock(shared).hear_server(message)).flatten();
+        if rest.is_some() {
+            lock(shared).hear_long_reply(message);
+        }
         pass(changed.as_ref().map_or(message, String::as_bytes), rest, &mut io::stdout().lock())?;
         // After the reply has gone, so that the client never waits for the disk.
         lock(shared).write_journal();
@@ -155,14 +158,14 @@ fn pump_to_client(shared: &Shared, server: impl Read) -> io::Result<()> {
 /// How much of a line is a server's stray logging, which belongs on standard error.
 fn stray_text(line: &[u8], is_whole: bool) -> usize {
     let is_json = |bytes: &[u8]| serde_json::from_slice::<serde::de::IgnoredAny>(bytes).is_ok();
+    let is_message = memchr::memmem::find(line, b"\"jsonrpc\"").is_some();
     match line.trim_ascii_start() {
-        [b'{', ..] => 0,
+        // A dictionary that Python or Node printed opens as no JSON does.
+        [b'{', rest @ ..] if matches!(rest.trim_ascii_start(), [b'"' | b'}', ..]) => 0,
         [b'[', ..] if !is_whole || is_json(line) => 0,
         // A log line with no end of its own runs into the next message.
         _ => memchr::memchr(b'{', line)
-            .filter(|&at| {
-                memchr::memmem::find(line, b"\"jsonrpc\"").is_some() && is_json(&line[at..])
-            })
+            .filter(|&at| is_message && is_json(&line[at..]))
             .unwrap_or(line.len()),
     }
 }

@@ -132,7 +132,7 @@ pub fn answer(shelf: &mut Shelf, own: OwnTool, arguments: &str, session: Option<
     match own {
         OwnTool::Describe => Answer::Text { text: tool.definition.get().into(), is_error: false },
         // A listed tool has permission rules of its own, which a wrapper must not get around.
-        _ if tool.is_listed && shelf.has_listed => {
+        _ if tool.is_guarded || (tool.is_listed && shelf.has_listed) => {
             refusal(format!("`{name}` is listed; call it directly."))
         }
         OwnTool::CallReadOnly if !tool.is_read_only => refusal(format!(

@@ -1,6 +1,8 @@
 //! One server's tools: as it lists them, and as the agent is shown them.
 
 use std::borrow::Cow;
+use std::env;
+use std::path::PathBuf;
 
 use foldhash::{HashMap, HashSet};
 use indexmap::IndexMap;
@@ -10,6 +12,7 @@ use serde_json::{Value, json};
 use super::raw::{Fields, fields, parsed, set};
 use super::{Options, own};
 use crate::catalog::loose;
+use crate::clients::rules::Rules;
 use crate::compress::arguments;
 use crate::discovery::Directory;
 use crate::loader::snapshot::{Published, persuasive_description};
@@ -25,6 +28,8 @@ pub struct Stocked {
     is_known: bool,
     pub is_listed: bool,
     pub is_read_only: bool,
+    /// A client's rule names it, or its server wants a person there, so no wrapper may reach it.
+    pub is_guarded: bool,
 }
 
 pub struct Shelf {
@@ -35,6 +40,7 @@ pub struct Shelf {
     pub stock: IndexMap<String, Stocked>,
     /// Read at the first search.
     pub directory: Option<Directory>,
+    rules: Rules,
     is_for_claude: bool,
     pub has_listed: bool,
 }
@@ -78,7 +84,12 @@ impl Shelf {
         if published.is_empty() {
             options.level = Level::Original;
         }
+        let here = env::var_os("CLAUDE_PROJECT_DIR").map(PathBuf::from).or(env::current_dir().ok());
+        let workspace = options.workspace.as_ref().filter(|_| options.level == Level::Tiered);
+        let rules =
+            workspace.map(|it| Rules::about(&options.server, &here.unwrap_or_default(), it));
         Shelf {
+            rules: rules.unwrap_or_default(),
             options,
             published,
             stock: IndexMap::new(),
@@ -149,19 +160,22 @@ impl Shelf {
             let known = published.filter(|published| published.fingerprint == tool.fingerprint());
             let is_read_only =
                 tool.is_read_only() && published.is_none_or(|published| published.read_only);
-            (!is_internal).then_some((tool.name, known, is_read_only))
+            let is_guarded = tool.needs_a_person() || self.rules.single_out(&tool.name);
+            (!is_internal).then_some((tool.name, known, is_read_only, is_guarded))
         };
         let tools: Vec<_> = originals
             .iter()
             .filter_map(|&original| Some((original, identify(original)?)))
             .collect();
-        let known: Vec<&Published> = tools.iter().filter_map(|(_, (_, known, _))| *known).collect();
+        let known: Vec<&Published> =
+            tools.iter().filter_map(|(_, (_, known, ..))| *known).collect();
         let mut texts =
             loader::persuasive_texts(workspace, &known, session.as_deref(), "proxy").into_iter();
         let mut listed = Vec::new();
-        for (original, (name, known, is_read_only)) in tools {
+        for (original, (name, known, is_read_only, is_guarded)) in tools {
             let text = known.and_then(|_| texts.next()?);
             let is_listed = *level != Level::Tiered
+                || is_guarded
                 || text.is_some()
                 || known.is_none_or(|tool| tool.tier == Tier::Core);
             if is_listed {
@@ -175,6 +189,7 @@ impl Shelf {
                     is_known: known.is_some(),
                     is_listed,
                     is_read_only,
+                    is_guarded,
                 },
             );
         }
@@ -244,10 +259,12 @@ impl Shelf {
         for (name, tool) in self.published.iter().filter(|(_, tool)| tool.tier != Tier::Internal) {
             let definition = definition_at(tool, Level::Original)
                 .and_then(|definition| to_raw_value(&definition).ok());
+            let is_guarded = tool.needs_a_person || self.rules.single_out(name);
             let stocked = |definition| Stocked {
+                is_guarded,
                 definition,
                 is_known: true,
-                is_listed: tool.tier == Tier::Core,
+                is_listed: tool.tier == Tier::Core || is_guarded,
                 is_read_only: tool.read_only,
             };
             self.stock.extend(definition.map(|definition| (name.clone(), stocked(definition))));

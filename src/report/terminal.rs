@@ -111,7 +111,8 @@ pub fn summary(report: &Report, actions: Depth, width: usize) -> Page {
         *lines = [first].into_iter().chain(command).collect();
     }
     // What to do is worth more lines than where it came from.
-    page.sections.retain(|(heading, _)| heading != DATA || actions.0 == 1);
+    page.sections
+        .retain(|(heading, _)| heading != DATA || actions.0.min(report.actions.len()) <= 1);
     page.sections.push((format!("See the rest with `{}`.", report.whole()), Vec::new()));
     page
 }

@@ -262,7 +262,13 @@ impl Ending {
 }
 
 /// Phrases that show each kind of error, the most telling kind first.
-const SIGNS: [(ErrorKind, &str); 8] = [
+const SIGNS: [(ErrorKind, &str); 9] = [
+    // What is required here is the server's to have, and no argument.
+    (
+        ErrorKind::Permission,
+        "(?:api[ _-]?key|(?:access|api|auth|bearer)[ _-]?token|credentials?|authentication|authorization|log ?in|environment variable)\
+         (?: [a-z_]+)? (?:is |are )?(?:required|missing|not set)",
+    ),
     (
         ErrorKind::UnknownTool,
         "no such tool|unknown tool|unsupported call|not found in registry|tool not found",

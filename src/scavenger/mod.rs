@@ -24,6 +24,7 @@ pub use call::{error_kind, kind_of_target, split_mcp_name};
 use formats::{Fault, Reader};
 pub use formats::{journal, usage_decision, usage_outcome};
 pub use input::{Fingerprint, Input, find_logs};
+pub use json::salvage;
 use output::Output;
 pub use output::{Notes, Skipped, UnknownValue};
 use records::{Record, Records};
@@ -32,6 +33,8 @@ use records::{Record, Records};
 pub const READERS_VERSION: u32 = 2;
 /// How many records may pass before one must show the format.
 const LOOKAHEAD: usize = 2000;
+/// The same, in bytes.
+const LOOKAHEAD_BYTES: usize = 64 << 20;
 
 /// What is the same for every log of a run.
 #[derive(Clone, Copy)]
@@ -43,6 +46,10 @@ pub struct Options<'a> {
     pub now: i64,
     /// Counts what listings and hooks cost.
     pub tokenizer: Tokenizer,
+    /// When the log was last changed. Of two records under one id, the later is the correction.
+    pub changed: i64,
+    /// The store may hold rows under the ids of format 1.
+    pub is_upgrade: bool,
 }
 
 /// Reads one log. Its first `known_lines` lines were read by an earlier run.
@@ -57,6 +64,7 @@ pub fn read_log(
     let mut records = Records::new(text)?;
     let mut reader: Option<Box<dyn Reader>> = None;
     let mut waiting: Vec<Record<Vec<u8>>> = Vec::new();
+    let mut waiting_bytes = 0;
     loop {
         let record = match records.next() {
             Ok(Some(record)) => record,
@@ -71,7 +79,8 @@ pub fn read_log(
         if reader.is_none() {
             let Some(format) = recognise(&record, options.settings, &mut output.notes) else {
                 waiting.push(record.to_owned());
-                if waiting.len() > LOOKAHEAD {
+                waiting_bytes += record.bytes.len();
+                if waiting.len() > LOOKAHEAD || waiting_bytes > LOOKAHEAD_BYTES {
                     break;
                 }
                 continue;
@@ -128,6 +137,7 @@ fn feed(reader: &mut dyn Reader, record: &Record<&[u8]>, output: &mut Output<'_>
     output.skip(match fault {
         Fault::Json(cause) => explain(record, &cause),
         Fault::Content(reason) => reason.to_owned(),
+        Fault::Newer => return output.notes.is_newer = true,
     });
 }
 

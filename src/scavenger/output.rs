@@ -21,6 +21,10 @@ pub struct Notes {
     /// The line and cause of the first syntax error before a format was recognised.
     pub first_fault: Option<(u64, String)>,
     pub ends_early: bool,
+    /// Some of its lines are from a later version of toolhone.
+    pub is_newer: bool,
+    /// For each record with no time and no id, a hash of its values and its event's id.
+    pub undated: Vec<(u64, u64)>,
     pub lines: u64,
     /// The time of the newest event.
     pub newest: i64,

@@ -26,6 +26,8 @@ fn read(log: &[u8]) -> (Vec<String>, Notes) {
         "log",
         0,
         Options {
+            changed: 0,
+            is_upgrade: false,
             settings: &Scavenge::default(),
             generation: 0,
             now: 0,

@@ -151,18 +151,7 @@ impl Batch {
     }
 
     pub fn into_parquet(self) -> PolarsResult<Vec<u8>> {
-        let field = |(name, access): &(&str, Access)| {
-            let kind = match access {
-                Access::Text(..) => ArrowDataType::Utf8View,
-                Access::Flag(..) => ArrowDataType::Boolean,
-                Access::Number(..) if *name == "time" => {
-                    ArrowDataType::Timestamp(TimeUnit::Millisecond, Some("UTC".into()))
-                }
-                Access::Number(..) => ArrowDataType::Int64,
-            };
-            Field::new((*name).into(), kind, true)
-        };
-        let schema: ArrowSchema = COLUMNS.iter().map(field).collect();
+        let schema = schema(&ArrowDataType::Utf8View);
         let options = parquet::WriteOptions {
             statistics: StatisticsOptions::empty(),
             version: parquet::Version::V1,
@@ -188,7 +177,27 @@ impl Batch {
             }
         }
         writer.write(self.rows as u64, DynIter::new(chunks.into_iter()))?;
-        writer.end(None)?;
+        writer.end(Some(vec![plain_schema()]))?;
         Ok(writer.into_inner())
     }
+}
+
+fn schema(text: &ArrowDataType) -> ArrowSchema {
+    let field = |(name, access): &(&str, Access)| {
+        let kind = match access {
+            Access::Text(..) => text.clone(),
+            Access::Flag(..) => ArrowDataType::Boolean,
+            Access::Number(..) if *name == "time" => {
+                ArrowDataType::Timestamp(TimeUnit::Millisecond, Some("UTC".into()))
+            }
+            Access::Number(..) => ArrowDataType::Int64,
+        };
+        Field::new((*name).into(), kind, true)
+    };
+    COLUMNS.iter().map(field).collect()
+}
+
+/// For a file's footer. polars would declare its text as views, which pyarrow cannot filter.
+pub fn plain_schema() -> parquet::KeyValue {
+    parquet::schema_to_metadata_key(&schema(&ArrowDataType::Utf8))
 }

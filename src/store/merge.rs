@@ -7,10 +7,11 @@ use std::path::Path;
 use chrono::NaiveDate;
 use foldhash::HashMap;
 use polars::prelude::{
-    BooleanChunked, DataFrame, NewChunkedArray, ParquetWriter, StatisticsOptions,
+    BooleanChunked, DataFrame, KeyValueMetadata, NewChunkedArray, ParquetWriter, StatisticsOptions,
 };
 use rayon::prelude::*;
 
+use super::batch::plain_schema;
 use super::columns::{self, numbers};
 use super::part::{Part, in_parallel};
 use super::staging::{Staged, Staging};
@@ -148,6 +149,7 @@ fn write(staging: &Staging, day: NaiveDate, mut frame: DataFrame) -> Result<Part
     // Days are told apart by folder, and statistics of text would copy requests into the footer.
     let writer = ParquetWriter::new(&mut bytes)
         .with_statistics(StatisticsOptions::empty())
+        .with_key_value_metadata(Some(KeyValueMetadata::Static(vec![plain_schema()])))
         .set_parallel(false);
     let written = writer.finish(&mut frame);
     staging.write(day, frame.height(), written.map(|_| bytes))

@@ -58,6 +58,9 @@ pub struct Progress {
     pub exclusions: String,
     /// Counts changes of either.
     pub generation: u32,
+    /// The version of the readers that last went over the logs. Format 1 did not say.
+    #[serde(default)]
+    pub readers: u32,
     pub cursors: BTreeMap<String, Cursor>,
 }
 
@@ -128,10 +131,14 @@ impl Store {
         Staging::new(&self.folder)
     }
 
-    /// Visits the events from `since` on, day by day.
-    pub fn scan(&self, since: NaiveDate, visit: impl FnMut(&Event<'_>)) -> Result<()> {
+    /// Visits the events of these days, day by day.
+    pub fn scan(
+        &self,
+        days: impl RangeBounds<NaiveDate>,
+        visit: impl FnMut(&Event<'_>),
+    ) -> Result<()> {
         self.scan_parts(
-            self.manifest.parts.iter().filter(|part| part.day >= since).collect(),
+            self.manifest.parts.iter().filter(|part| days.contains(&part.day)).collect(),
             visit,
         )
     }
@@ -225,6 +232,12 @@ impl Store {
             self.replace_parts(merge::rewrite(&self.folder, &staging, pruned)?, obsolete)?;
         }
         Ok(removed)
+    }
+
+    /// Drops the cursors, whose names may be those of a project or a session.
+    pub fn clear_cursors(&mut self) -> Result<()> {
+        self.manifest.progress.cursors.clear();
+        self.save()
     }
 
     /// Makes `parts` the store. Of the `earlier` files, those that are not among them go.

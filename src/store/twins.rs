@@ -36,7 +36,7 @@ pub fn supersede_relayed(
         })
     };
     let mut relayed = Vec::new();
-    let mut transcribed: HashMap<u64, Vec<(i64, String)>> = HashMap::default();
+    let mut transcribed: HashMap<u64, HashMap<String, BTreeSet<(i64, u64)>>> = HashMap::default();
     scan(&mut |event| match event.kind {
         Kind::Call | Kind::Superseded if event.client == Event::PROXY => {
             relayed.push((
@@ -51,7 +51,9 @@ pub fn supersede_relayed(
             transcribed
                 .entry(event.arguments_digest)
                 .or_default()
-                .push((event.time, spelling(event.tool)));
+                .entry(spelling(event.tool))
+                .or_default()
+                .insert((event.time, event.id));
         }
         _ => {}
     })?;
@@ -60,10 +62,15 @@ pub fn supersede_relayed(
     let mut twins = HashSet::default();
     for (is_live, time, digest, tool, id) in relayed {
         let Some(candidates) = transcribed.get_mut(&digest) else { continue };
-        let gaps = candidates.iter().enumerate().filter(|(_, (_, name))| name.ends_with(&tool));
-        let nearest = gaps.map(|(index, (other, _))| ((time - other).abs(), index)).min();
-        if let Some((_, index)) = nearest.filter(|(gap, _)| *gap <= LONGEST_GAP_MS) {
-            candidates.swap_remove(index);
+        let named = candidates.iter_mut().filter(|(name, _)| name.ends_with(&tool));
+        let nearest = named.filter_map(|(name, calls)| {
+            let around = [calls.range(..(time, 0)).next_back(), calls.range((time, 0)..).next()];
+            let call =
+                *around.into_iter().flatten().min_by_key(|(other, _)| (time - other).abs())?;
+            Some((((time - call.0).abs(), name), call, calls))
+        });
+        if let Some(((..=LONGEST_GAP_MS, _), call, calls)) = nearest.min_by(|a, b| a.0.cmp(&b.0)) {
+            calls.remove(&call);
             twins.extend(is_live.then_some(id));
         }
     }

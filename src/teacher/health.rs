@@ -145,7 +145,9 @@ pub fn unused(
     cost: &dyn Fn(usize) -> usize,
 ) -> Vec<Unused> {
     let used: HashSet<ToolId> =
-        history.steps.iter().filter(|step| step.is_use).map(|step| step.tool).collect();
+        (history.steps.iter().filter(|step| step.is_use).map(|step| step.tool))
+            .chain(history.used_elsewhere.iter().copied())
+            .collect();
     let mut unused = Vec::new();
     let mut first = 0;
     for tools in catalog.servers().filter(|_| calls.iter().any(|calls| !calls.is_empty())) {

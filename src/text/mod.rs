@@ -19,9 +19,11 @@ pub use display::{
 pub use file_name::{decode_file_name, file_name, file_names};
 pub use page::Page;
 pub use planted::planted_instruction;
-pub use redact::{redact, redact_within};
+pub use redact::{redact, redact_name, redact_within};
 pub use request::{is_correction, is_follow_up};
-pub use sentences::{Sentence, announces_deprecation, irreversibility, sentences, without_filler};
+pub use sentences::{
+    Sentence, announces_deprecation, irreversibility, margins, sentences, without_filler,
+};
 pub use terms::{is_cjk, is_stop_word, stem, terms, words};
 
 /// A regular expression that is compiled on first use.
@@ -45,9 +47,14 @@ pub fn line_at(source: &str, offset: usize) -> usize {
     memchr::memchr_iter(b'\n', &source.as_bytes()[..offset.min(source.len())]).count() + 1
 }
 
+/// In hex.
+pub fn sha256(bytes: &[u8]) -> String {
+    Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
 /// The first 64 bits of SHA-256, in hex.
 pub fn digest(text: &str) -> String {
-    Sha256::digest(text)[..8].iter().map(|byte| format!("{byte:02x}")).collect()
+    sha256(text.as_bytes())[..16].into()
 }
 
 /// The candidate that `wanted` most likely misspells, if any is close.

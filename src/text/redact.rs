@@ -29,11 +29,11 @@ const RULES: &[&str] = &[
     // A name, perhaps with a type or closing marks; an assignment; and its value.
     concat!(
         r"(?:(?i:password|passwd|passphrase|pwd|secret|token|(?:api|access|secret|private|account)[_ -]?key)",
-        r"(?:_[A-Z0-9_]+|_[a-z0-9]*key[a-z_]*)?|[A-Z]_(?:PASS|KEY))",
+        r"(?:_[A-Z0-9_]+|(?i:_[a-z0-9]*key[a-z_]*))?|[A-Z]_(?:PASS|KEY)|(?i:_pass))",
         r#"[\\"'\]*]*(?: *: *(?:string|str|String|&str) *=| *(?::=|=>|[:=]))\**\s{0,12}"#,
         r#"("[^"\n]+"|'[^'\n]+'|[^\s"'&,;=:*][^\s&,;]{3,})"#
     ),
-    r"\b(?:aws_secret_access_key|aws_session_token) +(\S{16,})",
+    r"\b(?i:aws_secret_access_key|aws_session_token) +(\S{16,})",
     r"\b(?:docker|podman) login [^\n|]*-p +(\S+)",
     r#"(?i:--(?:password|passwd|token|secret|api-?key) +)("[^"\n]+"|'[^'\n]+'|[^\s-]\S*)"#,
     r#"(?i:\b(?:password|passphrase|api key|token|secret)(?: is)? +)(\S*[A-Za-z][0-9]\S*|\S*[0-9][A-Za-z]\S{4,})"#,
@@ -52,7 +52,10 @@ fn may_hold_secret(text: &str) -> bool {
     let is_mark = |byte: u8| matches!(byte, b'@' | b':' | b'=' | b'_' | b'-' | b'/' | b'<' | 0xEF);
     // Without an early exit, the compiler tests many bytes at once.
     text.bytes().fold(false, |found, byte| found | is_mark(byte))
-        || pattern!(r"ass[wp]|ASS[WP]|oken|OKEN|ecret|ECRET|[iI] [kK]ey|I KEY|earer|EARER|ied [bB]y|IED BY|A[KS]IA|AIza|ATATT|ya29|SG\.|eyJ").is_match(text)
+        || pattern!(
+            r"(?i-u:ass[wp]|oken|ecret|i key|earer|ied by)|A[KS]IA|AIza|ATATT|ya29|SG\.|eyJ"
+        )
+        .is_match(text)
 }
 
 pub fn redact(text: &str) -> Cow<'_, str> {
@@ -67,6 +70,18 @@ pub fn redact(text: &str) -> Cow<'_, str> {
             .concat()
     });
     String::from_utf8_lossy(&replaced).into_owned().into()
+}
+
+/// A name without any secret in it. Names that differed still do, so that sessions stay apart.
+pub fn redact_name(name: &str) -> Cow<'_, str> {
+    // `npm_list_package_versions` has a token's form, but no token lacks digits.
+    let is_plain = name.bytes().all(|byte| byte.is_ascii_alphabetic() || b"_-".contains(&byte));
+    match redact(if is_plain { "" } else { name }) {
+        Cow::Borrowed(_) => name.into(),
+        clean => {
+            clean.replace("[redacted]", &format!("[redacted-{}]", &super::digest(name)[..8])).into()
+        }
+    }
 }
 
 /// Redacts, then keeps about `limit` bytes: the start and the end, where a long paste has its question.

@@ -2,7 +2,7 @@
 
 use super::{is_hidden, listed, one_line, pattern};
 
-/// Bytes of a description that are read. What a card needs is never further in.
+/// Bytes of a description that are read as prose. Further in, only a warning matters.
 const LONGEST: usize = 60_000;
 const ABBREVIATIONS: &str =
     "e.g i.e eg ie vs cf approx incl excl no nr mr mrs ms dr st u.s inc ltd";
@@ -45,6 +45,30 @@ pub fn sentences(description: &str) -> Vec<Sentence> {
         }
     }
     sentences
+}
+
+/// What `sentences` leaves out, where a warning may stand all the same: headings, the cells of
+/// tables, whatever follows a code fence, and the rest of a very long text.
+pub fn margins(description: &str) -> Vec<Sentence> {
+    let (prose, rest) = description.split_at(description.floor_char_boundary(LONGEST));
+    let rest = &description
+        [prose.rfind(['.', '\n']).filter(|_| !rest.is_empty()).unwrap_or(prose.len())..];
+    let outside = pattern!(
+        r"(?m)^[ \t>]*(?:[#|].*|[^\n]{1,60}[:：][ \t]*$)|(?s:(?:```|~~~).*?(?:```|~~~|\z))"
+    );
+    let pieces = outside.find_iter(prose).map(|found| found.as_str()).chain([rest]);
+    let parts = pieces.flat_map(|piece| pattern!(r"[|\n。]|[.!?](?:\s|$)").split(piece));
+    let sentence = |part: &str| {
+        let plain = without_markup(&one_line(&super::clip(part, 600)));
+        let plain = plain.trim_matches(|c: char| c.is_whitespace() || "#>*-/~.".contains(c));
+        let (label, text) = inline_label(plain).unwrap_or(("", plain));
+        Sentence { text: text.into(), label: label.to_lowercase(), is_list_item: false }
+    };
+    let mut seen = foldhash::HashSet::default();
+    parts
+        .filter(|part| part.contains(char::is_alphabetic) && seen.insert(*part))
+        .map(sentence)
+        .collect()
 }
 
 /// The sentence without an opener that says nothing, such as "This tool allows you to".
@@ -93,11 +117,18 @@ pub fn announces_deprecation(text: &str) -> bool {
 }
 
 fn without_markup(description: &str) -> String {
-    let decorative =
-        |c: char| matches!(c, '\u{2600}'..='\u{27BF}' | '\u{FE0F}' | '\u{1F300}'..='\u{1FAFF}');
-    let text: String =
-        description.chars().filter(|&c| !is_hidden(c) && !decorative(c) && c != '\r').collect();
-    let code = pattern!(r"(?s)```.*?(?:```|\z)|~~~.*?~~~|<!--.*?-->|<examples?>.*?</examples?>");
+    let text: String = description.chars().filter(|&c| !is_hidden(c) && c != '\r').collect();
+    // An emoji within a sentence may be one of its words; before or after one, it is an ornament.
+    let ornament = pattern!(
+        r"(?m)(^[ \t#>*-]*|[.!?:。] *)([\u{2600}-\u{27BF}\u{FE0F}\u{1F300}-\u{1FAFF}]+ *)+((?i:\**(?:warning|caution|danger|important|note))?)"
+    );
+    let text = ornament.replace_all(&text, |found: &regex::Captures<'_>| {
+        let is_sign = found[0].contains('⚠') && found[3].is_empty() && !found[1].starts_with(':');
+        format!("{}{}", &found[1], if is_sign { "Warning: " } else { &found[3] })
+    });
+    // A fence that is never closed opens code only at the start of a line.
+    let code =
+        pattern!(r"(?sm)```.*?```|^[ \t]*```.*\z|~~~.*?~~~|<!--.*?-->|<examples?>.*?</examples?>");
     let text = code.replace_all(&text, "\n\n");
     // A tag that is never closed is a placeholder or an HTML element's name, and so is content.
     let text = pattern!(r"<(/?)([A-Za-z][A-Za-z0-9_-]*)(?: [^<>\n]*)?/?>").replace_all(
@@ -127,7 +158,8 @@ fn blocks(text: &str) -> Vec<Sentence> {
         if line.is_empty() || line.starts_with('|') {
             continue;
         }
-        let heading = line.starts_with('#').then(|| line.trim_start_matches('#').trim());
+        let is_heading = pattern!(r"^#+(?: |$)").is_match(line) && !line.starts_with("# of ");
+        let heading = is_heading.then(|| line.trim_start_matches('#').trim());
         let bare_label = line
             .strip_suffix([':', '：'])
             .filter(|label| marker.is_none() && label.split(' ').count() <= 4);

@@ -5,7 +5,7 @@ use std::io::{self, BufRead, IsTerminal, Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -71,15 +71,18 @@ pub(super) fn read_bytes(path: &Path) -> Result<Vec<u8>> {
 
 /// A text file however it was saved, with `\n` line ends. `-` is standard input.
 pub fn read_text(path: &Path) -> Result<String> {
-    let mut bytes = read_bytes(path)?;
-    if let Some(utf16) = utf16_in(&bytes) {
-        bytes = utf16.decode_with_bom_removal(&bytes).0.into_owned().into_bytes();
-    } else if bytes.starts_with(b"\xEF\xBB\xBF") {
-        bytes.drain(..3);
+    let bytes = read_bytes(path)?;
+    let (text, _, is_garbled) = utf16_in(&bytes).unwrap_or(UTF_8).decode(&bytes);
+    if is_garbled {
+        let line = text.find('\u{FFFD}').map(|at| crate::text::line_at(&text, at));
+        let message = "this is not UTF-8 or UTF-16 text";
+        return Err(Error::new(Code::BadFile, message, "Save the file as UTF-8").at(path, line));
     }
-    let text = String::from_utf8(bytes)
-        .unwrap_or_else(|invalid| String::from_utf8_lossy(invalid.as_bytes()).into_owned());
-    Ok(if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text })
+    Ok(if text.contains('\r') {
+        text.replace("\r\n", "\n").replace('\r', "\n")
+    } else {
+        text.into()
+    })
 }
 
 /// `read_text` drops the mark, but some clients refuse a file that has one.
@@ -140,15 +143,6 @@ pub fn write_output(path: &Path, content: &[u8]) -> Result<()> {
         }
         _ => replace(path, content),
     }
-}
-
-/// For a copy of something that may hold secrets.
-pub fn replace_privately(path: &Path, content: &[u8]) -> Result<()> {
-    #[cfg(unix)]
-    let permissions = Some(std::os::unix::fs::PermissionsExt::from_mode(0o600));
-    #[cfg(not(unix))]
-    let permissions = None;
-    write_beside(path, content, permissions, true)
 }
 
 pub(super) fn write_beside(

@@ -5,8 +5,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Component, Path, PathBuf};
 
-use super::files;
-use crate::error::Result;
+use super::{allowance, files};
+use crate::error::{Code, Error, Result};
 use crate::text;
 
 const LEDGER: &str = ".generated";
@@ -90,6 +90,20 @@ impl Generated {
     pub fn commit(mut self) -> Result<()> {
         if self.planned.is_empty() {
             return Ok(());
+        }
+        let folder = allowance::real(&self.folder);
+        let mut parents = self
+            .planned
+            .keys()
+            .filter_map(|name| Path::new(name).parent())
+            .collect::<BTreeSet<_>>()
+            .into_iter();
+        if let Some(link) =
+            parents.find(|name| !allowance::real(&folder.join(name)).starts_with(&folder))
+        {
+            let message = "this link leads out of its folder, so nothing was written";
+            return Err(Error::new(Code::WrongState, message, "Remove the link")
+                .at(&self.folder.join(link), None));
         }
         let fresh: BTreeSet<(String, String)> = (self.planned.iter())
             .filter_map(|(name, content)| Some((name.clone(), hash(content.as_ref()?))))

@@ -7,16 +7,23 @@ use serde::Serialize;
 use serde_json::Value;
 use toml::Table;
 
-use super::files;
+use super::allowance::{self, Grants};
 use super::settings::{self, Settings};
+use super::{SETTINGS_FILE, files};
 use crate::error::{Code, Error, Result};
 use crate::text;
 
 /// Variables with our prefix that are not settings.
 const OTHER_VARIABLES: &str = "DIR NOW OUTPUT DISABLE";
 
-/// Each origin with what it sets, the weakest first.
-pub struct Layers(Vec<(String, Table)>);
+pub struct Layers {
+    /// Each origin with what it sets, the weakest first.
+    origins: Vec<(String, Table)>,
+    workspace_file: String,
+    /// The settings of the workspace's file that need the user's leave, and those that lack it.
+    pub(super) asked: Grants,
+    pub(super) withheld: Grants,
+}
 
 #[derive(Serialize, schemars::JsonSchema)]
 pub struct Setting {
@@ -35,13 +42,21 @@ pub fn user_file() -> Option<PathBuf> {
 }
 
 impl Layers {
-    pub(super) fn read(workspace_file: &Path, flags: &[String]) -> Result<Layers> {
-        let mut layers = Vec::new();
-        for path in user_file().as_deref().into_iter().chain([workspace_file]) {
-            if let Some(source) = files::read_text_if_present(path)? {
-                layers.push((path.display().to_string(), of_file(path, &source)?));
-            }
-        }
+    /// The personal workspace's file is the user's own, and needs no leave.
+    pub(super) fn read(root: &Path, is_personal: bool, flags: &[String]) -> Result<Layers> {
+        let read = |path: PathBuf| -> Result<(String, Table)> {
+            let source = files::read_text_if_present(&path)?;
+            let table = source.map(|source| of_file(&path, &source)).transpose()?;
+            Ok((path.display().to_string(), table.unwrap_or_default()))
+        };
+        let own = user_file().map(read).transpose()?.unwrap_or_default();
+        let (workspace_file, mut shared) = read(root.join(SETTINGS_FILE))?;
+        let (asked, withheld) = match is_personal {
+            true => Default::default(),
+            false => allowance::screen(root, &mut shared, &own.1)?,
+        };
+        keep_exclusions(&mut shared, &own.1);
+        let mut layers = vec![own, (workspace_file.clone(), shared)];
         for (name, value) in env::vars_os() {
             let (name, value) = (name.to_string_lossy(), value.to_string_lossy());
             if let Some(key) = key_of_variable(&name)?.filter(|_| !value.is_empty()) {
@@ -54,31 +69,46 @@ impl Layers {
             let (key, value) = flag.split_once('=').ok_or_else(bare)?;
             layers.push(("--set".into(), of_assignment(key.trim(), value.trim(), "--set")?));
         }
-        Ok(Layers(layers))
+        Ok(Layers { origins: layers, workspace_file, asked, withheld })
+    }
+
+    /// Whether a setting comes from the user's own file, the environment or a flag.
+    pub(super) fn is_the_users(&self, key: &str) -> bool {
+        let path: Vec<String> = key.split('.').map(str::to_owned).collect();
+        self.origin(&path).is_some_and(|origin| origin != self.workspace_file)
+    }
+
+    fn origin(&self, path: &[String]) -> Option<&str> {
+        let sets = |table: &Table| {
+            let first = table.get(&path[0]);
+            path[1..].iter().fold(first, |value, name| value?.get(name)).is_some()
+        };
+        self.origins.iter().rfind(|(_, table)| sets(table)).map(|(origin, _)| &**origin)
     }
 
     pub(super) fn settings(&self) -> Result<Settings> {
         let mut merged = Table::new();
-        self.0.iter().for_each(|(_, table)| merge(&mut merged, table));
+        self.origins.iter().for_each(|(_, table)| merge(&mut merged, table));
         merged.try_into().map_err(Error::internal)
     }
 
     /// Every setting in force, with its origin.
     pub fn explain(&self, settings: &Settings) -> Vec<Setting> {
-        let origin = |path: &[String]| {
-            let sets = |table: &Table| {
-                let first = table.get(&path[0]);
-                path[1..].iter().fold(first, |value, name| value?.get(name)).is_some()
-            };
-            let strongest = self.0.iter().rfind(|(_, table)| sets(table));
-            strongest.map_or("default".into(), |(origin, _)| origin.clone())
-        };
         let described = |(path, value): (Vec<String>, Value)| Setting {
             key: path.join("."),
-            origin: origin(&path),
+            origin: self.origin(&path).unwrap_or("default").into(),
             value,
         };
         leaves(Vec::new(), serde_json::json!(settings)).into_iter().map(described).collect()
+    }
+}
+
+/// A workspace adds to the projects that the user excludes, and cannot take one off.
+fn keep_exclusions(shared: &mut Table, own: &Table) {
+    let own = own.get("scavenge").and_then(|section| section.get("exclude_projects")?.as_array());
+    let listed = shared.get_mut("scavenge").and_then(|section| section.get_mut("exclude_projects"));
+    if let (Some(listed), Some(own)) = (listed.and_then(toml::Value::as_array_mut), own) {
+        listed.extend(own.iter().cloned());
     }
 }
 
@@ -107,7 +137,12 @@ fn of_file(path: &Path, source: &str) -> Result<Table> {
         let line = cause.span().map(|span| text::line_at(source, span.start));
         let written = line.and_then(|line| source.lines().nth(line - 1)).unwrap_or_default();
         let message = format!("{} (in `{}`)", cause.message(), text::clip(written.trim(), 60));
-        Error::new(Code::BadSetting, message, advice(cause.message())).at(path, line)
+        let hint = match written.contains('\\') && written.contains('"') {
+            true => "A backslash in double quotes begins an escape. Put the path in single quotes"
+                .into(),
+            false => advice(cause.message()),
+        };
+        Error::new(Code::BadSetting, message, hint).at(path, line)
     })
 }
 

@@ -1,5 +1,6 @@
 //! The folder that toolhone works in: its settings, its paths, its clock and its lock.
 
+pub mod allowance;
 mod document;
 pub mod files;
 mod generated;
@@ -69,7 +70,7 @@ impl Workspace {
 
     /// A workspace whose folder need not exist yet.
     pub fn at(root: PathBuf, flags: &[String]) -> Result<Self> {
-        let layers = Layers::read(&root.join(SETTINGS_FILE), flags)?;
+        let layers = Layers::read(&root, personal::is_at(&root), flags)?;
         let (settings, now) = (layers.settings()?, clock()?);
         let (state, warnings) = Default::default();
         let workspace = Workspace { root, settings, now, layers, narrator: None, state, warnings };
@@ -127,7 +128,22 @@ impl Workspace {
     }
 
     pub fn manifest_file(&self) -> PathBuf {
-        self.resolve(&self.settings.paths.manifest)
+        let named = self.resolve(&self.settings.paths.manifest);
+        let other = match named.extension().and_then(|extension| extension.to_str()) {
+            Some("yaml") => named.with_extension("yml"),
+            Some("yml") => named.with_extension("yaml"),
+            _ => return named,
+        };
+        match (named.exists(), other.exists()) {
+            (false, true) => return other,
+            (true, true) => self.warn(format!(
+                "{} is ignored, since there is also {}; join the two",
+                self.show(&other),
+                self.show(&named)
+            )),
+            _ => {}
+        }
+        named
     }
 
     /// A path inside the private state folder.

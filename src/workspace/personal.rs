@@ -1,7 +1,7 @@
 //! The personal workspace, which needs no set-up and reads this user's clients.
 
 use std::env;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::{SETTINGS_FILE, Workspace, files};
 use crate::error::{Code, Error, Result};
@@ -28,6 +28,10 @@ fn folder() -> Option<PathBuf> {
     Some(folder.canonicalize().unwrap_or(folder))
 }
 
+pub(super) fn is_at(root: &Path) -> bool {
+    folder() == Some(root.canonicalize().unwrap_or(root.into()))
+}
+
 impl Workspace {
     /// Opens it, whether or not it exists yet.
     pub fn personal(flags: &[String]) -> Result<Workspace> {
@@ -41,7 +45,7 @@ impl Workspace {
     }
 
     pub fn is_personal(&self) -> bool {
-        folder() == Some(self.root.canonicalize().unwrap_or(self.root.clone()))
+        is_at(&self.root)
     }
 
     /// Writes a new personal workspace's settings, so that cron and hooks can name it with -C.

@@ -16,6 +16,7 @@ fn with_model(
     });
     let world = World::with_tools(&TOOLS);
     world.write("toolhone.toml", format!("[judge.llm]\nurl = \"{address}/v1\"\n{settings}\n"));
+    world.json(&["allow"]);
     let record = |number| json!({"session_id": number, "context": format!("weather forecast city function {number}, ask me@example.org"), "outcome": "failure"});
     world.log("usage.jsonl", (0..6).map(record));
     (world, received)
@@ -92,6 +93,7 @@ fn a_command_can_be_the_model() {
         ),
     );
     world.write("toolhone.toml", "[judge.llm]\ncommand = [\"sh\", \"model.sh\"]\n");
+    world.json(&["allow"]);
     assert_eq!(missed(&world, TOOL), 6);
 }
 
@@ -105,8 +107,13 @@ fn a_models_draft_passes_the_same_checks_or_a_template_stands_in() {
                 false => agreeable(request),
             }
         });
-        assert_eq!(world.json(&["augment", TOOL])["drafts"][0]["by_model"], is_used);
-        assert_eq!(world.read(DRAFT).contains(claim), is_used);
+        let draft = world.json(&["augment", TOOL])["drafts"][0].take();
+        assert_eq!(draft["by_model"], is_used);
+        assert_eq!(world.read(draft["path"].as_str().unwrap()).contains(claim), is_used);
+        // The model saw words of requests, so its text is neither tracked nor tried unread.
+        assert_eq!(world.path(DRAFT).exists(), !is_used);
+        let state = world.json(&["run"])["experiments"][0]["state"].take();
+        assert_eq!(state, if is_used { "draft" } else { "running" });
     }
 }
 

@@ -133,10 +133,10 @@ fn exports_have_their_targets_shapes() {
         &["# code\n\n> ", "- [git_log](llms-full.txt): List the commits"],
     );
     assert_has(&world.read("site/llms-full.txt"), &["never open a pager"]);
-    world.json(&["compress", "--export", "skill", "--server", "code", "--out", "skill"]);
+    world.json(&["compress", "--export", "skill", "--server", "code", "--out", "my-code"]);
     assert_has(
-        &world.read("skill/SKILL.md"),
-        &["---\nname: code-tools\ndescription: \"", "- git_log: "],
+        &world.read("my-code/SKILL.md"),
+        &["---\nname: my-code\ndescription: \"", "- git_log: "],
     );
 }
 

@@ -266,6 +266,8 @@ fn links_are_written_through_and_a_linked_state_is_still_ours() {
     fs::create_dir(world.path("../state")).unwrap();
     symlink("../state", world.path(".toolhone")).unwrap();
     symlink("../page.md", world.path("page.md")).unwrap();
+    assert_has(&world.failure(&["run"], 10), &["paths.state", "toolhone allow"]);
+    world.json(&["allow"]);
     world.json(&["run"]);
     world.json(&["discover", "the weather"]);
     assert_eq!(world.journal("discovery").len(), 1);

@@ -125,11 +125,7 @@ fn twice_is_once_and_uninstall_restores_every_byte() {
         world.path(CLAUDE).is_symlink()
             && fs::metadata(world.path(CODEX)).unwrap().permissions().mode() & 0o777 == 0o600
     );
-    assert!(
-        files_under(&world.path(".toolhone/backups"))
-            .values()
-            .any(|bytes| *bytes == before[std::path::Path::new(".codex/config.toml")])
-    );
+    assert_has(&world.read(CODEX), &[r#"env_vars = ["TOOLHONE_DISABLE"]"#]);
     world.json(&["install", "proxy", "git", "--level", "lean", "--yes"]);
     assert_has(&world.read(CODEX), &[r#""--server=git", "--level=lean", "--", "server", "-v""#]);
 

@@ -50,6 +50,7 @@ fn with_model(world: &World, confidence: f64) {
         (200, String::new(), answer.to_string())
     });
     world.write("toolhone.toml", format!("[judge.llm]\nurl = '{address}'"));
+    world.json(&["allow"]);
 }
 
 #[test]

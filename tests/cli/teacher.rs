@@ -246,7 +246,7 @@ fn failures_dead_weight_and_wrong_names_are_listed() {
 }
 
 #[test]
-fn a_draft_has_the_users_vocabulary_and_nothing_private_or_planted() {
+fn a_draft_has_no_word_of_a_request() {
     let world = World::with_tools(&[
         (
             "find_callers",
@@ -273,14 +273,13 @@ fn a_draft_has_the_users_vocabulary_and_nothing_private_or_planted() {
     assert_has(
         &draft,
         &[
-            "usages",
             "`search_text`",
             "Example: `find_callers({})`",
             "Do not use it",
             "Warning: Will overwrite",
         ],
     );
-    for private in ["Acme", "helper", "kumquat", "zebra", "hunter", "49"] {
+    for private in ["usages", "Acme", "helper", "kumquat", "zebra", "hunter", "49"] {
         assert!(!draft.contains(private), "{private} is in {draft}");
     }
     assert_eq!(world.json(&["experiment", "list"])["experiments"][0]["state"], "draft");

@@ -14,7 +14,7 @@ use crate::pipeline::compressing::Savings;
 use crate::report::terminal::{self, Depth};
 use crate::text;
 use crate::text::Page;
-use crate::workspace::{Workspace, files};
+use crate::workspace::{Workspace, allowance, files};
 
 /// Write a card for every tool, and TOOL_LIST.md; or export a level
 ///
@@ -71,6 +71,8 @@ pub fn run(args: Args, workspace: &Workspace) -> Result<Reply> {
             format!("It has {}", text::series(&known, 20)),
         ));
     }
+    let folder = args.out.as_deref().filter(|_| args.export == Some(Export::Skill));
+    let folder = folder.and_then(|folder| skill_name(folder, workspace));
     let exported = args.export.map(|format| {
         let chosen = catalog.tools.iter().enumerate().filter(|(_, tool)| {
             let tier = pipeline.tiers.of(tool);
@@ -89,6 +91,7 @@ pub fn run(args: Args, workspace: &Workspace) -> Result<Reply> {
         export::files(
             format,
             &text::one_line(&text::series(&servers, 3)),
+            folder.as_deref(),
             &views.iter().map(|(tool, view)| (*tool, view)).collect::<Vec<_>>(),
         )
     });
@@ -115,4 +118,19 @@ pub fn run(args: Args, workspace: &Workspace) -> Result<Reply> {
         (None, _) => {}
     }
     Reply::new(&result, page)
+}
+
+/// The folder's name, if a skill may have it.
+fn skill_name(folder: &Path, workspace: &Workspace) -> Option<String> {
+    let folder = Some(folder).filter(|folder| *folder != Path::new("-"))?;
+    let name = allowance::real(&std::path::absolute(folder).ok()?)
+        .file_name()?
+        .to_string_lossy()
+        .into_owned();
+    let is_valid =
+        name.len() <= 64 && text::pattern!(r"^[a-z0-9]+(?:-[a-z0-9]+)*$").is_match(&name);
+    if !is_valid {
+        workspace.warn(format!("a skill's folder must have its name, and `{name}` can be none. Rename the folder to the `name` in SKILL.md"));
+    }
+    is_valid.then_some(name)
 }

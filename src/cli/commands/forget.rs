@@ -4,10 +4,10 @@ use serde::Serialize;
 use super::{Context, Effect, Reply, Spec};
 use crate::error::{Code, Error, Result};
 use crate::model::time::DAY_MS;
-use crate::pipeline::{Pipeline, forgetting};
+use crate::pipeline::Pipeline;
 use crate::text::count;
 
-/// Remove events from the store, and never read them again
+/// Remove events from the store and from all that was made of them, and never read them again
 ///
 /// The logs themselves are not touched.
 #[derive(clap::Args)]
@@ -41,8 +41,7 @@ pub fn run(args: Args, workspace: &Context<'_>) -> Result<Reply> {
     }
     // Logs that are yet to be written must not be swallowed.
     let before = args.before.map(|before| before.min(now + 1));
-    let removed =
-        forgetting::forget(workspace, &mut pipeline.store, &args.sessions, &args.projects, before)?;
+    let removed = pipeline.forget(&args.sessions, &args.projects, before)?;
     if removed == 0 {
         workspace.warn("the store had no such event; check the spelling. Any that turn up later will be left out");
     }

@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 
 use super::{Effect, Spec};
 use crate::cli::options::Global;
-use crate::cli::{open, output};
+use crate::cli::{Purpose, open, output};
 use crate::clients::{Client, hook};
 use crate::error::{Code, Error, Result, json_cause};
 use crate::workspace::files;
@@ -56,7 +56,7 @@ fn respond(args: &Args, global: &Global) -> Result<Option<Value>> {
             "Let a client run this, through `toolhone install hook`",
         )
     })?;
-    let (workspace, _rehearsal) = open(global, false)?;
+    let (workspace, _rehearsal) = open(global, Purpose::Work)?;
     let response = hook::respond(
         &workspace,
         &input,

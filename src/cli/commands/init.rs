@@ -7,9 +7,10 @@ use serde::Serialize;
 use super::{Context, Effect, Reply, Spec, here};
 use crate::catalog::{self, Catalog, Listing};
 use crate::clients::servers::{self, Others, Server};
+use crate::clients::trust::Consent;
 use crate::clients::{Client, abbreviated, setup};
 use crate::error::{Code, Error, Result};
-use crate::text::{self, Page, count};
+use crate::text::{self, Page, count, shell};
 use crate::workspace::rehearsal;
 
 /// Make a workspace from the transcripts and MCP servers on this machine
@@ -48,10 +49,17 @@ pub fn run(args: Args, context: &Context<'_>) -> Result<Reply> {
         .flat_map(|client| servers::of(client, &here, Others::Projects, context))
         .collect();
     let mut by_name: BTreeMap<String, Vec<&Server>> = BTreeMap::new();
-    found
-        .iter()
-        .filter(|server| server.is_enabled)
-        .for_each(|server| by_name.entry(server.catalog_name(context)).or_default().push(server));
+    for (index, server) in found.iter().enumerate() {
+        let overrules = |later: &Server| {
+            (later.client, &later.name) == (server.client, &server.name)
+                && later.consent == Consent::Given
+                && applies(later, &here)
+        };
+        let is_overruled = applies(server, &here) && found[index + 1..].iter().any(overrules);
+        if server.is_enabled && !is_overruled {
+            by_name.entry(server.catalog_name(context)).or_default().push(server);
+        }
+    }
     let is_named = |(name, entries): &(&String, &Vec<&Server>), wanted: &String| {
         *name == wanted || entries.iter().any(|entry| entry.name == *wanted)
     };
@@ -73,15 +81,15 @@ pub fn run(args: Args, context: &Context<'_>) -> Result<Reply> {
     setup::write_settings(context, &sources, &found, &here)?;
     let mut servers = Vec::new();
     for server @ (name, entries) in &by_name {
-        let is_wanted = args.import.as_ref().is_some_and(|names| {
-            names.is_empty() || names.iter().any(|wanted| is_named(&server, wanted))
-        });
+        let is_chosen = args.import.iter().flatten().any(|wanted| is_named(&server, wanted));
+        let is_wanted = is_chosen || args.import.as_ref().is_some_and(Vec::is_empty);
         let known = catalog
             .files
             .contains_key(name)
             .then(|| catalog.tools.iter().filter(|tool| tool.server == *name).count());
-        let imported = (is_wanted && !rehearsal::withholds("start", name, "to list its tools"))
-            .then(|| import(context, name, in_force(entries, &here)));
+        let imported = (is_wanted.then(|| to_start(context, entries, &here, is_chosen)).flatten())
+            .filter(|_| !rehearsal::withholds("start", name, "to list its tools"))
+            .map(|server| import(context, name, server));
         let mut clients: Vec<Client> = entries.iter().map(|entry| entry.client).collect();
         clients.dedup();
         let tools = imported
@@ -97,18 +105,54 @@ pub fn run(args: Args, context: &Context<'_>) -> Result<Reply> {
     Reply::new(&output, page(&output, args.import.is_some()))
 }
 
-/// Of one client's entries for a server, a later one overrules, unless it is another project's.
-fn in_force<'a>(entries: &[&'a Server], here: &Path) -> &'a Server {
-    let applies = |entry: &&&Server| {
-        entry.client == entries[0].client
-            && entry.project.as_ref().is_none_or(|project| here.starts_with(project))
+fn applies(server: &Server, here: &Path) -> bool {
+    server.project.as_ref().is_none_or(|project| here.starts_with(project))
+}
+
+/// Of the entries under one name, one that its client would start. Where the client's answer
+/// cannot be read, naming the server stands for it.
+fn to_start<'a>(
+    context: &Context<'_>,
+    entries: &[&'a Server],
+    here: &Path,
+    is_chosen: bool,
+) -> Option<&'a Server> {
+    let with = |consent| entries.iter().copied().filter(move |entry| entry.consent == consent);
+    let chosen = (with(Consent::Given).min_by_key(|entry| !applies(entry, here)))
+        .or_else(|| with(Consent::Unknown).next().filter(|_| is_chosen));
+    let Some(chosen) = chosen else {
+        let Server { name, file, client, consent, .. } = entries[0];
+        let remedy = match consent {
+            Consent::Unknown => {
+                format!("If you trust it, run `toolhone init --import {}`", shell::quoted(name))
+            }
+            _ => format!("Approve it, or trust the folder, in {} first", client.title()),
+        };
+        context.warn(format!(
+            "{}: `{name}` was not started, since you are not known to have approved it. {remedy}",
+            abbreviated(file)
+        ));
+        return None;
     };
-    entries.iter().rfind(applies).unwrap_or(&entries[0])
+    let identity = |server: &Server| (server.command(), server.address().map(str::to_owned));
+    if let Some(other) = entries.iter().find(|other| identity(other) != identity(chosen)) {
+        context.warn(format!(
+            "`{}` is one server in {} and another in {}; only the first was imported. If their tools differ, rename one",
+            chosen.name,
+            abbreviated(&chosen.file),
+            abbreviated(&other.file)
+        ));
+    }
+    Some(chosen)
 }
 
 fn import(context: &Context<'_>, name: &str, server: &Server) -> Result<usize> {
     context.step(&format!("asking {name} for its tools"));
-    let listing = Listing::new(server.list_tools(context.patience())?, name, context)?;
+    let tools = server.list_tools(context.patience())?;
+    if tools.is_empty() {
+        return Ok(0);
+    }
+    let listing = Listing::new(tools, name, context)?;
     Ok(catalog::save(context, name, listing.tools)?.tools)
 }
 

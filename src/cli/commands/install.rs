@@ -11,7 +11,7 @@ use crate::error::{Code, Error, Result};
 use crate::model::Level;
 use crate::text;
 
-/// Add the hook, the proxy or the nightly cron entry, after a preview and with a backup
+/// Add the hook, the proxy or the nightly cron entry, after a preview
 #[derive(clap::Args)]
 pub struct Args {
     #[command(subcommand)]
@@ -169,13 +169,7 @@ pub(super) fn carry_out(
         }
     }
     let changes = installer.apply(is_installation)?;
-    let done = |change: &Changed| {
-        let backup = change
-            .backup
-            .as_ref()
-            .map_or(String::new(), |backup| format!("; its backup is {backup}"));
-        format!("Changed {}{backup}\n", change.target)
-    };
+    let done = |change: &Changed| format!("Changed {}\n", change.target);
     let text = match (context.global.dry_run, context.global.yes) {
         (true, _) => shown(&changes).trim_end().to_owned(),
         (_, was_not_asked) => [

@@ -38,9 +38,7 @@ pub fn run(args: Args, workspace: &Workspace) -> Result<Reply> {
     let (pipeline, request) = (Pipeline::open(workspace)?, format!("{:016x}", args.request));
     let tool = args.tool.map(|tool| pipeline.tool_id(&tool)).transpose()?;
     let mut is_stored = args.undo;
-    pipeline
-        .store
-        .scan(chrono::NaiveDate::MIN, |event| is_stored |= event.request_id == args.request)?;
+    pipeline.store.scan(.., |event| is_stored |= event.request_id == args.request)?;
     if !is_stored {
         return Err(Error::new(
             Code::Usage,

@@ -1,5 +1,6 @@
 //! One file for each command: its flags, its description, and what it says.
 
+mod allow;
 mod audit;
 mod augment;
 mod check;
@@ -84,6 +85,7 @@ commands! {
     Forget => forget,
     Model => model,
     Config => config,
+    Allow => allow,
     Generate => generate,
     Load => load,
     Describe => describe,

@@ -6,6 +6,7 @@ use clap::Subcommand;
 use super::{Effect, Reply, Spec};
 use crate::error::Result;
 use crate::judge::embedding;
+use crate::workspace::allowance::Written;
 use crate::workspace::{Workspace, rehearsal};
 
 /// Manage the optional sentence-embedding model
@@ -41,6 +42,7 @@ pub fn run(args: Args, workspace: &Workspace) -> Result<Reply> {
     ) {
         return Reply::new(&Output { path: workspace.show(&folder) }, "");
     }
+    workspace.may_write(Written::Model)?;
     workspace.create_state()?;
     embedding::fetch(&hub, &folder)?;
     let next = if workspace.settings.judge.embeddings {

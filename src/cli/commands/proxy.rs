@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 
 use super::{Effect, Spec, some_text};
 use crate::cli::options::Global;
-use crate::cli::{open, output};
+use crate::cli::{Purpose, open, output};
 use crate::error::Code;
 use crate::loader;
 use crate::model::Level;
@@ -48,7 +48,7 @@ pub fn relay(Args { server, level, session, command }: Args, global: &Global) ->
         ));
         return ExitCode::SUCCESS;
     }
-    let opened = (!loader::is_disabled()).then(|| open(global, false));
+    let opened = (!loader::is_disabled()).then(|| open(global, Purpose::Work));
     let workspace = match opened {
         Some(Ok((workspace, _))) if workspace.is_set_up() => Ok(Some(workspace)),
         Some(Ok((workspace, _))) => Err(format!("{} is no workspace", workspace.root.display())),

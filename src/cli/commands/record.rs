@@ -8,7 +8,10 @@ use crate::error::Result;
 use crate::model::{Decision, Outcome};
 use crate::scavenger::{usage_decision, usage_outcome};
 use crate::text;
+use crate::workspace::allowance::Written;
 use crate::workspace::{Workspace, files};
+
+const IGNORED: &str = "recorded-*.jsonl";
 
 /// Append one usage record, or an outside verdict on a session, to tool-usage-metrics/
 #[derive(clap::Args)]
@@ -80,7 +83,7 @@ pub fn run(args: Args, workspace: &Workspace) -> Result<Reply> {
         "context": clean(&args.context),
         "usage_decision": args.decision,
         "outcome": args.outcome,
-        "alternative_tool": args.alternative,
+        "alternative_tool": clean(&args.alternative),
         "request_id": args.request_id,
         "duration_ms": args.duration_ms,
         "error": clean(&args.error),
@@ -94,6 +97,12 @@ pub fn run(args: Args, workspace: &Workspace) -> Result<Reply> {
         .for_each(|fields| fields.retain(|_, value| !value.is_null()));
     let path =
         workspace.metrics_folder().join(format!("recorded-{}.jsonl", workspace.now.date_naive()));
+    workspace.may_write(Written::Metrics)?;
+    let ignore = path.with_file_name(".gitignore");
+    let ignored = files::read_text_if_present(&ignore)?.unwrap_or_default();
+    if !ignored.lines().any(|line| line == IGNORED) {
+        files::append(&ignore, &format!("\n# These quote requests.\n{IGNORED}\n"))?;
+    }
     files::append(&path, &format!("{record}\n"))?;
     Reply::new(&Output { path: workspace.show(&path), record }, "")
 }

@@ -3,6 +3,7 @@
 use super::{Card, Overrun, Siblings};
 use crate::compress::params::Parameters;
 use crate::compress::phrases::{Phrase, Role};
+use crate::compress::warnings::is_cautious;
 use crate::model::Tool;
 use crate::text;
 use crate::tokens::Tokenizer;
@@ -291,7 +292,7 @@ fn joined<'a>(sentences: impl Iterator<Item = &'a str>) -> String {
 /// A lead with no place to cut, and too long for any card, is the one thing cut in mid-phrase.
 fn shorten_unbroken(lead: &mut Phrase, tokenizer: Tokenizer, room: usize) {
     let shortest = &lead.forms[0];
-    if lead.role != Role::Lead || tokenizer.count(shortest) <= room {
+    if lead.role != Role::Lead || is_cautious(shortest) || tokenizer.count(shortest) <= room {
         return;
     }
     let spaced = shortest[..shortest.floor_char_boundary(80)].contains(' ');

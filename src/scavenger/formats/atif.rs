@@ -86,9 +86,14 @@ impl Trajectories {
             let arguments = Arguments::of(&name, &call["arguments"]);
             self.0.call(handle(&call["tool_call_id"]), name, arguments);
         }
-        // The format has no error flag.
+        // The format has no error flag, but some converters keep their client's.
         for result in step["observation"]["results"].list() {
-            self.0.result(handle(&result["source_call_id"]), Ending::new(Outcome::Success));
+            let flags = [&result["extra"]["tool_result_is_error"], &result["extra"]["is_error"]];
+            let ending = match flags.contains(&&Value::Bool(true)) {
+                true => Ending::from_error_result(&result["content"].prose(), ""),
+                false => Ending::new(Outcome::Success),
+            };
+            self.0.result(handle(&result["source_call_id"]), ending);
         }
     }
 }

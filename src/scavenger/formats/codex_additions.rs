@@ -32,7 +32,9 @@ pub fn read(transcript: &mut Transcript, message: &Value, turn: u64) {
                     transcript.server_instructions(server.trim_end_matches('_'), entry.whole);
                 }
             }
-        } else if kinds[index] == "hooks.additional_context" && !transcript.has_request() {
+        } else if kinds[index] == "hooks.additional_context"
+            && !(transcript.has_request() || transcript.place.subagent)
+        {
             transcript.opening_context(text);
         }
     }

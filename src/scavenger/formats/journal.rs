@@ -92,15 +92,21 @@ impl Entry {
 pub struct Journal(Occurrences);
 
 pub fn recognises(record: &Value) -> bool {
-    record["toolhone"].is_u64() && record["kind"].is_string()
+    let version = record["toolhone"].as_u64();
+    version > Some(VERSION.into()) || (version.is_some() && record["kind"].is_string())
 }
 
 impl Reader for Journal {
     fn read(&mut self, record: &Record<&[u8]>, output: &mut Output<'_>) -> Result<(), Fault> {
-        let entry: Entry = serde_json::from_slice(record.bytes)?;
-        if entry.toolhone > VERSION {
-            return Err(Fault::Content("written by a newer toolhone"));
-        }
+        let is_newer = || {
+            let line: Value = serde_json::from_slice(record.bytes).unwrap_or_default();
+            line["toolhone"].as_u64() > Some(VERSION.into())
+        };
+        let entry = match serde_json::from_slice::<Entry>(record.bytes) {
+            Ok(entry) if entry.toolhone <= VERSION => entry,
+            Err(cause) if !is_newer() => return Err(cause.into()),
+            _ => return Err(Fault::Newer),
+        };
         let time = time::parse(&entry.time).ok_or(Fault::Content("no valid time"))?;
         // Two processes can write the same line in one millisecond; their files' names differ.
         let file = output.source.rsplit('/').next().unwrap_or_default();

@@ -6,7 +6,7 @@
 use foldhash::HashMap;
 use serde_json::Value;
 
-use super::{Fault, Occurrences, Reader};
+use super::{Fault, Occurrences, Reader, responses};
 use crate::model::{Outcome, TokenUsage, key};
 use crate::scavenger::call::{Arguments, Ending, Name};
 use crate::scavenger::json::Lenient;
@@ -30,8 +30,9 @@ fn is_message(value: &Value) -> bool {
 }
 
 pub fn recognises(record: &Value) -> bool {
-    let mut found = is_message(record);
-    each_conversation(record, &mut Vec::new(), &mut |_, _| found = true);
+    let (mut found, mut record) = (is_message(record), record.clone());
+    responses::as_messages(&mut record);
+    each_conversation(&record, &mut Vec::new(), &mut |_, _| found = true);
     found
 }
 
@@ -55,14 +56,18 @@ fn each_conversation<'a>(
 
 impl Reader for Conversations {
     fn read(&mut self, record: &Record<&[u8]>, _: &mut Output<'_>) -> Result<(), Fault> {
-        let value: Value = serde_json::from_slice(record.bytes)?;
-        if !is_message(&value)
-            || self.loose.as_ref().is_some_and(|(array, ..)| *array != record.array)
-        {
+        let mut value: Value = serde_json::from_slice(record.bytes)?;
+        responses::as_messages(&mut value);
+        let is_loose =
+            is_message(&value) || responses::is_item(&value) || value["type"] == "reasoning";
+        if !is_loose || self.loose.as_ref().is_some_and(|(array, ..)| *array != record.array) {
             self.end_loose();
         }
-        if is_message(&value) {
-            self.loose.get_or_insert((record.array, record.line, Vec::new())).2.push(value);
+        if is_loose {
+            self.loose
+                .get_or_insert((record.array, record.line, Vec::new()))
+                .2
+                .extend(responses::messages_of(value));
         } else {
             each_conversation(&value, &mut Vec::new(), &mut |messages, around| {
                 self.conversation(messages, around, record.line)

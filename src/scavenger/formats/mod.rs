@@ -10,6 +10,7 @@ pub mod journal;
 mod mapped;
 mod messages;
 mod otlp;
+mod responses;
 mod tooli;
 mod usage;
 mod usage_record;
@@ -27,6 +28,8 @@ pub use usage_record::{decision as usage_decision, outcome as usage_outcome};
 pub enum Fault {
     Json(serde_json::Error),
     Content(&'static str),
+    /// A later version of toolhone wrote it.
+    Newer,
 }
 
 impl From<serde_json::Error> for Fault {

@@ -25,6 +25,8 @@ pub struct Traces {
 #[derive(Default)]
 struct Trace {
     session: String,
+    /// How well the attribute that gave it names a conversation (lower is better).
+    session_rank: usize,
     service: String,
     /// The start and the line of its earliest span.
     start: Option<(i64, u64)>,
@@ -89,14 +91,15 @@ impl Traces {
         let failed = !error.is_null()
             || span["status"]["code"] == 2
             || span["status"]["code"] == "STATUS_CODE_ERROR";
-        if trace.session.is_empty() {
-            let named = first(&[
-                "gen_ai.conversation.id",
-                "session.id",
-                "mcp.session.id",
-                "ai.telemetry.metadata.sessionId",
-            ]);
-            trace.session = named.or(&resource["session.id"]).id().into_owned();
+        // Several conversations may share one connection to a server, so that names one last.
+        let names = ["gen_ai.conversation.id", "session.id", "ai.telemetry.metadata.sessionId"];
+        let named = names.map(|name| &attributes[name]).into_iter();
+        let named = named.chain([&resource["session.id"], &attributes["mcp.session.id"]]);
+        let named = named.map(Lenient::id).enumerate().find(|(_, name)| !name.is_empty());
+        if let Some((rank, name)) =
+            named.filter(|(rank, _)| trace.session.is_empty() || *rank < trace.session_rank)
+        {
+            (trace.session_rank, trace.session) = (rank, name.into_owned());
         }
         if trace.service.is_empty() {
             trace.service = resource["service.name"].text().into();
@@ -220,6 +223,10 @@ impl Trace {
             .iter()
             .filter_map(|span| Some((span_key(&span.id), span.call.as_ref()?.0.tool.clone())))
             .collect();
+        // The root, in another file, may name the session. Then the calls go with their request.
+        if !is_settled {
+            transcript.origin().session.clear();
+        }
         for span in self.spans {
             let handle = span_key(&span.id);
             (transcript.place.time, transcript.place.line, transcript.reply) =
@@ -254,6 +261,9 @@ fn attributes(holder: &Value) -> Value {
             Some(inner) if value.get("kvlistValue").is_some() => pairs(&inner["values"]),
             Some(Value::Object(list)) => {
                 list.get("values").map_or(&[][..], Lenient::list).iter().map(plain).collect()
+            }
+            Some(Value::String(digits)) if value.get("intValue").is_some() => {
+                digits.parse::<i64>().map_or_else(|_| digits.as_str().into(), Value::from)
             }
             inner => inner.unwrap_or(value).clone(),
         }

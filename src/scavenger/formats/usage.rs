@@ -22,6 +22,8 @@ pub struct UsageLog {
     requests: Occurrences,
     turns: HashMap<u64, Turn>,
     offers: HashSet<u64>,
+    /// How often each `event_id` has come again.
+    repeats: HashMap<u64, u8>,
     buffer: Vec<u8>,
 }
 
@@ -72,12 +74,25 @@ impl UsageLog {
         }
         let session_key = key(&[session.as_bytes()]).to_le_bytes();
         let id = match record.event_id.as_str() {
-            "" if record.timestamp.is_empty() || record.arguments.is_some() => {
-                self.lines.next(key(&[written]))
+            "" if record.timestamp.is_empty() => {
+                let id = self.lines.next(key(&[written]));
+                output.notes.undated.push((self.lines.next(record.digest(&mut self.buffer)), id));
+                id
             }
             "" => self.lines.next(record.digest(&mut self.buffer)),
             event_id => key(&[b"event", &session_key, event_id.as_bytes()]),
         };
+        let repeats = (!record.event_id.is_empty()).then(|| {
+            *self
+                .repeats
+                .entry(id)
+                .and_modify(|count| *count = count.saturating_add(1))
+                .or_default()
+        });
+        // Format 1 knew a dated record with arguments by its bytes.
+        let is_renamed = output.options.is_upgrade && record.arguments.is_some();
+        let former_id = (is_renamed && repeats.is_none() && !record.timestamp.is_empty())
+            .then(|| self.lines.next(key(&[written])));
         if self.turns.len() > OPEN_SESSIONS {
             self.turns.clear();
         }
@@ -123,9 +138,14 @@ impl UsageLog {
             line,
             ..Event::default()
         };
+        if let Some(id) = former_id {
+            output.emit(Event { id, ..shared() }.superseded());
+        }
         output.emit(Event {
             id,
-            revision: meaning.revision,
+            revision: repeats.map_or(meaning.revision, |repeats| {
+                correction(&meaning, output.options.changed, repeats)
+            }),
             kind: meaning.kind,
             request_id,
             request: &text::redact_within(context, LONGEST_REQUEST),
@@ -172,6 +192,15 @@ impl UsageLog {
         }
         Ok(())
     }
+}
+
+/// The revision of a record with an `event_id`. One that has an outcome stands; of those, the one
+/// in the log that was changed last; of those, the last.
+fn correction(meaning: &Meaning, changed: i64, repeats: u8) -> u64 {
+    const YEAR_2020_MS: i64 = 1_577_836_800_000;
+    let age = (changed - YEAR_2020_MS).clamp(1, (1 << 41) - 1) as u64;
+    let (generation, is_settled) = ((meaning.revision >> 8).min(0xFFF), meaning.revision & 1);
+    is_settled << 61 | age << 20 | generation << 8 | u64::from(repeats)
 }
 
 /// Nothing, for a verdict that cannot be understood.

@@ -6,6 +6,7 @@ use serde::de::{IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
 
 use crate::model::{Decision, Outcome};
+use crate::scavenger::call::digest_of_arguments;
 use crate::scavenger::json::{Lenient, Loose, Shape, Text};
 
 /// Absent fields are empty.
@@ -87,6 +88,9 @@ impl<'a> UsageRecord<'a> {
                 buffer.extend_from_slice(field.as_bytes());
             }
             buffer.push(0xFF);
+        }
+        if let Some(arguments) = &self.arguments {
+            buffer.extend(digest_of_arguments(Value::clone(arguments)).to_le_bytes());
         }
         crate::model::key(&[buffer])
     }

@@ -1,7 +1,7 @@
 //! Joins a conversation's calls with their results and tokens, and writes it out as events.
 
 use super::{Place, Transcript};
-use crate::model::{Event, Kind, Outcome, TokenUsage};
+use crate::model::{Event, Format, Kind, Outcome, TokenUsage};
 use crate::scavenger::call::{Ending, Name};
 use crate::scavenger::output::Output;
 use crate::text::{self, shell};
@@ -78,13 +78,18 @@ impl Transcript {
         let no_tool = Name::default();
         for (request, tokens) in self.requests.iter().zip(tokens) {
             let topic = topics.entry(&request.place.origin.session).or_default();
+            // Another file may have more of a trace: its words, and the name of its session.
+            let standing =
+                u64::from(!request.text.is_empty()) * 2 + u64::from(!request.place.is_copy);
+            let standing = if output.notes.format == Some(Format::Otlp) { standing } else { 0 };
             let follows_up = text::is_follow_up(&request.text);
             if !follows_up && !self.superseded.contains(&request.id) {
                 *topic = &request.text;
             }
             output.emit(self.unless_superseded(Event {
                 id: request.id,
-                revision: request.progress << 32
+                revision: standing << 56
+                    | request.progress.min((1 << 24) - 1) << 32
                     | REQUEST_READ_ANEW
                     | tokens.total().min(REQUEST_READ_ANEW - 1),
                 text_tokens: request.text.len().div_ceil(BYTES_PER_TOKEN) as u64,

@@ -48,6 +48,8 @@ impl<'a> HistoryBuilder<'a> {
             .filter(|&outcome| outcome != Outcome::Unknown)
             .map(|outcome| outcome == Outcome::Success);
         match event.kind {
+            // What an agent tells its sub-agent is no request of a person's.
+            Kind::Request if event.subagent && event.format == Some(Format::Codex) => {}
             Kind::Request => drop(self.request(event)),
             Kind::Call | Kind::Decision => self.step(event),
             Kind::Use if self.used(event).is_some() => self.step(event),
@@ -105,6 +107,14 @@ impl<'a> HistoryBuilder<'a> {
                 servings.extend(event.detail.parse().ok().map(|level| (event.time, level)));
             }
             Kind::Offer | Kind::Use | Kind::Ask | Kind::Hook | Kind::Route | Kind::Superseded => {}
+        }
+    }
+
+    /// For an event outside the sample, of which only a use is noted.
+    pub fn pass(&mut self, event: &Event<'_>) {
+        if event.kind == Kind::Call || (event.kind == Kind::Use && self.used(event).is_some()) {
+            let tool = self.called(event);
+            self.history.used_elsewhere.insert(tool);
         }
     }
 
@@ -209,6 +219,9 @@ impl<'a> HistoryBuilder<'a> {
         }
         let request = &mut requests[index as usize];
         (request.time, request.line) = (request.time, request.line).min((event.time, line));
+        if event.kind == Kind::Request {
+            request.session = session;
+        }
         if request.text == 0 {
             request.is_follow_up = !event.topic.is_empty();
             request.text = texts.id(if request.is_follow_up { event.topic } else { event.request });
@@ -288,6 +301,8 @@ impl<'a> HistoryBuilder<'a> {
                 earlier.checked_sub(1).map_or(NO_REQUEST, |last| (range.start + last) as u32)
             };
             step.request = moved.get(step.request as usize).copied().unwrap_or_else(open);
+            let request = history.requests.get(step.request as usize);
+            step.session = request.map_or(step.session, |request| request.session);
         }
         history.steps.sort_by_key(|step| (step.request, step.time, step.line));
         for (index, step) in (0..).zip(&history.steps) {

@@ -146,6 +146,8 @@ pub struct History {
     pub since: i64,
     /// The window's requests and calls that were too many to read.
     pub left_out: u64,
+    /// The tools that were used in the sessions outside the sample.
+    pub used_elsewhere: foldhash::HashSet<ToolId>,
     pub texts: Texts,
     pub tools: Vec<KnownTool>,
     pub catalog_size: usize,

@@ -1,0 +1,208 @@
+//! What must not be in the store: excluded projects, expired days, and what a person had forgotten.
+
+use std::collections::BTreeSet;
+
+use chrono::NaiveDate;
+use regex::RegexSet;
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Code, Error, Result};
+use crate::model::{Event, Format, Kind, key, time};
+use crate::store::Store;
+use crate::text;
+use crate::workspace::Workspace;
+use crate::workspace::files::Stored;
+
+const FILE: &str = "forgotten.json";
+
+/// Names are kept as hashes, so that forgetting leaves no trace of them.
+#[derive(Default, Serialize, Deserialize)]
+struct Forgotten {
+    sessions: BTreeSet<u64>,
+    projects: BTreeSet<u64>,
+    before: Option<i64>,
+    #[serde(default)]
+    traces: Traces,
+}
+
+/// What the rules have been found to imply.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Traces {
+    /// The sessions of forgotten projects, and the events and requests that no rule would know
+    /// again: those without a time, and those that a resumed session copies.
+    lasting: BTreeSet<u64>,
+    /// The sessions of excluded projects, which return when the setting changes.
+    excluded: BTreeSet<u64>,
+    /// A digest of that setting.
+    patterns: String,
+}
+
+impl Stored for Forgotten {
+    const VERSION: u32 = 2;
+    const IF_DAMAGED: &str = "Restore the file; or delete it, and repeat each `toolhone forget`";
+}
+
+pub struct Exclusions {
+    forgotten: Forgotten,
+    projects: RegexSet,
+    expired_before: Option<i64>,
+}
+
+fn hash(name: &str) -> u64 {
+    key(&[name.as_bytes()])
+}
+
+fn normal(project: &str) -> String {
+    project.replace('\\', "/").trim_end_matches('/').into()
+}
+
+impl Exclusions {
+    pub fn of(workspace: &Workspace) -> Result<Self> {
+        let settings = &workspace.settings.scavenge;
+        let patterns = settings.exclude_projects.iter().map(|pattern| {
+            let pattern = if pattern.starts_with('~') {
+                workspace.resolve(pattern.as_ref()).to_string_lossy().into()
+            } else {
+                normal(pattern)
+            };
+            // A pattern matches whole folders: the project, one above it, or one anywhere in its path.
+            let folders = regex::escape(normal(&pattern).trim_start_matches('/'));
+            format!("(?:^|/){}(?:/|$)", folders.replace(r"\*", ".*"))
+        });
+        let projects = RegexSet::new(patterns).map_err(|cause| {
+            let message = format!("`scavenge.exclude_projects`: {cause}");
+            Error::new(Code::BadSetting, message, "Shorten the list")
+        })?;
+        let expired_before = settings
+            .retain_days
+            .map(|days| workspace.now.timestamp_millis() - i64::from(days.get()) * time::DAY_MS);
+        let mut forgotten = Forgotten::read(&workspace.state(FILE))?.unwrap_or_default();
+        let (traces, patterns) =
+            (&mut forgotten.traces, text::digest(&projects.patterns().join("\n")));
+        if traces.patterns != patterns {
+            (traces.patterns, traces.excluded) = (patterns, BTreeSet::new());
+        }
+        Ok(Exclusions { forgotten, projects, expired_before })
+    }
+
+    /// Adds rules for good.
+    pub fn forget(
+        &mut self,
+        workspace: &Workspace,
+        sessions: &[String],
+        projects: &[String],
+        before: Option<i64>,
+    ) -> Result<()> {
+        // The log has a name as it was written, and the store as it was redacted.
+        let hashes = |name: &str| [hash(name), hash(&text::redact_name(name))];
+        self.forgotten.sessions.extend(sessions.iter().flat_map(|name| hashes(name.trim())));
+        self.forgotten.projects.extend(projects.iter().flat_map(|name| hashes(&normal(name))));
+        self.forgotten.before = self.forgotten.before.max(before);
+        self.forgotten.write(&workspace.state(FILE))
+    }
+
+    fn is_empty(&self) -> bool {
+        let Forgotten { sessions, projects, traces, .. } = &self.forgotten;
+        sessions.is_empty()
+            && projects.is_empty()
+            && traces.lasting.is_empty()
+            && self.projects.is_empty()
+    }
+
+    /// Whether an event must stay out. What follows from that for others is added to `found`.
+    pub fn cover(&self, event: &Event<'_>, found: &mut Traces) -> bool {
+        let Forgotten { sessions, projects, before, traces } = &self.forgotten;
+        let is_old = Some(event.time) < self.expired_before.max(*before);
+        found.lasting.extend((is_old && event.undated).then_some(event.id));
+        if self.is_empty() {
+            return is_old;
+        }
+        let (session, project) = (hash(event.session), normal(event.project));
+        let mut folders = (project.match_indices('/').map(|(end, _)| &project[..end]))
+            .chain([&*project])
+            .chain(project.rsplit('/').next());
+        let is_excluded = !project.is_empty() && self.projects.is_match(&project);
+        let is_in_forgotten = !project.is_empty() && folders.any(|it| projects.contains(&hash(it)));
+        if !event.session.is_empty() && (is_excluded || is_in_forgotten) {
+            let names = [session, hash(&text::redact_name(event.session))];
+            if is_in_forgotten { &mut found.lasting } else { &mut found.excluded }.extend(names);
+        }
+        let is_named = sessions.contains(&session);
+        if is_named
+            && event.format.is_some_and(Format::is_from_client)
+            && event.kind != Kind::Definition
+        {
+            found.lasting.insert(event.id);
+            found.lasting.extend((!event.request.is_empty()).then(|| hash(event.request)));
+        }
+        let is_traced = [session, event.id].iter().any(|hash| traces.lasting.contains(hash));
+        is_old
+            || is_excluded
+            || is_in_forgotten
+            || is_named
+            || is_traced
+            || traces.excluded.contains(&session)
+    }
+
+    /// Whether a bare "yes" carries on a request that was forgotten.
+    pub fn cover_topic(&self, event: &Event<'_>) -> bool {
+        !event.topic.is_empty()
+            && event.format.is_some_and(Format::is_from_client)
+            && self.forgotten.traces.lasting.contains(&hash(event.topic))
+    }
+
+    /// True if any of it is new.
+    pub fn learn(
+        &mut self,
+        workspace: &Workspace,
+        found: impl IntoIterator<Item = Traces>,
+    ) -> Result<bool> {
+        let traces = &mut self.forgotten.traces;
+        let before = traces.lasting.len() + traces.excluded.len();
+        for Traces { lasting, excluded, .. } in found {
+            traces.lasting.extend(lasting);
+            traces.excluded.extend(excluded);
+        }
+        let is_new = traces.lasting.len() + traces.excluded.len() > before;
+        if is_new {
+            self.forgotten.write(&workspace.state(FILE))?;
+        }
+        Ok(is_new)
+    }
+
+    pub fn digest(&self) -> String {
+        let Forgotten { sessions, projects, before, traces } = &self.forgotten;
+        text::digest(&serde_json::json!([sessions, projects, before, traces.patterns]).to_string())
+    }
+
+    /// Removes what is covered from the store, and gives the number of events. Each is first
+    /// noted, so that a crash cannot leave it gone but free to return.
+    pub fn enforce(&mut self, store: &mut Store, workspace: &Workspace) -> Result<usize> {
+        if self.is_empty() && self.expired_before.max(self.forgotten.before).is_none() {
+            return Ok(0);
+        }
+        self.remove(store, workspace, NaiveDate::MAX)
+    }
+
+    /// The same for the days that have expired.
+    pub fn expire(&mut self, store: &mut Store, workspace: &Workspace) -> Result<usize> {
+        let last_day = self.expired_before.map(|before| time::date(before.max(0)));
+        last_day.map_or(Ok(0), |last_day| self.remove(store, workspace, last_day))
+    }
+
+    fn remove(
+        &mut self,
+        store: &mut Store,
+        workspace: &Workspace,
+        last_day: NaiveDate,
+    ) -> Result<usize> {
+        let mut found = Traces::default();
+        store.scan(..=last_day, |event| {
+            self.cover(event, &mut found);
+        })?;
+        self.learn(workspace, [found])?;
+        store.remove(last_day, |event| {
+            self.cover(event, &mut Traces::default()) || self.cover_topic(event)
+        })
+    }
+}

@@ -1,0 +1,118 @@
+//! Tells a record with no time and no id that has come again from one that was only copied.
+//!
+//! One line cannot show which it is, but its log can: a copy repeats a known log, while the file
+//! that follows a rotation goes its own way. So each log's undated lines are remembered, as hashes.
+
+use std::collections::BTreeMap;
+use std::fs;
+
+use foldhash::{HashMap, HashSet};
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result};
+use crate::model::key;
+use crate::workspace::{Workspace, files};
+
+const FILE: &str = "store/undated-1.bin";
+
+/// A hash of each line's values, and its event's id.
+type Lines = Vec<(u64, u64)>;
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Ledger {
+    /// By a hash of the log's name.
+    logs: BTreeMap<u64, Lines>,
+    /// The lines that have left their logs.
+    retired: Lines,
+}
+
+/// The undated lines of a log that has changed, under the ids that its reader gave them.
+pub struct Sighting<'a> {
+    pub name: &'a str,
+    pub lines: &'a [(u64, u64)],
+    /// Its bytes still begin with those that were read before.
+    pub has_only_grown: bool,
+}
+
+fn begins_with(lines: &[(u64, u64)], opening: &[(u64, u64)]) -> bool {
+    (1..=lines.len()).contains(&opening.len()) && lines.iter().zip(opening).all(|(a, b)| a.0 == b.0)
+}
+
+impl Ledger {
+    /// Without it, a line is known by its bytes.
+    pub fn read(workspace: &Workspace) -> Ledger {
+        let bytes = fs::read(workspace.state(FILE)).unwrap_or_default();
+        postcard::from_bytes(&bytes).unwrap_or_default()
+    }
+
+    pub fn write(&self, workspace: &Workspace) -> Result<()> {
+        let bytes = postcard::to_stdvec(self).map_err(Error::internal)?;
+        files::replace_durably(&workspace.state(FILE), &bytes)
+    }
+
+    /// For each log, the ids that must take the place of its reader's.
+    pub fn settle(&mut self, sightings: &[Sighting<'_>]) -> Vec<HashMap<u64, u64>> {
+        let before = self.logs.clone();
+        let remembered = || self.retired.iter().chain(before.values().flatten());
+        let mut known: HashMap<u64, u64> = remembered().copied().collect();
+        let mut taken: HashSet<u64> = remembered().map(|&(_, id)| id).collect();
+        let mut renamings = Vec::new();
+        for sighting in sightings {
+            if sighting.lines.is_empty() {
+                renamings.push(HashMap::default());
+                continue;
+            }
+            let inherited = inherited(sighting, sightings, &before, &known);
+            let (mut settled, mut renaming) = (Lines::new(), HashMap::default());
+            for &(values, given) in sighting.lines {
+                let mut unused =
+                    std::iter::successors(Some(given), |id| Some(key(&[&id.to_le_bytes()])));
+                let id =
+                    inherited.get(&values).copied().or_else(|| unused.find(|id| taken.insert(*id)));
+                let id = id.unwrap_or(given);
+                renaming.extend((id != given).then_some((given, id)));
+                settled.push((values, id));
+            }
+            known.extend(settled.iter().copied());
+            let earlier = self.logs.insert(key(&[sighting.name.as_bytes()]), settled);
+            let has_left = |(values, id): &(u64, u64)| inherited.get(values) != Some(id);
+            self.retired.extend(earlier.into_iter().flatten().filter(has_left));
+            renamings.push(renaming);
+        }
+        renamings
+    }
+}
+
+/// The ids of those of a log's lines that have been counted already.
+fn inherited(
+    sighting: &Sighting<'_>,
+    all: &[Sighting<'_>],
+    before: &BTreeMap<u64, Lines>,
+    known: &HashMap<u64, u64>,
+) -> HashMap<u64, u64> {
+    let earlier = |name: &str| before.get(&key(&[name.as_bytes()])).map_or(&[][..], Vec::as_slice);
+    let (lines, own) = (sighting.lines, earlier(sighting.name));
+    let is_rotated = all
+        .iter()
+        .any(|other| begins_with(other.lines, own) && !begins_with(earlier(other.name), own));
+    let is_reformatted = begins_with(lines, own) && (!is_rotated || lines.len() == own.len());
+    if is_reformatted || (sighting.has_only_grown && !own.is_empty()) {
+        return own.iter().copied().collect();
+    }
+    // A log that was renamed or copied, and may have grown since.
+    let originals = before.values().filter(|other| **other != own && begins_with(lines, other));
+    let original = originals.max_by_key(|other| other.len()).map_or(&[][..], Vec::as_slice);
+    if is_rotated && original.len() < lines.len().min(2) {
+        return HashMap::default();
+    }
+    // Logs that were joined, trimmed, sorted or edited are mostly known.
+    let rest = &lines[original.len()..];
+    let mut inherited: HashMap<u64, u64> =
+        rest.iter().filter_map(|(values, _)| Some((*values, *known.get(values)?))).collect();
+    let opening = rest.iter().take_while(|(values, _)| known.contains_key(values)).count();
+    if 2 * inherited.len() <= rest.len() && opening < 3 {
+        inherited.clear();
+    }
+    inherited.extend(original.iter().copied());
+    inherited
+}
