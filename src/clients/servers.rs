@@ -131,9 +131,10 @@ pub fn of(client: Client, here: &Path, others: Others, workspace: &Workspace) ->
         }
         switches.extend(claude_settings(&folders).map(|path| read(&path)));
     }
-    let enablement = (client == Client::Gemini)
-        .then(|| read(&client.folder().join("mcp-server-enablement.json")))
-        .unwrap_or_default();
+    let enablement = match client {
+        Client::Gemini => read(&client.folder().join("mcp-server-enablement.json")),
+        _ => Value::Null,
+    };
     for server in &mut servers {
         server.switch(&switches);
         server.is_enabled &= enablement[server.name.trim().to_lowercase()]["enabled"] != false;

@@ -92,10 +92,20 @@ pub fn warning(sentence: &Sentence) -> Option<Vec<String>> {
     let is_ban = forbids(&sentence.text)
         && !sentence.text.ends_with(':')
         && !is_under(pattern!(r"^(?:arg|param|input)"))
-        && !pattern!(r"(?i-u)\b(?:omit|incomplete|missing)\b.* (?:param|argument)")
+        && !pattern!(r"(?i)\b(?:omit|incomplete|missing)\b.* (?:param|argument)")
             .is_match(&sentence.text);
-    // Cut short, a ban would forbid more than it does, or less.
-    let whole = || vec![capitalised(cuts::bare(&sentence.text))];
+    // Cut short, a ban would forbid more than it does, or less. Only a full clause may stand alone.
+    let whole = || {
+        let clause = pattern!(r"(?i)(?:;| [-—–]) ((?:do not|never)(?: [^ ]+){5,})$")
+            .captures(&sentence.text);
+        let clause =
+            clause.as_ref().map(|found| &found[1]).filter(|_| hazard(&sentence.text).is_none());
+        clause
+            .into_iter()
+            .chain([&*sentence.text])
+            .map(|form| capitalised(cuts::bare(form)))
+            .collect()
+    };
     of_harm(sentence).filter(|_| !is_ban).or_else(|| is_ban.then(whole))
 }
 

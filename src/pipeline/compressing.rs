@@ -76,6 +76,8 @@ pub struct CardFile {
     pub quick_params: String,
     #[serde(default)]
     pub docs_ref: String,
+    #[serde(default)]
+    description: String,
     /// The fingerprint of the definition that it was made from.
     pub source: Option<String>,
 }
@@ -145,7 +147,18 @@ fn cards_of(
         let theirs = files.offer(&file, card_file(tool, &card, &docs_ref))?;
         if let Some(theirs) = &theirs {
             match serde_json::from_str::<CardFile>(theirs) {
-                Ok(CardFile { tldr, quick_params, .. }) => {
+                Ok(CardFile { tldr, quick_params, description, .. }) => {
+                    let ours = serde_json::from_str::<CardFile>(&card_file(tool, &card, &docs_ref));
+                    let is_only_edit = ours.is_ok_and(|ours| {
+                        (&ours.tldr, &ours.quick_params) == (&tldr, &quick_params)
+                            && ours.description != description
+                    });
+                    if is_only_edit && !description.is_empty() {
+                        let path = workspace.show(&files.path(&file));
+                        workspace.warn(format!(
+                            "{path}: its `description` is not served. Edit `tldr` instead"
+                        ));
+                    }
                     card = Card { tldr, quick_params, overrun: Some(Overrun::Edited) }
                 }
                 Err(cause) => workspace.warn(format!(

@@ -13,6 +13,7 @@ mod overruling;
 mod publishing;
 mod reading;
 pub mod routing;
+mod sample;
 pub mod scavenged;
 mod scavenging;
 mod starting;

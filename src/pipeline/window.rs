@@ -3,11 +3,13 @@
 use std::path::Path;
 
 use chrono::NaiveDate;
+use foldhash::HashSet;
 
+use super::sample::Sample;
 use crate::catalog::Catalog;
 use crate::error::Result;
+use crate::model::Event;
 use crate::model::time::{self, DAY_MS};
-use crate::model::{Event, key};
 use crate::store::Store;
 use crate::teacher::history::{History, HistoryBuilder, Requested};
 use crate::workspace::Workspace;
@@ -59,9 +61,17 @@ pub fn history(
         }
         (first_day, events) = (first_day.min(day), events + count);
     }
-    let shards = shards(events, store.bytes(first_day..=last_day));
-    let history = read(workspace, store, catalog, asks, first_day, scope, (0, shards))?;
-    Ok(History { since, left_out: events - events / shards, ..history })
+    let mut sample = Sample {
+        shard: 0,
+        shards: shards(events, store.bytes(first_day..=last_day)),
+        whole: HashSet::default(),
+    };
+    if sample.shards > 1 {
+        (events, sample) =
+            Sample::of(workspace, store, catalog, first_day, scope, (events, sample.shards))?;
+    }
+    let history = read(workspace, store, catalog, asks, first_day, scope, &sample)?;
+    Ok(History { since, left_out: events - events / sample.shards, ..history })
 }
 
 /// Every event since the oldest live trial began, in as many shards of whole sessions as memory needs.
@@ -77,22 +87,13 @@ pub fn of_trials<'a>(
     let events: u64 = store.totals().activity.range(first_day..).map(|(_, count)| count).sum();
     let shards = shards(events, store.bytes(first_day..));
     (0..shards).map(move |shard| {
-        read(workspace, store, catalog, asks, first_day, &Scope::default(), (shard, shards))
+        let sample = Sample { shard, shards, whole: HashSet::default() };
+        read(workspace, store, catalog, asks, first_day, &Scope::default(), &sample)
     })
 }
 
 fn shards(events: u64, bytes: u64) -> u64 {
     events.div_ceil(MOST_EVENTS).max(bytes.div_ceil(MOST_BYTES)).max(1)
-}
-
-fn is_in_shard(event: &Event<'_>, (shard, shards): (u64, u64)) -> bool {
-    match event.session {
-        _ if shards == 1 => true,
-        // Only its request knows the session, and may be in any shard.
-        "" if event.request_id != 0 => true,
-        "" => event.id % shards == shard,
-        session => key(&[b"sample", session.as_bytes()]) % shards == shard,
-    }
 }
 
 fn read(
@@ -102,11 +103,11 @@ fn read(
     asks: &[Requested],
     first_day: NaiveDate,
     scope: &Scope,
-    shard: (u64, u64),
+    sample: &Sample,
 ) -> Result<History> {
     let mut builder = HistoryBuilder::new(catalog, &workspace.settings.aliases);
     store.scan(first_day.., |event| match scope.has(event) {
-        true if is_in_shard(event, shard) => builder.push(event),
+        true if sample.has(event) => builder.push(event),
         true => builder.pass(event),
         false => {}
     })?;

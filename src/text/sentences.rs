@@ -123,7 +123,9 @@ fn without_markup(description: &str) -> String {
         r"(?m)(^[ \t#>*-]*|[.!?:。] *)([\u{2600}-\u{27BF}\u{FE0F}\u{1F300}-\u{1FAFF}]+ *)+((?i:\**(?:warning|caution|danger|important|note))?)"
     );
     let text = ornament.replace_all(&text, |found: &regex::Captures<'_>| {
-        let is_sign = found[0].contains('⚠') && found[3].is_empty() && !found[1].starts_with(':');
+        let line = text[found.get_match().end()..].lines().next().unwrap_or_default();
+        let is_title = line.trim_end_matches(['*', ' ']).ends_with(':') || line.ends_with("**");
+        let is_sign = found[0].contains('⚠') && found[3].is_empty() && !is_title;
         format!("{}{}", &found[1], if is_sign { "Warning: " } else { &found[3] })
     });
     // A fence that is never closed opens code only at the start of a line.

@@ -147,3 +147,57 @@ fn embeddings_match_by_meaning_and_are_cached() {
     top_1("embeddings");
     assert!(!cached.is_empty() && files_under(&world.path(".toolhone/cache")) == cached);
 }
+
+#[test]
+fn a_reasoning_model_behind_azure_is_heard_after_its_pause() {
+    let is_first = std::sync::atomic::AtomicBool::new(true);
+    let (address, received) = mock_http(move |_, request| {
+        let refusal = |message: String| json!({"error": {"message": message}}).to_string();
+        match ["max_tokens", "temperature"].iter().find(|field| !request[field].is_null()) {
+            Some(field) => (400, String::new(), refusal(format!("Unsupported: '{field}'"))),
+            None if is_first.swap(false, std::sync::atomic::Ordering::Relaxed) => {
+                (429, "Retry-After: 0\r\n".into(), refusal("Slow down".into()))
+            }
+            None => (
+                200,
+                String::new(),
+                json!({"tool": TOOL, "approved": true, "confidence": 0.9}).to_string(),
+            ),
+        }
+    });
+    let (world, _) = with_model("", agreeable);
+    let settings =
+        format!("[judge.llm]\nurl = '{address}/judge?api-version=1'\napi_key_env = 'HOME'");
+    world.write("toolhone.toml", settings);
+    world.json(&["allow"]);
+    assert_eq!(missed(&world, TOOL), 6);
+    let (head, request) = received.lock().unwrap().pop().unwrap();
+    assert_has(&head, &["post /judge/chat/completions?api-version=1 ", "\napi-key: "]);
+    assert!(request["max_completion_tokens"].is_u64());
+}
+
+#[test]
+fn a_providers_refusal_is_quoted_and_a_long_pause_is_not_cut_short() {
+    let (address, received) = mock_http(|_, _| {
+        (
+            429,
+            "Retry-After: 900\r\n".into(),
+            json!({"error": {"message": "Out of credit"}}).to_string(),
+        )
+    });
+    let (world, _) = with_model("", agreeable);
+    assert_has(
+        &world.warnings(&["teach", "--set", &format!("judge.llm.url={address}")]),
+        &["Out of credit"],
+    );
+    assert_eq!(received.lock().unwrap().len(), 1);
+}
+
+#[test]
+fn a_model_with_another_hash_is_not_kept() {
+    let (hub, received) = mock_http(|_, _| (200, String::new(), "{}".into()));
+    let world = World::with_tools(&TOOLS);
+    assert_has(&world.failure(&["model", "fetch", "--hub", &hub], 70), &["another hash"]);
+    assert!(!received.lock().unwrap()[0].0.contains("/main/"));
+    assert!(!world.path(".toolhone/model/tokenizer.json").exists());
+}

@@ -184,3 +184,20 @@ fn check_gives_each_fault_a_code_a_place_and_a_fix() {
     );
     assert!(world.tracked_files() == before);
 }
+
+#[test]
+fn an_export_for_an_api_has_no_choice_at_its_root_and_no_array_without_items() {
+    let world = World::new();
+    let branch =
+        |name: &str, kind: &str| json!({"properties": {name: {"type": kind}}, "required": [name]});
+    let schema = json!({"oneOf": [branch("city", "string"), branch("stops", "array")]});
+    world.write("catalog/s.json", json!([{"name": "go", "inputSchema": schema}]).to_string());
+    world.json(&["compress", "--export", "anthropic", "--out", "tools.json"]);
+    let schema = &world.read_json("tools.json")[0]["input_schema"];
+    assert_eq!(
+        schema["properties"],
+        json!({"city": {"type": "string"}, "stops": {"type": "array", "items": {}}})
+    );
+    assert!(schema["type"] == "object" && schema["oneOf"].is_null());
+    assert_has(schema["description"].as_str().unwrap(), &["oneOf", "required"]);
+}

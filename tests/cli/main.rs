@@ -1,8 +1,12 @@
 //! Drives the `toolhone` binary as its users do. One test binary, because linking is slow.
 
 mod agent;
+mod allowance;
 mod back_ends;
 mod cards;
+#[cfg(unix)]
+mod consent;
+mod counting;
 mod discovery;
 #[cfg(unix)]
 mod docs;
@@ -18,6 +22,7 @@ mod import;
 #[cfg(unix)]
 mod install;
 mod overview;
+mod privacy;
 #[cfg(unix)]
 mod proxy;
 #[cfg(unix)]

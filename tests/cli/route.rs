@@ -228,3 +228,20 @@ fn a_denial_holds_under_any_name_and_a_misspelt_one_is_refused() {
     assert_has(&world.failure(&route("--deny", "git_lgo"), 2), &["Did you mean `code/git_log`?"]);
     assert_has(&world.failure(&route("--server", "coed"), 2), &["no server `coed`"]);
 }
+
+#[test]
+fn a_tool_that_only_seems_to_read_is_not_called_unasked() {
+    let world =
+        World::with_tools(&[("list_ports", "List the ports of a harbour."), ("sum", "Add.")]);
+    world.json(&["run"]);
+    let server = r#"while read -r line; do id=${line#*\"id\":}; printf '{"jsonrpc":"2.0","id":%s,"result":{"tools":[{"name":"list_ports"}]}}\n' "${id%%[,\}]*}"; done"#;
+    let status = |more: &[&str]| {
+        let words = [
+            &["route", "use list_ports", "--arguments", "{}", "--execute"],
+            more,
+            &["--", "sh", "-c", server],
+        ];
+        world.json(&words.concat())["rounds"][0]["status"].take()
+    };
+    assert_eq!([status(&[]), status(&["--allow", "s/list_ports"])], ["pending", "executed"]);
+}

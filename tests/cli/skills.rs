@@ -158,8 +158,8 @@ fn codex_lists_mentions_and_reads_its_skills() {
     let world = World::new();
     let listing = "<skills_instructions>\n### Available skills\n- Pack Boxes: Packs. (file: /s/packing/SKILL.md)\n\
         - ship: (file: r0/ship/SKILL.md)\n- idle: (file: r0/idle/SKILL.md)\n</skills_instructions>";
-    (world.codex(json!("cli")).is_told("developer", listing).says("$ship it"))
-        .is_told("user", "<skill>\n<name>ship</name>\n---\nname: ship\n---\nSteps.\n</skill>")
+    (world.codex(json!("cli")).hears("developer", listing).says("$ship it"))
+        .hears("user", "<skill>\n<name>ship</name>\n---\nname: ship\n---\nSteps.\n</skill>")
         .runs("cat /s/packing/SKILL.md");
     let report = world.personal_night();
     assert_eq!(lines(&report["used"], &["id", "uses"]), ["skill/Pack Boxes 1", "skill/ship 1"]);

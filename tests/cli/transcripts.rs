@@ -172,7 +172,7 @@ impl Codex {
         self
     }
 
-    pub fn is_told(self, role: &str, text: &str) -> Self {
+    pub fn hears(self, role: &str, text: &str) -> Self {
         let content = json!([{"type": "input_text", "text": text}]);
         self.row("response_item", json!({"type": "message", "role": role, "content": content}))
     }

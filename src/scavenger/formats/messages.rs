@@ -197,7 +197,8 @@ fn read_message(
             }
         }
         "user" if !text.trim().is_empty() && blocks("tool_result").next().is_none() => {
-            transcript.request(id, &text)
+            transcript.request(id, &text);
+            transcript.return_to(id);
         }
         _ => {}
     }

@@ -79,6 +79,8 @@ pub struct Transcript {
     pub reply: u64,
     current: Option<usize>,
     requests: Vec<Request>,
+    /// Of the requests, by id.
+    positions: HashMap<u64, usize>,
     calls: Vec<Call>,
     remarks: Vec<Remark>,
     /// By handle: the ending, its time, and how often it was overruled.
@@ -130,6 +132,7 @@ impl Transcript {
             before.outcome = Outcome::Success;
         }
         self.current = Some(self.requests.len());
+        self.positions.insert(id, self.requests.len());
         let text = text::redact_within(text.trim(), LONGEST_REQUEST).into_owned();
         let place = self.place.clone();
         self.requests.push(Request {
@@ -140,6 +143,11 @@ impl Transcript {
             progress: 0,
             ended: None,
         });
+    }
+
+    /// Makes a turn the present one again, in a log that sends its whole history each time.
+    pub fn return_to(&mut self, request: u64) {
+        self.current = self.positions.get(&request).copied();
     }
 
     /// Says how the turn stands: finished, interrupted, or still going (`Unknown`).

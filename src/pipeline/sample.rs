@@ -1,0 +1,92 @@
+//! Which sessions are read, of more than memory should hold.
+
+use chrono::NaiveDate;
+use foldhash::{HashMap, HashSet};
+
+use super::window::Scope;
+use crate::catalog::{Catalog, Names, Resolved};
+use crate::error::Result;
+use crate::model::{Event, Kind, key};
+use crate::store::Store;
+use crate::workspace::Workspace;
+
+/// A tool with more calls and decisions than this is well seen in any sample.
+const RARE: usize = 1000;
+/// The most sessions that are read on top of the shard.
+const MOST_ADDED: usize = 50_000;
+
+pub struct Sample {
+    pub shard: u64,
+    pub shards: u64,
+    /// Sessions that are read whatever their shard.
+    pub whole: HashSet<u64>,
+}
+
+fn hash(session: &str) -> u64 {
+    key(&[b"sample", session.as_bytes()])
+}
+
+impl Sample {
+    /// For a span of so many `events` and `shards`; with the number of events in the scope. A sample
+    /// would leave a rare tool too few of its logged decisions, so all its sessions are added.
+    pub fn of(
+        workspace: &Workspace,
+        store: &Store,
+        catalog: &Catalog,
+        first_day: NaiveDate,
+        scope: &Scope,
+        (events, shards): (u64, u64),
+    ) -> Result<(u64, Sample)> {
+        let names = Names::new(catalog, &workspace.settings.aliases);
+        let mut positions: HashMap<u64, Option<usize>> = HashMap::default();
+        let mut tools = vec![(false, Vec::new()); catalog.tools.len()];
+        let (mut in_scope, mut sizes) = (0, vec![0_u64; shards as usize]);
+        store.scan(first_day.., |event| {
+            if !(matches!(event.kind, Kind::Request | Kind::Call | Kind::Decision)
+                && scope.has(event))
+            {
+                return;
+            }
+            let session = hash(event.session);
+            in_scope += 1;
+            sizes[(session % shards) as usize] += 1;
+            let spelling =
+                key(&[event.server.as_bytes(), event.tool.as_bytes(), &[event.builtin.into()]]);
+            let position = *positions.entry(spelling).or_insert_with(|| {
+                match names.resolve(event.server, event.tool, event.builtin) {
+                    Resolved::Known(position) => Some(position),
+                    _ => None,
+                }
+            });
+            if let Some((is_decided, sessions)) = position.map(|position| &mut tools[position]) {
+                *is_decided |= event.decision.is_some();
+                sessions.extend((sessions.len() <= RARE).then_some(session));
+            }
+        })?;
+        tools.retain(|(is_decided, sessions)| *is_decided && sessions.len() <= RARE);
+        tools.sort_by_key(|(_, sessions)| sessions.len());
+        let mut whole = HashSet::default();
+        for (_, sessions) in tools {
+            if whole.len() < MOST_ADDED {
+                whole.extend(sessions);
+            }
+        }
+        let needed = (shards * in_scope).div_ceil(events.max(1)).clamp(1, shards);
+        // A few huge sessions may leave the first shard empty.
+        let first = sizes.iter().position(|&size| 2 * size * shards >= in_scope);
+        let shard = first.filter(|_| needed == shards).unwrap_or(0) as u64;
+        Ok((in_scope, Sample { shard, shards: needed, whole }))
+    }
+
+    pub fn has(&self, event: &Event<'_>) -> bool {
+        match event.session {
+            _ if self.shards == 1 => true,
+            // Only its request knows the session, and may be in any shard.
+            "" if event.request_id != 0 => true,
+            "" => event.id % self.shards == self.shard,
+            session => {
+                hash(session) % self.shards == self.shard || self.whole.contains(&hash(session))
+            }
+        }
+    }
+}
