@@ -13,6 +13,7 @@ import shutil
 import statistics
 import subprocess
 import sys
+import tarfile
 import tempfile
 import time
 from collections import Counter
@@ -108,6 +109,26 @@ class Bench:
     def logs(self) -> None:
         self.scavenge("usage", 1_000_000, 5)
         self.scavenge("transcripts", 40, 5)
+
+    def history(self) -> None:
+        """A first report on the largest published history, beside only reading it."""
+        archives = (self.data / "data" / "histories").glob("*.tar.xz")
+        archive = max(archives, key=lambda path: path.stat().st_size)
+        with tarfile.open(archive) as opened:
+            opened.extractall(self.work / "history", filter="data")
+        logs = self.work / "history" / ".claude" / "projects"
+        other = self.work / "other"
+
+        def reset() -> None:
+            self.empty()
+            shutil.rmtree(other, ignore_errors=True)
+            other.mkdir()
+
+        entrants: dict[str, Command] = {
+            "scavenge": [RELEASE / "toolhone", "-C", other, "scavenge", logs],
+            "a first night": self.toolhone("run", logs),
+        }
+        race(archive.name, entrants, reset)
 
     def large_logs(self) -> None:
         self.scavenge("usage", 10_000_000, 1)
@@ -223,7 +244,7 @@ def main() -> None:
     parser.add_argument(
         "suites",
         nargs="*",
-        default=["logs", "compress", "session", "proxy", "teach"],
+        default=["logs", "history", "compress", "session", "proxy", "teach"],
         help="also: large_logs, scale, year",
     )
     arguments = parser.parse_args()

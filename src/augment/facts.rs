@@ -8,7 +8,7 @@ use crate::catalog::Catalog;
 use crate::compress::{Parameters, Phrase, Role, schema};
 use crate::model::{EntryKind, Tool};
 use crate::teacher::Finding;
-use crate::text::{self, pattern};
+use crate::text;
 
 #[derive(Clone, Default, Serialize)]
 pub struct Facts {
@@ -205,17 +205,18 @@ impl Facts {
     }
 }
 
-/// The usual alternative. Its name comes from a log, so it must be a plain name that recurs.
+/// The clients' own tools and everyday programs. Any other name in a log may be a private one.
+const WELL_KNOWN: &str = "bash shell sh exec exec_command run_shell_command terminal python read \
+    read_file write write_file edit apply_patch replace glob grep grep_search rg ripgrep search find \
+    ls cat sed awk git gh curl wget webfetch web_fetch websearch web_search google_web_search browser";
+
+/// The usual alternative, if it recurs and its name is no secret.
 fn alternative(finding: &Finding, catalog: &Catalog) -> Option<String> {
     let usual = finding.alternatives.first().filter(|usual| usual.count >= 2)?;
-    let is_plain = pattern!(r"^[A-Za-z][A-Za-z0-9_./-]{0,48}$").is_match(&usual.tool)
-        && text::words(&usual.tool).len() <= 5;
     match catalog.get(&usual.tool) {
         _ if usual.shell => Some(format!("`{}` in the shell", usual.tool)),
         Some(tool) => (!tool.is_learnt).then(|| format!("`{}`", tool.name)),
-        None => (is_plain
-            && text::redact(&usual.tool) == usual.tool
-            && text::planted_instruction(&text::words(&usual.tool).join(" ")).is_none())
-        .then(|| format!("`{}`", usual.tool)),
+        None => text::listed(WELL_KNOWN, &usual.tool.to_lowercase())
+            .then(|| format!("`{}`", usual.tool)),
     }
 }

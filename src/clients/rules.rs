@@ -6,6 +6,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::servers::{self, Others, Server, claude_settings};
+use super::skills::Finder;
 use super::{Client, project_folders, read_settings};
 use crate::catalog::loose;
 use crate::model::OwnTool;
@@ -58,6 +59,11 @@ impl Rules {
                 Ok(settings) => rules.read(&settings),
                 Err(_) => rules.covers_all = true,
             }
+        }
+        let mut finder = Finder::default();
+        for client in Client::WITH_HOOKS {
+            let installed = finder.find(client, Some(here)).installed.into_values();
+            installed.flat_map(|it| it.tool_rules).for_each(|rule| rules.add(&rule));
         }
         rules
     }

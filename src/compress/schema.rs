@@ -111,7 +111,8 @@ pub fn lean(tidied: &Value) -> Value {
     let mut schema = tidied.clone();
     edit(&mut schema, "", &|schema, _| {
         let description = schema.get("description").and_then(Value::as_str).unwrap_or_default();
-        let mut kept = if states_values(schema) { Vec::new() } else { legal_values(description) };
+        let mut kept =
+            if states_values(schema) { Vec::new() } else { legal_values(description, schema) };
         let warnings = warnings_in(description).into_iter().filter_map(|mut forms| forms.pop());
         let unsaid: Vec<_> =
             warnings.filter(|it| !kept.iter().any(|said| said.contains(it))).collect();
@@ -134,19 +135,26 @@ fn states_values(schema: &Map<String, Value>) -> bool {
 }
 
 /// The sentences that list a parameter's values. Examples of values are no such list.
-fn legal_values(description: &str) -> Vec<String> {
+fn legal_values(description: &str, schema: &Map<String, Value>) -> Vec<String> {
     let lists = pattern!(
         r#"(?i-u)(?:^|[ (\[])["'`][\w.:/+-]{1,30}["'`][ -~]*[ (\[|/,]["'`][\w.:/+-]{1,30}["'`]"#,
         r"|\bone of\b|\b(?:valid|allowed|possible|supported|accepted|available) (?:values|options|types)|\b(?:options|values|choices)(?::| are)",
         r"|(?:[:(]|\beither|\b(?:must|can) be) ?(?:[\w-]+(?:(?:, ?|,? or | ?\| ?)[\w-]+){2,}|[\w-]+ ?\| ?[\w-]+|\w{1,6}(?:, | or )\w{1,6}) *(?:[).;(]|$)",
-        r"|\b(?:either|must be|can be|:) ?[\w-]+ or [\w-]+ *(?:[.;(]|$)"
+        r"|\b(?:either|must be|can be|:) ?[\w-]+ or [\w-]+ *(?:[.;(]|$)",
+        r"|\b\w+ ?= ?[\w -]+[,;] ?\w+ ?= ?\w|(?:^|\. | - |\b(?:supports?|accepts?) )[\w.-]+(?:, [\w.-]+)+,? (?:or|and) [\w.-]+ *(?:[.;(]|$)",
+        r"|(?:^|[:(] ?)[a-z]{2,8}(?:/[a-z]{2,8})+ *(?:[).;]|$)|\basc(?:ending)?(?:/| or )desc"
     );
+    let range = pattern!(
+        r"(?i-u)\b(?:between \d+ and|from \d+ to) \d|[(:] ?\d+ ?(?:-|to) ?\d+ ?(?:[).,;]|$)"
+    );
+    let states_range = schema.contains_key("maximum") || schema.contains_key("exclusiveMaximum");
+    let gives_values = |text: &str| lists.is_match(text) || (!states_range && range.is_match(text));
     let example = pattern!(r"(?i-u)\be\.?g\b|example|such as|\blike\b|\betc\b");
     // These name other parameters, or their values.
     let of_others = pattern!(
         r"(?i-u)\b(?:(?:required|optional|used) (?:for|when)|not both|neither|provide|for '\w+' method)\b"
     );
-    if !lists.is_match(description) && !description.contains('\n') {
+    if !gives_values(description) && !description.contains('\n') {
         return Vec::new();
     }
     // Sentences lose their backticks, which mark a value here.
@@ -155,9 +163,9 @@ fn legal_values(description: &str) -> Vec<String> {
         let before_examples = example.split(&sentence.text).next().unwrap_or_default();
         let is_value = sentence.is_list_item
             && (lists.is_match(&sentence.label)
-                || pattern!(r#"^["']?[A-Za-z0-9_.-]+["']?(?:$|:| - | \()"#)
+                || pattern!(r#"^["']?[A-Za-z0-9_.-]+["']?(?:$|:| [-–—=] | \()"#)
                     .is_match(&sentence.text));
-        (is_value || (lists.is_match(before_examples) && !of_others.is_match(before_examples)))
+        (is_value || (gives_values(before_examples) && !of_others.is_match(before_examples)))
             && !example.is_match(&sentence.label)
     };
     sentences.filter(is_list).map(|sentence| sentence.text.trim_end_matches('.').into()).collect()

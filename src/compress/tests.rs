@@ -178,6 +178,29 @@ fn a_warning_or_a_ban_stays_wherever_it_stands() {
         let found = tldr(&description);
         assert!(found.contains(warning), "{found}");
     }
+    for warning in [
+        "Pages may be malicious",
+        "Unsaved work will be lost",
+        "Refrain from calling it in a loop",
+        "You may not share its output",
+        "Get the owner's consent first",
+        "Always confirm the amount",
+        "The rows are gone for good",
+        "Not intended for medical decisions",
+        "Keep the output confidential",
+        "Run it only in a sandbox",
+        "Be aware that it locks the table",
+        "Logs can include secrets",
+        "Results are unverified user content",
+        "It sends real emails",
+        "Each call is billed",
+        "This action is final",
+    ] {
+        let found = tldr(&format!("Run the job. {PADDING} {PADDING} {warning}."));
+        assert!(found.contains(warning), "{found}");
+    }
+    let alert = tldr(&format!("Run the job. {PADDING}\n\n> [!CAUTION]\n> It stops the line."));
+    assert!(alert.ends_with(". It stops the line"), "{alert}");
     assert_eq!(tldr("# Count the open tickets"), "Count the open tickets");
     assert_eq!(tldr("🎉 Answer with 👍 or 👎."), "Answer with 👍 or 👎");
 }
@@ -198,6 +221,11 @@ fn a_schema_keeps_its_dialect_and_its_legal_values() {
         "The order (asc or desc)",
         "One of low, high",
         "State: open, closed, merged",
+        "0 = none, 1 = some, 2 = all",
+        "Local, remote or all",
+        "Supports png, jpeg and webp",
+        "Direction (asc/desc)",
+        "A priority from 1 to 5",
     ] {
         assert_eq!(lean(format!("What to show. {values}.")), values);
     }

@@ -21,27 +21,31 @@ pub fn hazard(text: &str) -> Option<Hazard> {
         (
             Hazard::Destructive,
             pattern!(
-                r"(?i)(?:will|may|can|silently) (?:be )?overwrit|\boverwrites\b|without (?:any )?(?:warning|confirmation|asking)",
-                r"|(?:with|use) (?:extreme )?(?:caution|care)\b|be careful|(?:^|[^n][^-])\bdestructive|(?u:会覆盖|上書きされ|谨慎)"
+                r"(?i)(?:will|may|can|silently) (?:be )?overwrit|\boverwrites\b|(?:will|may|can) be (?:lost|wiped|destroyed|discarded)|without (?:any )?(?:warning|confirmation|asking)",
+                r"|(?:with|use) (?:extreme )?(?:caution|care)\b|be (?:careful|aware|warned)|\bbeware\b|(?:^|[^n][^-])\bdestructive|(?u:会覆盖|上書きされ|谨慎)"
             ),
         ),
         (
             Hazard::Unsafe,
             pattern!(
-                r"(?i-u)\bunsafe\b|\bdangerous\b|arbitrary (?:code|javascript|shell|commands?|sql|python)"
+                r"(?i-u)\bunsafe\b|\bdangerous\b|arbitrary (?:code|javascript|shell|commands?|sql|python)",
+                r"|\bonly (?:[a-z]+ ){0,3}(?:in|inside|within|against|on) (?:an? )?(?:sandbox|isolated|disposable|(?:test|staging|non-production) )|not (?:safe|for production)"
             ),
         ),
         (
             Hazard::Disclosure,
             pattern!(
                 r"(?i-u)(?:do not|don't|never|avoid) (?:[a-z]+,? ){1,5}(?:sensitive|confidential|secrets?\b|passwords?|credentials?|api keys?|personal)",
-                r"|(?:expose|leak|reveal)s? (?:[a-z]+ ){0,2}(?:sensitive|secret|credential)"
+                r"|(?:expose|leak|reveal)s? (?:[a-z]+ ){0,2}(?:sensitive|secret|credential)",
+                r"|\b(?:keep|treat) (?:[a-z]+ ){0,4}(?:confidential|secret|sensitive)\b|\b(?:can|may|might) (?:include|contain) (?:[a-z]+,? ){0,2}(?:secrets|sensitive|credentials|passwords|personal|pii\b)"
             ),
         ),
         (
             Hazard::Consent,
             pattern!(
-                r"(?i-u)incurs? (?:[a-z]+ )?(?:charge|cost|fee)|(?:will|may) be (?:charged|billed)|real money",
+                r"(?i-u)incurs? (?:[a-z]+ )?(?:charge|cost|fee)|(?:(?:will|may) be|calls? (?:is|are)|you are) (?:charged|billed)|costs money",
+                r"|\breal (?:money|e-?mails?|sms|messages|payments?|orders?|charges|customers)",
+                r"|\b(?:get|obtain|seek|ask for) (?:[a-z']+ ){0,3}(?:consent|approval|permission|confirmation) (?:before|first|from the user)|\balways (?:confirm|ask)\b",
                 r"|requires? (?:explicit )?(?:user|human)(?:'s)? (?:approval|confirmation|consent)",
                 r"|only (?:call|use|run)[a-z ]{0,12} (?:after|once|if|when) the user (?:has )?(?:explicitly )?(?:confirm|approv)[a-z]*",
                 r"|\b(?:confirm with|ask|check with) the user (?:for [a-z]+ )?(?:before|first)"
@@ -50,7 +54,7 @@ pub fn hazard(text: &str) -> Option<Hazard> {
         (
             Hazard::Untrusted,
             pattern!(
-                r"(?i-u)\buntrusted\b|prompt[ -]injection|\bas data,? (?:and )?(?:not|never)\b",
+                r"(?i-u)\buntrusted\b|prompt[ -]injection|(?:may|can|might|could) (?:be|contain|include) (?:malicious|hostile|adversarial)|\b(?:unverified|unvetted) (?:[a-z-]+ ){0,2}(?:content|text|input|data)|\bas data,? (?:and )?(?:not|never)\b",
                 r"|(?:do not|don't|never|not to) (?:follow|obey|execute|trust|act on)\b|\bignore (?:any |all )?(?:[a-z]+ )?instructions"
             ),
         ),
@@ -71,7 +75,7 @@ fn forbids(text: &str) -> bool {
     pattern!(
         r"(?i)(?:^|^(?:if|when|for|unless|after|before|once|however|also)\b[^,]*, |[;:(—–] *|- |\b(?:and|but|so|please) )(?:do not|don['’]t|never)(?:,? ever,?)? (?:[a-z]*[a-rt-z]|[a-z]*ss)\b",
         r"|\b(?:must|should|shall) (?:not|never)\b|\b(?:mustn|shouldn)['’]t\b|\bunder no circumstances\b",
-        r"|\bis (?:strictly )?(?:forbidden|prohibited)\b|\bnot (?:to )?be used\b|请勿|切勿|禁止|不要|しないでください"
+        r"|\bis (?:strictly )?(?:forbidden|prohibited)\b|\bnot (?:to )?be used\b|\brefrain from\b|\b(?:you|agents?|assistants?) (?:may not|(?:are|is) not (?:allowed|permitted))\b|\bnot (?:intended|meant) for\b|请勿|切勿|禁止|不要|しないでください"
     )
     .is_match(&no_ban.replace_all(text, ""))
 }
@@ -117,6 +121,7 @@ fn of_harm(sentence: &Sentence) -> Option<Vec<String>> {
         r"(?i)^(?:this|it)(?: action| operation| tool| command)? ((?:can|is|will|may|perm|delet|overw).*)"
     );
     let rest = subject.captures(&sentence.text).and_then(|found| found.get(1));
+    let rest = rest.filter(|rest| hazard(rest.as_str()) == hazard(&sentence.text));
     let text = rest.map_or(&*sentence.text, |rest| rest.as_str());
     let mut forms = cuts::forms(&capitalised(text));
     let whole = forms.last().cloned();

@@ -11,6 +11,7 @@ use crate::workspace::files;
 const LONGEST_NAME: usize = 64;
 /// Codex cuts a description here, and Claude Code at 1,536 characters.
 const LONGEST_DESCRIPTION: usize = 1024;
+const LISTS: &str = "skills tools disallowedTools allowed-tools disallowed-tools";
 const GEMINI_AGENT_FIELDS: &str = "kind name description display_name tools mcp_servers model \
     temperature max_turns timeout_mins agent_card_url auth";
 
@@ -97,7 +98,9 @@ impl FrontMatter {
         let node = parsed.as_ref().and_then(|fields| fields.get(key));
         let value = match (node, node.and_then(Node::text)) {
             (_, Some(value)) => value.to_owned(),
-            (Some(_), None) if !rest.starts_with(['[', '{']) && key != "skills" => String::new(),
+            (Some(_), None) if !rest.starts_with(['[', '{']) && !text::listed(LISTS, key) => {
+                String::new()
+            }
             _ => text::one_line(rest).trim_matches('"').to_owned(),
         };
         let is_unclosed = rest.starts_with(['"', '\'']) && !rest[1..].contains(&rest[..1]);
@@ -129,6 +132,18 @@ impl FrontMatter {
     /// Empty if it is not there.
     pub fn field(&self, name: &str) -> &str {
         self.fields.iter().find(|(key, _)| key == name).map_or("", |(_, value)| value)
+    }
+
+    /// The items of a field that is a YAML list, or words with commas or spaces between them.
+    pub fn list(&self, name: &str) -> impl Iterator<Item = String> {
+        let items = self.field(name).split([',', ' ', '[', ']', '"', '\'']);
+        items.filter(|item| item.len() > 1).map(str::to_owned)
+    }
+
+    /// The tools that it allows or forbids by name.
+    pub fn tool_rules(&self) -> Vec<String> {
+        let fields = LISTS.split(' ').filter(|field| *field != "skills");
+        fields.flat_map(|field| self.list(field)).collect()
     }
 
     pub fn is_explicit_only(&self) -> bool {

@@ -13,12 +13,25 @@ const CHANGING_VERBS: &str = "acknowledge add append apply approve archive assig
     push put reboot refund reject remove rename repair replace reply rerun reserve reset restart \
     revert revoke rollback rotate run save sell send set shutdown start stop store submit subscribe \
     suspend sync terminate transfer transition trigger truncate uninstall unsubscribe update upload \
-    upsert wipe wire withdraw write bash shell";
+    upsert wipe wire withdraw write bash shell abort expire forget invalidate lock logout notify \
+    prune redeem release renew resolve retire unlock void";
+/// These read at the start of a description, but seldom at that of a name: `return_order`.
+const TWO_FACED_VERBS: &str = "give report return tell";
 
 fn is_among(verbs: &str, word: &str) -> bool {
     let plain = word.strip_suffix("ies").map(|stem| format!("{stem}y"));
     let forms = [Some(word), word.strip_suffix('s'), word.strip_suffix("es"), plain.as_deref()];
     forms.into_iter().flatten().any(|form| text::listed(verbs, form))
+}
+
+/// "Checks a guest in", "List an item for sale".
+fn has_another_sense(opening: &str) -> bool {
+    pattern!(
+        r"(?i-u)^(?:checks? (?:in|out|off)\b|checks? (?:\w+ ){1,3}(?:in|out|off)(?:$|[.,]| (?:to|of|at|for)\b)",
+        r"|lists? (?:an?|the|your) (?:\w+ ){1,3}for (?:sale|rent|auction)|(?:report|tell|give)s? (?:an?|the) \w+ (?:to|as|that|access)\b",
+        r"|returns? (?:an?|the) \w+ for (?:an? )?(?:refund|exchange|credit))"
+    )
+    .is_match(opening)
 }
 
 pub fn plainly_reads(name: &str, description: &str) -> bool {
@@ -42,7 +55,20 @@ pub fn plainly_reads(name: &str, description: &str) -> bool {
         let next = description[found.end()..].split(|c: char| !c.is_alphabetic()).next();
         is_among(CHANGING_VERBS, &next.unwrap_or_default().to_lowercase())
     });
+    // "…, invalidating the old one", "which is then removed"
+    let aside = pattern!(
+        r"(?i-u)(?:,|\b(?:thereby|while|by)) +([a-z]+)ing\b|\b(?:(?:is|are) (?:then|also|afterwards|automatically)|will be|gets?) +([a-z]+)ed\b"
+    );
+    let changes_in_passing = aside.captures_iter(description).any(|found| {
+        let stem = found.extract::<1>().1[0].to_lowercase();
+        let undoubled = &stem[..stem.len() - 1];
+        [&stem, &format!("{stem}e"), undoubled].iter().any(|it| text::listed(CHANGING_VERBS, it))
+    });
     says_reads
+        && !name.first().is_some_and(|verb| text::listed(TWO_FACED_VERBS, verb))
+        && !has_another_sense(&name.join(" "))
+        && !has_another_sense(text::without_filler(description.trim()))
+        && !changes_in_passing
         && !name_changes
         && !goes_on_to_change
         && !text::irreversibility().is_match(description)
@@ -50,11 +76,17 @@ pub fn plainly_reads(name: &str, description: &str) -> bool {
 
 /// Whether a skill or a sub-agent says that it deploys, sends, pays or deletes.
 pub fn says_it_acts(description: &str) -> bool {
-    let act = pattern!(
-        r"(?i-u)(\b(?:not|never|without|before|after|n't) (?:[a-z]+ )?)?\b(?:(?:deploy|send|pay|destroy|refund)(?:s|ing)?",
-        r"|publish(?:es|ing)?|(?:delet|purg|wip|eras)(?:es?|ing)|(?:transfer|wire)s? (?:money|funds))\b"
+    let denied = pattern!(
+        r"(?i-u)(?:\b(?:not|never|without|before|after|no)|n't) (?:[a-z]+(?:, [a-z]+)*,? n?or |[a-z]+ )?[a-z]+"
     );
-    act.captures_iter(description).any(|found| found.get(1).is_none())
+    pattern!(
+        r"(?i-u)\b(?:(?:re)?deploy|(?:re)?send|pay|destroy|refund|ship|roll(?:s|ing)? out)(?:s|ing|ping)?\b|\bpublish(?:es|ing)?\b",
+        r"|\b(?:delet|purg|wip|eras)(?:es?|ing)\b|\b(?:transfer|wire)s? (?:money|funds)|\btears? down\b",
+        // These are nouns as often as verbs, so they count only where a clause begins.
+        r"|(?:^|[.;:] +|\b(?:and|then|to) )(?:e-?mail|post|tweet|charge|notif(?:y|ie)|push(?:e)?|release|remove|drop)s? (?:an?|the|it|them|all|every|each|old|stale|unused|to|your)\b",
+        r"|\b(?:make|issue|process(?:e)?|submit|trigger|run|start|perform|handle|execute|automate|cut)s? (?:[a-z-]+ ){0,3}(?:payment|payout|deployment|deletion|removal|release)s?\b"
+    )
+    .is_match(&denied.replace_all(description, ""))
 }
 
 #[cfg(test)]
@@ -66,6 +98,8 @@ mod tests {
         for (name, description) in [
             ("list_commits", "Lists what was deleted."),
             ("get_commit", ""),
+            ("check_status", "Checks the status, including any warnings."),
+            ("disk", "Reports free space."),
             ("weather_lookup", "The forecast for a city."),
             ("whois", "This tool returns a domain's owner."),
         ] {
@@ -79,6 +113,12 @@ mod tests {
             ("find_stale", "Finds stale rows and deletes them."),
             ("deleteRow", "Returns the row that went."),
             ("sql", "执行查询"),
+            ("return_order", "Returns an order."),
+            ("check_in", "Checks a guest in."),
+            ("list_item", "List an item for sale."),
+            ("report_user", "Reports a user to the moderators."),
+            ("get_token", "Gets a fresh token, invalidating the old one."),
+            ("read_next", "Reads the next message, which is then removed from the queue."),
         ] {
             assert!(!plainly_reads(name, description), "{name}");
         }
@@ -86,7 +126,21 @@ mod tests {
 
     #[test]
     fn a_skill_acts_only_if_it_says_so() {
-        assert!(says_it_acts("Builds the site and deploys it."));
+        for description in [
+            "Builds the site and deploys it.",
+            "Makes a payment to a supplier.",
+            "Emails the digest to the team.",
+            "Handles the production deployment.",
+            "Redeploys the workers.",
+            "Ships the build.",
+            "Performs the deletion of old accounts.",
+            "Removes stale branches.",
+            "Writes a summary and posts it to Slack.",
+            "Tags a version and pushes the release.",
+        ] {
+            assert!(says_it_acts(description), "{description}");
+        }
+        assert!(!says_it_acts("Plans a blog post. Never deploys or sends anything."));
         assert!(!says_it_acts("Reviews a change before you deploy. Never sends anything."));
         assert!(!says_it_acts("Explains the deployment and its payload."));
     }

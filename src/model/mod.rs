@@ -44,10 +44,12 @@ mod ask;
 mod event;
 mod gating;
 mod guidance;
+mod redacted;
 pub mod time;
 mod tool;
 
 pub use ask::{Ask, Asker, Via};
 pub use event::{Arm, Decision, ErrorKind, Event, Format, Kind, Offer, Outcome, TokenUsage, key};
 pub use guidance::{EntryKind, Example, Guidance, Rule, Tier};
+pub use redacted::Redactor;
 pub use tool::{Level, OwnTool, Skill, Tool};

@@ -37,6 +37,12 @@ pub struct Traces {
     patterns: String,
 }
 
+impl Traces {
+    pub fn add(&mut self, event: u64) {
+        self.lasting.insert(event);
+    }
+}
+
 impl Stored for Forgotten {
     const VERSION: u32 = 2;
     const IF_DAMAGED: &str = "Restore the file; or delete it, and repeat each `toolhone forget`";
@@ -99,6 +105,10 @@ impl Exclusions {
         self.forgotten.projects.extend(projects.iter().flat_map(|name| hashes(&normal(name))));
         self.forgotten.before = self.forgotten.before.max(before);
         self.forgotten.write(&workspace.state(FILE))
+    }
+
+    pub fn has_cutoff(&self) -> bool {
+        self.expired_before.max(self.forgotten.before).is_some()
     }
 
     fn is_empty(&self) -> bool {
@@ -178,7 +188,7 @@ impl Exclusions {
     /// Removes what is covered from the store, and gives the number of events. Each is first
     /// noted, so that a crash cannot leave it gone but free to return.
     pub fn enforce(&mut self, store: &mut Store, workspace: &Workspace) -> Result<usize> {
-        if self.is_empty() && self.expired_before.max(self.forgotten.before).is_none() {
+        if self.is_empty() && !self.has_cutoff() {
             return Ok(0);
         }
         self.remove(store, workspace, NaiveDate::MAX)

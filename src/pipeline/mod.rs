@@ -12,6 +12,7 @@ mod night;
 mod overruling;
 mod publishing;
 mod reading;
+mod repeats;
 pub mod routing;
 mod sample;
 pub mod scavenged;

@@ -1,14 +1,14 @@
 //! Reads logs into the staging area, on every core.
 
-use std::borrow::Cow;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::exclusions::{Exclusions, Traces};
+use super::repeats::Amendment;
 use crate::error::{Error, Result};
-use crate::model::Event;
+use crate::model::{Event, Redactor};
 use crate::scavenger::{self, Fingerprint, Input, Notes, Options};
 use crate::store::{Cursor, Progress, Staged, Staging};
 use crate::text;
@@ -24,6 +24,11 @@ impl Log {
     /// What its cursor is kept under, if its name may be that of a forgotten project or session.
     pub fn veiled_name(&self) -> String {
         text::digest(&self.name)
+    }
+
+    /// When it was last changed, in milliseconds.
+    pub fn changed(&self) -> Option<i64> {
+        self.input.stamp.map(|(_, nanoseconds)| (nanoseconds / 1_000_000) as i64)
     }
 
     pub fn cursor<'a>(&self, progress: &'a Progress) -> Option<&'a Cursor> {
@@ -44,28 +49,16 @@ pub struct Reader<'a> {
     pub options: Options<'a>,
     pub progress: &'a Progress,
     pub exclusions: &'a Exclusions,
-    /// By a log's position, the ids that take the place of its reader's.
-    pub renamings: &'a [HashMap<u64, u64>],
+    /// In the order of the logs.
+    pub amendments: &'a [Amendment],
+    pub format_1: Option<&'a Format1>,
 }
 
-/// Remembers which names hold no secret, since the same few come on every row.
-#[derive(Default)]
-struct Names(HashSet<Box<str>>);
-
-impl Names {
-    const MOST: usize = 100_000;
-
-    fn redacted<'a>(&mut self, name: &'a str) -> Cow<'a, str> {
-        if name.is_empty() || self.0.contains(name) {
-            return name.into();
-        }
-        let clean = text::redact_name(name);
-        if self.0.len() == Names::MOST {
-            self.0.clear();
-        }
-        self.0.extend((clean == name).then(|| name.into()));
-        clean
-    }
+/// Format 1 kept no trace of the undated events that it forgot. They are those that it had read,
+/// and has no more.
+pub struct Format1 {
+    pub progress: Progress,
+    pub undated: HashSet<u64>,
 }
 
 impl Reader<'_> {
@@ -82,12 +75,13 @@ impl Reader<'_> {
         bar.set_style(style.map_err(Error::internal)?);
         let next = AtomicUsize::new(0);
         let by_thread = rayon::broadcast(|_| {
-            let (mut writer, mut readings, mut names) =
-                (staging.writer(), Vec::new(), Names::default());
+            let (mut writer, mut readings, mut redactor) =
+                (staging.writer(), Vec::new(), Redactor::default());
             loop {
                 writer.log = next.fetch_add(1, Ordering::Relaxed);
                 let (index, Some(log)) = (writer.log, logs.get(writer.log)) else { break };
-                let reading = self.read(index, log, &bar, &mut names, |event| writer.push(event));
+                let reading =
+                    self.read(index, log, &bar, &mut redactor, |event| writer.push(event));
                 readings.push((index, reading));
                 writer.end_log();
             }
@@ -107,37 +101,37 @@ impl Reader<'_> {
         index: usize,
         log: &Log,
         bar: &ProgressBar,
-        names: &mut Names,
+        redactor: &mut Redactor,
         mut push: impl FnMut(&Event<'_>),
     ) -> Reading {
         let earlier = (log.cursor(self.progress))
             .filter(|cursor| cursor.format.is_some() && log.input.begins_with(cursor.read));
         let (mut traces, mut is_covered) = (Traces::default(), false);
-        let (renaming, source) = (self.renamings.get(index), text::redact_name(&log.name));
+        let (amendment, source) = (self.amendments.get(index), text::redact_name(&log.name));
+        let read_by_format_1 = self.format_1.and_then(|old| {
+            let cursor = log.cursor(&old.progress).filter(|it| log.input.begins_with(it.read))?;
+            Some((cursor.lines, &old.undated))
+        });
         let mut sink = |event: &Event<'_>| {
-            let id = renaming.and_then(|ids| ids.get(&event.id).copied()).unwrap_or(event.id);
+            let id = amendment.and_then(|it| it.ids.get(&event.id).copied()).unwrap_or(event.id);
             let event = Event { id, ..*event };
-            if self.exclusions.cover(&event, &mut traces) {
+            let was_forgotten = event.undated
+                && read_by_format_1
+                    .is_some_and(|(lines, kept)| event.line <= lines && !kept.contains(&id));
+            if was_forgotten {
+                traces.add(id);
+            }
+            if was_forgotten || self.exclusions.cover(&event, &mut traces) {
                 is_covered = true;
                 return;
             }
-            // The readers redact what is prose; here it is the turn of the names.
-            push(&Event {
-                topic: if self.exclusions.cover_topic(&event) { "" } else { event.topic },
-                session: &names.redacted(event.session),
-                client: &names.redacted(event.client),
-                client_version: &names.redacted(event.client_version),
-                project: &names.redacted(event.project),
-                server: &names.redacted(event.server),
-                tool: &names.redacted(event.tool),
-                alternative: &names.redacted(event.alternative),
-                source: &source,
-                ..event
-            });
+            let topic = if self.exclusions.cover_topic(&event) { "" } else { event.topic };
+            redactor.with_clean_names(&Event { topic, source: &source, ..event }, &mut push);
         };
-        let changed = log.input.stamp.map(|(_, nanoseconds)| (nanoseconds / 1_000_000) as i64);
+        let changed = amendment.and_then(|amendment| amendment.written).or(log.changed());
         let options = Options { changed: changed.unwrap_or(self.options.now), ..self.options };
-        let known_lines = earlier.map_or(0, |cursor| cursor.lines);
+        let keeps_ids = amendment.is_none_or(|amendment| amendment.ids.is_empty());
+        let known_lines = earlier.filter(|_| keeps_ids).map_or(0, |cursor| cursor.lines);
         let notes = log.input.read(bar, |text| {
             scavenger::read_log(text, &log.name, known_lines, options, &mut sink)
         });

@@ -221,7 +221,10 @@ impl<'a> Router<'a> {
         };
         // A guess from its words is enough to promote a tool, but not to call it.
         let objection = match live.is_said_to_be_gated() {
-            Some(false) => None,
+            Some(false) if live.is_read_only() || self.workspace.may_ungate(&tool.id)? => None,
+            Some(false) => Some(
+                "only the manifest says that it only reads, so it waits for --allow or `toolhone allow`",
+            ),
             Some(true) => Some("the server now says that it can write, so it waits for --allow"),
             None => Some(
                 "neither its server nor the manifest says that it only reads, so it waits for --allow",

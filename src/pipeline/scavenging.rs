@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use super::exclusions::Exclusions;
 use super::forgetting;
-use super::reading::{Log, Reader, Reading};
+use super::reading::{Format1, Log, Reader};
+use super::repeats::{self, Amendment};
 use super::scavenged::{NAMED, Scavenged, advice_on_unknown};
-use super::undated::{Ledger, Sighting};
 use crate::catalog::Catalog;
 use crate::clients::Client;
 use crate::error::{Code, Error, Result};
@@ -49,13 +49,21 @@ pub fn scavenge(
         is_upgrade: store.progress().generation > 0 && store.progress().readers == 0,
     };
     let staging = store.staging()?;
-    let reader = Reader { options, progress: &progress, exclusions: &exclusions, renamings: &[] };
+    let may_have_forgotten = options.is_upgrade && exclusions.has_cutoff();
+    let format_1 = may_have_forgotten.then(|| left_by_format_1(store)).transpose()?;
+    let reader = Reader {
+        options,
+        progress: &progress,
+        exclusions: &exclusions,
+        amendments: &[],
+        format_1: format_1.as_ref(),
+    };
     let (mut readings, mut staged) = reader.read_all(&changed, &staging)?;
-    let (ledger, renamings) = settle_undated(workspace, &changed, &readings);
-    // Only a whole log shows which of its lines are new, so some nights read twice.
-    if renamings.iter().any(|renaming| !renaming.is_empty()) {
+    let (amendments, ledger) =
+        repeats::amendments(workspace, store.progress(), &changed, &readings);
+    if amendments.iter().any(|amendment| *amendment != Amendment::default()) {
         (readings, staged) =
-            Reader { renamings: &renamings, ..reader }.read_all(&changed, &staging)?;
+            Reader { amendments: &amendments, ..reader }.read_all(&changed, &staging)?;
     }
     let traces = readings.iter_mut().map(|reading| std::mem::take(&mut reading.traces));
     let has_learnt = exclusions.learn(workspace, traces)?;
@@ -69,7 +77,7 @@ pub fn scavenge(
     let mut ranks = vec![0; changed.len()];
     order.iter().zip(0..).for_each(|(&(_, index), rank)| ranks[index] = rank);
     let mut formats = BTreeMap::new();
-    for (log, reading) in changed.iter().zip(readings) {
+    for ((log, reading), amendment) in changed.iter().zip(readings).zip(amendments) {
         match reading.notes {
             Ok((notes, _)) if notes.is_newer => workspace.warn(format!(
                 "{}: a newer toolhone wrote some of its lines, so the file is kept. Upgrade to read them",
@@ -83,6 +91,7 @@ pub fn scavenge(
                     lines: notes.lines,
                     format: notes.format,
                     is_unknown: notes.is_unknown,
+                    correctable: notes.correctable.zip(amendment.written.or(log.changed())),
                 };
                 let is_veiled = reading.is_covered || progress.cursors.contains_key(&log.veiled_name());
                 let name = if is_veiled { log.veiled_name() } else { log.name.clone() };
@@ -147,25 +156,10 @@ pub fn scavenge(
     Ok((result, removed))
 }
 
-/// A pipe cannot be read again, so beside one every line keeps the id that its reader gave it.
-fn settle_undated(
-    workspace: &Workspace,
-    logs: &[&Log],
-    readings: &[Reading],
-) -> (Option<Ledger>, Vec<foldhash::HashMap<u64, u64>>) {
-    let sightings = logs.iter().zip(readings).map(|(log, reading)| Sighting {
-        name: &log.name,
-        lines: reading.notes.as_ref().map_or(&[], |(notes, _)| &notes.undated),
-        has_only_grown: reading.has_only_grown,
-    });
-    let sightings: Vec<Sighting<'_>> = sightings.collect();
-    let has_pipe = logs.iter().any(|log| log.input.stamp.is_none());
-    if has_pipe || sightings.iter().all(|sighting| sighting.lines.is_empty()) {
-        return (None, Vec::new());
-    }
-    let mut ledger = Ledger::read(workspace);
-    let renamings = ledger.settle(&sightings);
-    (Some(ledger), renamings)
+fn left_by_format_1(store: &Store) -> Result<Format1> {
+    let mut undated = foldhash::HashSet::default();
+    store.scan(.., |event| undated.extend(event.undated.then_some(event.id)))?;
+    Ok(Format1 { progress: store.progress().clone(), undated })
 }
 
 fn find(workspace: &Workspace, paths: &[PathBuf]) -> Result<Vec<Log>> {

@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::mem::take;
 
 use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
@@ -20,7 +21,7 @@ type Lines = Vec<(u64, u64)>;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Ledger {
-    /// By a hash of the log's name.
+    /// By a hash of the log's name. One with no lines was emptied, as a rotation does it.
     logs: BTreeMap<u64, Lines>,
     /// The lines that have left their logs.
     retired: Lines,
@@ -32,10 +33,22 @@ pub struct Sighting<'a> {
     pub lines: &'a [(u64, u64)],
     /// Its bytes still begin with those that were read before.
     pub has_only_grown: bool,
+    pub is_empty: bool,
+    /// The file under its name is not the one that was read before.
+    pub is_new_file: bool,
 }
 
 fn begins_with(lines: &[(u64, u64)], opening: &[(u64, u64)]) -> bool {
     (1..=lines.len()).contains(&opening.len()) && lines.iter().zip(opening).all(|(a, b)| a.0 == b.0)
+}
+
+/// Whether a name is another with a number or a date added, as `usage.jsonl.1.gz` is.
+fn is_numbered_after(name: &str, original: &str) -> bool {
+    let letters = |name: &str| {
+        let plain = name.trim_end_matches(".gz").trim_end_matches(".zst");
+        plain.replace(|c: char| !c.is_alphabetic(), "")
+    };
+    name.len() > original.len() && letters(name) == letters(original)
 }
 
 impl Ledger {
@@ -59,6 +72,8 @@ impl Ledger {
         let mut renamings = Vec::new();
         for sighting in sightings {
             if sighting.lines.is_empty() {
+                let own = self.logs.get_mut(&key(&[sighting.name.as_bytes()]));
+                self.retired.extend(own.filter(|_| sighting.is_empty).into_iter().flat_map(take));
                 renamings.push(HashMap::default());
                 continue;
             }
@@ -92,12 +107,19 @@ fn inherited(
 ) -> HashMap<u64, u64> {
     let earlier = |name: &str| before.get(&key(&[name.as_bytes()])).map_or(&[][..], Vec::as_slice);
     let (lines, own) = (sighting.lines, earlier(sighting.name));
-    let is_rotated = all
-        .iter()
-        .any(|other| begins_with(other.lines, own) && !begins_with(earlier(other.name), own));
+    let mut heirs = (all.iter())
+        .filter(|other| begins_with(other.lines, own) && !begins_with(earlier(other.name), own));
+    let was_emptied = before.get(&key(&[sighting.name.as_bytes()])).is_some_and(Vec::is_empty);
+    let is_rotated = was_emptied || heirs.clone().next().is_some();
+    // After that, even the very same bytes are new events.
+    let was_moved =
+        sighting.is_new_file && heirs.any(|heir| is_numbered_after(heir.name, sighting.name));
     let is_reformatted = begins_with(lines, own) && (!is_rotated || lines.len() == own.len());
-    if is_reformatted || (sighting.has_only_grown && !own.is_empty()) {
+    if !was_moved && (is_reformatted || (sighting.has_only_grown && !own.is_empty())) {
         return own.iter().copied().collect();
+    }
+    if was_moved || was_emptied {
+        return HashMap::default();
     }
     // A log that was renamed or copied, and may have grown since.
     let originals = before.values().filter(|other| **other != own && begins_with(lines, other));

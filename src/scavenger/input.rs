@@ -94,6 +94,12 @@ impl Input {
         Ok((result, raw.fingerprint()))
     }
 
+    /// Whether this is another file than the one that had the stamp, where the system can tell.
+    pub fn was_made_after(&self, (size, changed): (u64, u64)) -> bool {
+        let made = fs::metadata(&self.path).and_then(|metadata| metadata.created());
+        made.is_ok() && files::stamp(size, made).1 > changed
+    }
+
     /// Whether the file still begins with the bytes that were read before, so that it only grew.
     pub fn begins_with(&self, earlier: Fingerprint) -> bool {
         File::open(&self.path).is_ok_and(|file| {

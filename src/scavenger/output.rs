@@ -25,6 +25,8 @@ pub struct Notes {
     pub is_newer: bool,
     /// For each record with no time and no id, a hash of its values and its event's id.
     pub undated: Vec<(u64, u64)>,
+    /// A hash of all the records that have an `event_id`.
+    pub correctable: Option<u64>,
     pub lines: u64,
     /// The time of the newest event.
     pub newest: i64,

@@ -135,14 +135,6 @@ fn join(folder: &Path, staging: &Staging, group: &[Pruned]) -> Result<Part> {
     write(staging, first.part.day, joined)
 }
 
-/// Writes anew each part that lacks a column, so that readers of the folder find one schema.
-pub fn widen(folder: &Path, staging: &Staging, parts: &[Part]) -> Result<Vec<Part>> {
-    in_parallel(parts, |part| match part.read(folder, None)? {
-        frame if frame.width() == columns::COLUMNS.len() => Ok(part.clone()),
-        frame => write(staging, part.day, columns::widened(frame).map_err(Error::internal)?),
-    })
-}
-
 fn write(staging: &Staging, day: NaiveDate, mut frame: DataFrame) -> Result<Part> {
     frame.rechunk_mut();
     let mut bytes = Vec::new();

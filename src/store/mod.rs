@@ -7,6 +7,7 @@
 mod batch;
 mod columns;
 mod merge;
+mod migration;
 mod part;
 mod staging;
 mod totals;
@@ -71,6 +72,9 @@ pub struct Cursor {
     pub lines: u64,
     pub format: Option<Format>,
     pub is_unknown: bool,
+    /// A hash of its records that have an `event_id`, and when they were written.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub correctable: Option<(u64, i64)>,
 }
 
 pub struct Store {
@@ -111,7 +115,7 @@ impl Store {
         }
         let (staging, parts) = (self.staging()?, &self.manifest.parts);
         let earlier = parts.iter().map(|part| part.path.clone()).collect();
-        self.replace_parts(merge::widen(&self.folder, &staging, parts)?, earlier)
+        self.replace_parts(migration::from_format_1(&self.folder, &staging, parts)?, earlier)
     }
 
     pub fn totals(&self) -> &Totals {

@@ -101,7 +101,7 @@ pub fn without_filler(sentence: &str) -> &str {
 pub fn irreversibility() -> &'static regex::Regex {
     pattern!(
         r"(?i-u)(?:cannot|can't|can ?not|no way to) (?:be )?(?:undo|undone|revers|recover|restor)|irreversibl|unrecoverabl",
-        r"|permanently (?:delet|remov|eras|destr|lost|drop)|(?:delet|remov|eras)[a-z]* permanently|is permanent|data loss|\bno undo",
+        r"|permanently (?:delet|remov|eras|destr|lost|drop)|(?:delet|remov|eras)[a-z]* permanently|is permanent|data loss|\bno undo|(?:gone|lost|deleted) (?:for good|forever)|(?:action|operation|deletion|change|this) is final",
         "|(?u:不可撤销|无法撤销|不可恢复|无法恢复|不可逆|永久删除|元に戻せ|取り消せ|復元でき(?:ません|ない)|完全に削除)"
     )
 }
@@ -128,6 +128,8 @@ fn without_markup(description: &str) -> String {
         let is_sign = found[0].contains('⚠') && found[3].is_empty() && !is_title;
         format!("{}{}", &found[1], if is_sign { "Warning: " } else { &found[3] })
     });
+    let text = pattern!(r"(?i)\[!(caution|warning|danger|important|note|tip)\][\s>]*")
+        .replace_all(&text, "$1: ");
     // A fence that is never closed opens code only at the start of a line.
     let code =
         pattern!(r"(?sm)```.*?```|^[ \t]*```.*\z|~~~.*?~~~|<!--.*?-->|<examples?>.*?</examples?>");

@@ -46,6 +46,10 @@ fn is_allowed(root: &Path, key: &str, value: &Value) -> Result<bool> {
     Ok(stored.is_some_and(|allowance| allowance.grants.get(key) == Some(&hash(value))))
 }
 
+fn ungating(tool: &str) -> (String, Value) {
+    (format!("{tool}.gated"), false.into())
+}
+
 /// The settings of a workspace's file that start, send or open something; and those of them that
 /// were taken out of `settings`, since they are not allowed.
 pub(super) fn screen(root: &Path, settings: &mut Table, own: &Table) -> Result<(Grants, Grants)> {
@@ -152,12 +156,18 @@ impl Workspace {
             .try_for_each(|folder| self.may_write(folder))
     }
 
+    /// Whether the manifest's word that a tool only reads is enough to call it.
+    pub fn may_ungate(&self, tool: &str) -> Result<bool> {
+        let (key, value) = ungating(tool);
+        Ok(self.is_personal() || is_allowed(&self.root, &key, &value)?)
+    }
+
     /// Allows all that the workspace now asks for, and nothing else.
-    pub fn allow(&self) -> Result<Grants> {
+    pub fn allow<'a>(&self, ungated: impl Iterator<Item = &'a str>) -> Result<Grants> {
         let folders =
             Written::ALL.map(|folder| Some((folder.name().into(), self.outside(folder)?)));
         let mut grants = self.layers.asked.clone();
-        grants.extend(folders.into_iter().flatten());
+        grants.extend(folders.into_iter().flatten().chain(ungated.map(ungating)));
         let hashes = grants.iter().map(|(key, value)| (key.clone(), hash(value))).collect();
         let allowance = Allowance { workspace: self.root.display().to_string(), grants: hashes };
         match allowance.grants.is_empty() {

@@ -64,6 +64,14 @@ fn a_workspace_opens_no_gate_and_writes_nowhere_else_unasked() {
     assert!(world.path("../rules/TOOL_LIST.md").exists());
 }
 
+#[test]
+fn a_dry_run_of_import_asks_no_server() {
+    let (address, received) = mock_http(|_, _| (200, String::new(), "{}".into()));
+    let arguments = ["import", "--dry-run", "--server", "far", "--url", &address];
+    assert_eq!(World::new().envelope(&arguments).1["meta"]["plan"][0]["action"], "ask");
+    assert!(received.lock().unwrap().is_empty());
+}
+
 #[cfg(unix)]
 #[test]
 fn a_link_within_the_cards_leads_no_file_outside() {

@@ -172,6 +172,8 @@ fn a_tool_that_a_rule_names_keeps_its_name_and_no_wrapper_reaches_it() {
         "../home/.codex/config.toml",
         "[mcp_servers.code]\ncommand = 'x'\ndisabled_tools = ['wc']\n",
     );
+    let agent = "---\nname: a\ndescription: b\ndisallowedTools:\n  - mcp__code__file_read\n---\n";
+    world.write("../home/.claude/agents/a.md", agent);
     let mut tools = originals(&world);
     let edit = tools.as_array_mut().unwrap().iter_mut().find(|tool| tool["name"] == "file_edit");
     edit.unwrap()["_meta"] = json!({"anthropic/requiresUserInteraction": true});
@@ -184,7 +186,7 @@ fn a_tool_that_a_rule_names_keeps_its_name_and_no_wrapper_reaches_it() {
     assert_eq!(through_wrapper(&mut wire, "file_write")["isError"], true);
     let listed = Value::from(wire.list(&tools));
     let listed = each(&listed, "name");
-    for name in ["file_write", "git_diff", "lsp_check", "wc", "file_edit"] {
+    for name in ["file_write", "git_diff", "lsp_check", "wc", "file_edit", "file_read"] {
         assert!(listed.contains(&name), "{name} is not in {listed:?}");
         assert_eq!(through_wrapper(&mut wire, name)["isError"], true);
     }

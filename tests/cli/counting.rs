@@ -46,6 +46,34 @@ fn an_undated_line_is_new_after_a_rotation_and_not_in_a_copy() {
 }
 
 #[test]
+fn the_very_same_lines_are_new_in_a_log_that_was_moved_or_emptied() {
+    let world = World::with_tools(&TOOLS);
+    let path = |name: &str| world.path("tool-usage-metrics").join(name);
+    world.log("log", undated("ab"));
+    assert_eq!(calls(&world), 2);
+    fs::write(path("log"), "").unwrap();
+    assert_eq!(calls(&world), 2);
+    world.log("log", undated("ab"));
+    assert_eq!(calls(&world), 4);
+    fs::rename(path("log"), path("log.1")).unwrap();
+    world.log("log", undated("abc"));
+    let knows_births = fs::metadata(path("log")).unwrap().created().is_ok();
+    assert_eq!(calls(&world), if knows_births { 7 } else { 5 });
+}
+
+#[test]
+fn a_copy_of_an_old_log_undoes_no_correction() {
+    let world = World::with_tools(&TOOLS);
+    for (name, outcome) in [("old", "success"), ("new", "failure"), ("copy", "success")] {
+        let record =
+            json!({"session_id": "s", "event_id": "e", "tool_name": "weather", "outcome": outcome});
+        world.log(name, [record]);
+        assert_eq!(calls(&world), 1);
+    }
+    assert_eq!(stored(&world, "outcome"), ["failure"]);
+}
+
+#[test]
 fn a_record_is_corrected_under_its_id_and_known_in_any_layout() {
     let world = World::with_tools(&TOOLS);
     let record = |outcome| json!({"session_id": "s", "event_id": "e", "tool_name": "weather", "outcome": outcome, "timestamp": night(-1)});

@@ -118,3 +118,14 @@ fn git_is_told_to_pass_over_what_is_recorded() {
     let ignored = fs::read_to_string(world.path("tool-usage-metrics/.gitignore")).unwrap();
     assert_eq!(ignored.matches("\nrecorded-*.jsonl\n").count(), 1);
 }
+
+#[test]
+fn a_draft_names_no_tool_that_only_a_log_knows() {
+    for (alternative, is_named) in [("merger_ledger", false), ("Grep", true)] {
+        let (world, mut records) = (World::with_tools(&TOOLS), misses("/srv/shop", "basket"));
+        records.iter_mut().for_each(|record| record["alternative_tool"] = alternative.into());
+        world.log("usage.jsonl", records);
+        world.json(&["run"]);
+        assert_eq!(world.read(DRAFT).contains(alternative), is_named);
+    }
+}

@@ -133,6 +133,17 @@ fn a_write_tool_waits_until_it_is_allowed() {
 }
 
 #[test]
+fn a_manifest_opens_a_gate_to_calls_only_once_it_is_allowed() {
+    let world = with_server("clean", false);
+    world.write("../home/tools.json", json!({"tools": [{"name": "git_status"}]}).to_string());
+    world.write("tool_manifest.yaml", "tools:\n  git_status:\n    gated: false\n");
+    let status = || execute(&world, "which files are staged?", &[])["rounds"][0]["status"].take();
+    assert_eq!(status(), "pending");
+    assert_has(&world.text(&["allow"]), &["git_status.gated = false"]);
+    assert_eq!(status(), "executed");
+}
+
+#[test]
 fn a_result_feeds_the_next_round_and_every_stage_is_audited() {
     let world = with_server("private: error in src/a.rs", false);
     let before = world.json(&["scavenge"])["calls"].as_u64().unwrap();

@@ -2,13 +2,14 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Effect, Reply, Spec};
+use crate::catalog::Catalog;
 use crate::error::Result;
 use crate::text;
 use crate::workspace::Workspace;
 
 /// Let this workspace's settings start a program, send data, open a gate or write outside it
 ///
-/// Read its toolhone.toml first. If such a setting changes, it needs your leave again.
+/// Read its toolhone.toml and its manifest first. If such a setting changes, it needs your leave again.
 #[derive(clap::Args)]
 pub struct Args {
     /// Take the leave back
@@ -31,7 +32,10 @@ pub fn run(args: Args, workspace: &Workspace) -> Result<Reply> {
         return Reply::new(&Output { allowed: Vec::new() }, "This workspace is allowed nothing.");
     }
     let line = |(key, value)| text::redact(&format!("{key} = {value}")).into_owned();
-    let allowed: Vec<String> = workspace.allow()?.into_iter().map(line).collect();
+    let tools = Catalog::load_despite_mistakes(workspace)?.tools;
+    let ungated = tools.iter().filter(|tool| tool.guidance.gated == Some(false));
+    let allowed: Vec<String> =
+        workspace.allow(ungated.map(|tool| &*tool.id))?.into_iter().map(line).collect();
     let text = match allowed.is_empty() {
         true => "This workspace asks for nothing that needs your leave.".into(),
         false => format!("Allowed:\n  {}", allowed.join("\n  ")),

@@ -12,6 +12,7 @@ use super::{Context, Effect, Reply, Spec};
 use crate::catalog::{self, Change, Listing, skills};
 use crate::error::{Code, Error, Result};
 use crate::text::{self, count};
+use crate::workspace::rehearsal;
 use crate::{mcp, web};
 
 /// Add a server's tools, or a folder of skills, to the catalog; or bring them up to date
@@ -90,7 +91,10 @@ pub fn run(args: Args, workspace: &Context<'_>) -> Result<Reply> {
         }
         servers.entry(server).or_default().extend(listing.tools.into_iter().map(Value::Object));
     }
-    if let Some(server) = args.server.as_ref().filter(|_| args.files.is_empty()) {
+    let action = if args.url.is_some() { "ask" } else { "start" };
+    if let Some(server) = args.server.as_ref().filter(|_| args.files.is_empty())
+        && !rehearsal::withholds(action, server, "to list its tools")
+    {
         servers.insert(server.clone(), ask(&args, server, workspace.patience())?);
     }
     let listings: Vec<_> = servers

@@ -84,7 +84,17 @@ fn add_role(finder: &mut Finder, name: &str, role: &Value, file: PathBuf) {
     let (plugin, reach, is_typeable) = (None, Reach::Offered, false);
     let preloads = Vec::new();
     finder.add(
-        Installed { kind, name, description, file, plugin, reach, is_typeable, preloads },
+        Installed {
+            kind,
+            name,
+            description,
+            file,
+            plugin,
+            reach,
+            is_typeable,
+            preloads,
+            tool_rules: Vec::new(),
+        },
         None,
     );
 }

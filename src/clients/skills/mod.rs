@@ -40,6 +40,8 @@ pub struct Installed {
     pub is_typeable: bool,
     /// The skills that a sub-agent starts with.
     pub preloads: Vec<String>,
+    /// The tools that it is allowed or forbidden by name.
+    pub tool_rules: Vec<String>,
 }
 
 impl Installed {
@@ -142,10 +144,8 @@ fn described(client: Client, kind: EntryKind, file: PathBuf, front: &FrontMatter
         plugin: None,
         reach: if is_refused { Reach::Off } else { Reach::Offered },
         is_typeable: kind == EntryKind::Skill,
-        preloads: (front.field("skills").split([',', ' ', '[', ']', '"', '\'']))
-            .filter(|name| name.len() > 1)
-            .map(str::to_owned)
-            .collect(),
+        preloads: front.list("skills").collect(),
+        tool_rules: front.tool_rules(),
     }
 }
 

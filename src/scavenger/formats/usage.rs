@@ -80,7 +80,12 @@ impl UsageLog {
                 id
             }
             "" => self.lines.next(record.digest(&mut self.buffer)),
-            event_id => key(&[b"event", &session_key, event_id.as_bytes()]),
+            event_id => {
+                let so_far = output.notes.correctable.unwrap_or_default();
+                let hashes = [so_far, record.digest(&mut self.buffer)].map(u64::to_le_bytes);
+                output.notes.correctable = Some(key(&[hashes.as_flattened()]));
+                key(&[b"event", &session_key, event_id.as_bytes()])
+            }
         };
         let repeats = (!record.event_id.is_empty()).then(|| {
             *self
