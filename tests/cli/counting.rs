@@ -143,7 +143,10 @@ fn responses_items_and_codex_sub_agents_are_calls() {
     let mut found: Vec<String> =
         rows(&world, &["kind", "session", "outcome"]).iter().map(|row| row.join(" ")).collect();
     found.sort();
-    assert_eq!(found, ["call api failure", "call root unknown", "request api success"]);
+    assert_eq!(
+        found,
+        ["call api failure", "call root unknown", "request api success", "request root unknown"]
+    );
 }
 
 #[test]

@@ -30,8 +30,6 @@ pub struct Rollout {
     /// The prompts taken in this turn.
     prompts: Vec<(Layer, u64)>,
     has_prompt_records: bool,
-    /// Its prompts are an agent's, and its calls serve the request that is open in the root session.
-    has_parent: bool,
     call_ids: HashSet<u64>,
     /// The code-mode script that is running: its event id, and whether it lists tools.
     script: Option<(u64, bool)>,
@@ -78,10 +76,10 @@ impl Rollout {
             let spawner = &meta["source"]["subagent"]["thread_spawn"]["parent_thread_id"];
             let root = Some(&meta["session_id"]).filter(|root| **root != meta["id"]);
             let root = root.unwrap_or(&Value::Null).or(&meta["parent_thread_id"]).or(spawner);
-            self.has_parent =
+            let has_parent =
                 self.transcript.place.subagent && root.is_string() && !self.transcript.is_void;
             let origin = self.transcript.origin();
-            origin.session = if self.has_parent { root } else { &meta["id"] }.text().into();
+            origin.session = if has_parent { root } else { &meta["id"] }.text().into();
             origin.client = "codex".into();
             origin.version = meta["cli_version"].text().into();
             origin.project = meta["cwd"].text().into();
@@ -115,7 +113,7 @@ impl Rollout {
 
     fn prompt(&mut self, layer: Layer, text: &str) {
         let outranked = self.prompts.iter().any(|(taken, _)| *taken < layer);
-        if self.has_parent || outranked || (layer == Layer::ModelInput && self.has_prompt_records) {
+        if outranked || (layer == Layer::ModelInput && self.has_prompt_records) {
             return;
         }
         self.has_prompt_records |= layer != Layer::ModelInput;

@@ -12,6 +12,8 @@ const BYTES_PER_TOKEN: usize = 4;
 /// In the revisions of calls and of requests, these bits outrank what format 1 read of the same log.
 const CALL_READ_ANEW: u64 = 1 << 39;
 const REQUEST_READ_ANEW: u64 = 1 << 31;
+/// A span that is read before its root has none.
+const CALL_HAS_SESSION: u64 = 1 << 38;
 
 impl Transcript {
     pub fn emit(mut self, output: &mut Output<'_>) {
@@ -32,7 +34,8 @@ impl Transcript {
                 revision: standing << 48
                     | overruled << 40
                     | CALL_READ_ANEW
-                    | tokens.total().min(CALL_READ_ANEW - 1),
+                    | if call.place.origin.session.is_empty() { 0 } else { CALL_HAS_SESSION }
+                    | tokens.total().min(CALL_HAS_SESSION - 1),
                 request_id: request_id(call.request),
                 arguments: &call.arguments.shape,
                 arguments_digest: call.arguments.digest,
@@ -81,7 +84,9 @@ impl Transcript {
             // Another file may have more of a trace: its words, and the name of its session.
             let standing =
                 u64::from(!request.text.is_empty()) * 2 + u64::from(!request.place.is_copy);
-            let standing = if output.notes.format == Some(Format::Otlp) { standing } else { 0 };
+            // A sub-agent's log may replay its parent's requests.
+            let is_trace = output.notes.format == Some(Format::Otlp);
+            let standing = if is_trace { standing } else { u64::from(!request.place.subagent) };
             let follows_up = text::is_follow_up(&request.text);
             if !follows_up && !self.superseded.contains(&request.id) {
                 *topic = &request.text;

@@ -20,6 +20,11 @@ pub struct HistoryBuilder<'a> {
 
 const NO_REQUEST: u32 = u32::MAX;
 
+/// What an agent tells its sub-agent is no request of a person's, though Codex logs it as one.
+fn is_delegated(event: &Event<'_>) -> bool {
+    event.subagent && event.format == Some(Format::Codex)
+}
+
 impl<'a> HistoryBuilder<'a> {
     pub fn new(catalog: &'a Catalog, aliases: &'a BTreeMap<String, String>) -> Self {
         let known = |id: &str| KnownTool {
@@ -48,8 +53,7 @@ impl<'a> HistoryBuilder<'a> {
             .filter(|&outcome| outcome != Outcome::Unknown)
             .map(|outcome| outcome == Outcome::Success);
         match event.kind {
-            // What an agent tells its sub-agent is no request of a person's.
-            Kind::Request if event.subagent && event.format == Some(Format::Codex) => {}
+            Kind::Request if is_delegated(event) => {}
             Kind::Request => drop(self.request(event)),
             Kind::Call | Kind::Decision => self.step(event),
             Kind::Use if self.used(event).is_some() => self.step(event),
@@ -242,7 +246,8 @@ impl<'a> HistoryBuilder<'a> {
     fn step(&mut self, event: &Event<'_>) {
         let (server, alternative) =
             crate::scavenger::split_mcp_name(event.alternative).unwrap_or(("", event.alternative));
-        let request = if event.request_id == 0 { NO_REQUEST } else { self.request(event) };
+        let names_request = event.request_id != 0 && !is_delegated(event);
+        let request = if names_request { self.request(event) } else { NO_REQUEST };
         let step = Step {
             request,
             session: self
