@@ -9,6 +9,7 @@ use crate::model::{ErrorKind, Level};
 use crate::pipeline::Night;
 use crate::pipeline::compressing::Savings;
 use crate::pipeline::scavenged::Scavenged;
+use crate::scavenger::kind_of_target;
 use crate::stats::Rate;
 use crate::teacher::{Teaching, ToolHealth};
 use crate::text::{self, Page, count, one_line, percent, thousands};
@@ -196,6 +197,8 @@ fn failed_calls(teaching: &Teaching, depth: Depth) -> Vec<String> {
         .tools
         .iter()
         .filter(|tool| tool.failed > 0 && (is_whole || !tool.builtin))
+        // Its calls count for the skill or sub-agent that it ran, so a rate of the rest would mislead.
+        .filter(|tool| !(tool.builtin && kind_of_target(&tool.tool).is_some()))
         .collect();
     // By how high the rate surely is, so that neither a busy tool nor one bad call leads.
     let rate = |tool: &ToolHealth| Rate { count: tool.failed, total: tool.calls }.wilson(1.96).0;

@@ -13,7 +13,8 @@ pub fn of_error(error: &str) -> String {
     let wrapped = pattern!(
         r#"(?s)^tool call error: [^\n]*\s+Caused by:\s+(.*)|^MCP tool '[^']*' reported tool error"#,
         r#" for function call: .* with response: .*?"text":"((?:[^"\\]|\\.)*)"#,
-        r"|^(MCP tool '[^']*' reported tool error)"
+        r"|^(MCP tool '[^']*' reported tool error)",
+        r#"|^(?:<tool_use_error>)?InputValidationError: \[.*?"message": "((?:[^"\\]|\\.)*)"#
     );
     let inner = wrapped.captures(error).and_then(|found| found.iter().skip(1).flatten().next());
     let lines = lines(inner.map_or(error, |inner| inner.as_str()));
@@ -41,7 +42,8 @@ fn lines(output: &str) -> Vec<String> {
     let noise = pattern!(r"\x1b\[[0-9;?]*[A-Za-z]|</?(?:tool_use_)?error>");
     let plain =
         head.lines().chain(tail.lines()).map(|line| text::one_line(&noise.replace_all(line, "")));
-    plain.filter(|line| line.contains(char::is_alphabetic)).collect()
+    let preface = pattern!(r"(?i-u)\bfollowing (?:issue|error|reason|problem)s?:$");
+    plain.filter(|line| line.contains(char::is_alphabetic) && !preface.is_match(line)).collect()
 }
 
 fn is_banner(line: &str) -> bool {
@@ -248,6 +250,10 @@ mod tests {
             "tool call error: tool call failed for `s/t`\n\nCaused by:\n    the disk is full";
         let gemini = r#"MCP tool 't' reported tool error for function call: {"args":{"text":"private"}} with response: [{"content":[{"type":"text","text":"the disk is full"}]}]"#;
         assert_eq!([codex, gemini].map(of_error), ["the disk is full"; 2]);
+        let prefaced =
+            "InputValidationError: Read failed due to the following issue:\nA path is needed";
+        let listed = "InputValidationError: [\n  {\n    \"message\": \"A path is needed\"\n  }\n]";
+        assert_eq!([prefaced, listed].map(of_error), ["A path is needed"; 2]);
         assert!(is_finding(&of_output("src/a.ts(1,1): error TS2307: Cannot find module './x'")));
     }
 

@@ -218,6 +218,8 @@ fn failures_are_grouped_by_cause_and_only_some_are_worth_an_action() {
         "missing_tool skill/pack",
     ];
     assert_eq!(each(&report["actions"], "key"), keys);
+    let whole = world.text(&["-g", "report", "--all"]);
+    assert!(whole.contains("Read: 6 of 6 calls") && !whole.contains("Skill: 2 of"), "{whole}");
 
     // The counts stay when the causes have gone, and the actions do not.
     for _ in 0..10 {

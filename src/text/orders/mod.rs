@@ -69,16 +69,16 @@ impl Mention {
             _ => word.is_marked || word.is_compound(),
         };
         let noun = word.prefix.or(said);
-        let is_name = pattern!(r"^[A-Za-z][A-Za-z0-9_:-]{1,119}$").is_match(&word.written)
+        let is_name = (is_certain || noun.is_some())
+            && pattern!(r"^[A-Za-z][A-Za-z0-9_:-]{1,119}$").is_match(&word.written)
             && !super::is_stop_word(&word.lower);
-        (is_name && (is_certain || noun.is_some()))
-            .then(|| (1, Mention { name: word.written.clone(), noun, is_certain }))
+        is_name.then(|| (1, Mention { name: word.written.clone(), noun, is_certain }))
     }
 }
 
 /// The noun that follows a name of `length` words.
 pub fn noun_after(words: &[Word], length: usize) -> Option<Noun> {
-    words.get(length).filter(|next| !next.opens_clause)?.as_noun()
+    words.get(length).filter(|next| !next.opens_clause)?.noun
 }
 
 /// `find` says whether some words open with a tool's name, and how many words that takes. It is
@@ -89,17 +89,16 @@ pub fn orders<T>(
 ) -> Vec<Order<T>> {
     let (mut orders, mut listed) = (Vec::new(), Vec::new());
     let passages = passages(text);
-    for (number, passage) in
-        passages.iter().enumerate().filter(|(_, passage)| passage.setting != Setting::Optional)
-    {
+    for (number, passage) in passages.iter().enumerate().filter(|(_, passage)| may_order(passage)) {
         let words = words::words(&passage.sentence);
         // Where the last name ended, with its force: "use a and b" orders both.
         let (mut at, mut last): (usize, Option<(usize, Force)>) = (0, None);
         while at < words.len() {
-            let is_tag = passage.sentence[..words[at].start].ends_with('<');
-            let is_skipped = is_tag || words[at].is_in(FILLERS) || words[at].as_noun().is_some();
-            let noun_before = at.checked_sub(1).and_then(|before| words[before].as_noun());
-            let found = (!is_skipped).then(|| find(&words[at..], noun_before)).flatten();
+            let noun_before = at.checked_sub(1).and_then(|before| words[before].noun);
+            let found = find(&words[at..], noun_before).filter(|_| {
+                let is_tag = passage.sentence[..words[at].start].ends_with('<');
+                !is_tag && !words[at].is_in(FILLERS) && words[at].noun.is_none()
+            });
             let Some((length, target)) = found else {
                 at += 1;
                 continue;
@@ -132,9 +131,16 @@ pub fn orders<T>(
     orders
 }
 
+/// Code orders only by spelling out a call.
+fn may_order(passage: &Passage) -> bool {
+    passage.setting != Setting::Optional
+        && (passage.form != Form::Code
+            || pattern!("[Ss]kill|agent_type").is_match(&passage.sentence))
+}
+
 fn is_filler(word: &Word) -> bool {
     word.is_in(FILLERS)
-        || word.as_noun().is_some()
+        || word.noun.is_some()
         || word.lower.starts_with(|first: char| first.is_ascii_digit())
 }
 
@@ -150,7 +156,7 @@ fn force(passage: &Passage, before: &[Word], name: &Word, after: &[Word]) -> Opt
     let insists = passage.setting == Setting::Required
         || pattern!(r"(?i-u)\b(?:always|must|required|mandatory)\b").is_match(&passage.sentence);
     let ordered = if insists { Force::Insisted } else { Force::Ordered };
-    let noun_follows = after.first().is_some_and(|next| next.as_noun().is_some());
+    let noun_follows = after.first().is_some_and(|next| next.noun.is_some());
     // "The specialised x agent".
     let has_adjective = noun_follows
         && !name.opens_clause
@@ -158,7 +164,7 @@ fn force(passage: &Passage, before: &[Word], name: &Word, after: &[Word]) -> Opt
     let unqualified = &before[..before.len() - usize::from(has_adjective)];
     let (lead, between) = before
         .split_at(unqualified.iter().rposition(|word| !is_filler(word)).map_or(0, |at| at + 1));
-    let noun_leads = between.iter().any(|word| word.as_noun().is_some());
+    let noun_leads = between.iter().any(|word| word.noun.is_some());
     if passage.form == Form::Code {
         let call =
             pattern!(r#"(?:\bSkill\(|\b(?:subagent_type|agent_type|skill)"? *[:=])[ {"']*$"#);

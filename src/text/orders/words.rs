@@ -17,6 +17,8 @@ pub struct Word {
     /// Without any `/`, `$` or `@` in front.
     pub written: String,
     pub lower: String,
+    /// What it means, if it is a word like "skill".
+    pub noun: Option<Noun>,
     /// It stands alone in backticks, bold or quotes.
     pub is_marked: bool,
     /// What a `/`, `$`, `@` or `mcp__` in front says that it is.
@@ -38,9 +40,11 @@ impl Word {
     pub fn is_in(&self, list: &str) -> bool {
         self.prefix.is_none() && text::listed(list, &self.lower)
     }
+}
 
-    pub fn as_noun(&self) -> Option<Noun> {
-        match self.lower.trim_end_matches('s') {
+impl Noun {
+    fn of(lower: &str) -> Option<Noun> {
+        match lower.trim_end_matches('s') {
             "skill" | "sub-skill" | "subskill" => Some(Noun::Skill),
             "agent" | "subagent" | "sub-agent" | "subagent_type" | "agent_type" => {
                 Some(Noun::Agent)
@@ -65,9 +69,12 @@ pub fn words(sentence: &str) -> Vec<Word> {
             _ => (found.as_str().starts_with("mcp__").then_some(Noun::Tool), found.as_str()),
         };
         let marks = ['`', '*', '"', '\''];
+        let mut lower = written.replace('’', "'");
+        lower.make_ascii_lowercase();
         Word {
             written: written.into(),
-            lower: written.to_lowercase().replace('’', "'"),
+            noun: Noun::of(&lower),
+            lower,
             is_marked: gap.ends_with(marks) && sentence[end..].starts_with(marks),
             prefix,
             is_marked_as_agent: found.as_str().starts_with("@agent-"),
