@@ -7,7 +7,7 @@ use polars::prelude::{DataFrame, ParquetReader, SerReader};
 use serde_json::Value;
 
 use crate::transcripts::lines;
-use crate::world::{PROJECT, World, about, files_under, list, night};
+use crate::world::{PROJECT, World, about, assert_has, files_under, list, night};
 
 /// Later versions may say more, but nothing else.
 fn assert_includes(found: &Value, expected: &Value, place: &str) {
@@ -98,4 +98,26 @@ fn a_session_whose_log_has_gone_since_format_1_shows_no_skip() {
     std::fs::remove_dir_all(world.path("tool-usage-metrics")).unwrap();
     let report = world.json(&["run"]);
     assert_eq!((&report["transcripts"], list(&report["skipped"]).len()), (&3.into(), 0));
+}
+
+#[test]
+fn what_format_1_let_pass_is_redacted_and_what_it_forgot_stays_forgotten() {
+    for has_dated_log in [true, false] {
+        let world = fixture("1-private");
+        assert_has(&stored_rows(&world.path("state")), &["hunter2x9", "ann@example.org"]);
+        if !has_dated_log {
+            std::fs::remove_file(world.path("tool-usage-metrics/dated.jsonl")).unwrap();
+        }
+        for _ in 0..2 {
+            assert_eq!(world.json(&["scavenge"])["calls"], 2);
+            let stored = stored_rows(&world.path("state"));
+            assert_has(&stored, &["basket", "log in with"]);
+            for private in ["hunter2x9", "ann@example.org", "merger"] {
+                assert!(!stored.contains(private), "{stored}");
+            }
+            // A log that has changed is read again from its start.
+            let log = "tool-usage-metrics/undated.jsonl";
+            world.write(log, world.read(log) + "\n");
+        }
+    }
 }
