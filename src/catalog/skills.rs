@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 
 use super::Listing;
 use crate::clients::abbreviated;
-use crate::clients::skills::{files_under, name_by_place};
+use crate::clients::skills::{declared_name, files_under};
 use crate::error::{At, Code, Error, Result};
 use crate::manifest::front_matter::{FrontMatter, forbids_implicit_use};
 use crate::model::{EntryKind, Skill};
@@ -83,13 +83,15 @@ fn files_in(root: &Path) -> Vec<(EntryKind, PathBuf)> {
     skills.chain(agents.into_iter().map(|file| (EntryKind::Agent, file))).collect()
 }
 
+/// A file's path from the workspace, or else from the home folder.
+pub fn shown(workspace: &Workspace, file: &Path) -> String {
+    if file.starts_with(&workspace.root) { workspace.show(file) } else { abbreviated(file) }
+}
+
 /// The name and the definition that a file gives.
 pub fn definition(workspace: &Workspace, file: &Path) -> Result<(String, Map<String, Value>)> {
     let front = FrontMatter::read(file)?;
-    let name = Some(front.field("name")).filter(|name| !name.is_empty());
-    let name = name.map_or_else(|| name_by_place(file), str::to_owned);
-    let shown =
-        if file.starts_with(&workspace.root) { workspace.show(file) } else { abbreviated(file) };
+    let (name, shown) = (declared_name(&front, file), shown(workspace, file));
     let explicit_only = front.is_explicit_only() || forbids_implicit_use(file);
     let definition =
         Skill { file: Some(shown), explicit_only }.definition(&name, front.field("description"));

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use super::{Finding, Lint};
 use crate::catalog::{Catalog, skills};
+use crate::clients::Client;
 use crate::clients::skills::Finder;
-use crate::clients::{Client, abbreviated};
 use crate::manifest::front_matter::{Flaw, FrontMatter};
 use crate::model::{EntryKind, Skill, Tool};
 use crate::text;
@@ -28,11 +28,7 @@ pub fn check(workspace: &Workspace, catalog: &Catalog) -> Vec<Finding> {
             Some(Finding {
                 code: Lint::FrontMatter,
                 tool: Some(subject.id.clone()),
-                path: if file.starts_with(&workspace.root) {
-                    workspace.show(&file)
-                } else {
-                    abbreviated(&file)
-                },
+                path: skills::shown(workspace, &file),
                 line: Some(line),
                 message: format!("{cause}, so {}", effect(flaw, &subject)?),
                 fix: fix.into(),

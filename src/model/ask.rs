@@ -31,6 +31,12 @@ named_enum! {
     }
 }
 
+impl Via {
+    pub fn is_use(self) -> bool {
+        matches!(self, Via::Typed | Via::Entered | Via::Read)
+    }
+}
+
 /// The `detail` of an `ask` row.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Ask {

@@ -215,6 +215,11 @@ impl Event<'_> {
     /// The client of calls that the proxy journalled.
     pub const PROXY: &'static str = "toolhone-proxy";
 
+    /// A hash of the tool's name as the log spells it, by which its resolution is remembered.
+    pub fn spelling(&self) -> u64 {
+        key(&[self.server.as_bytes(), self.tool.as_bytes(), &[self.builtin.into()]])
+    }
+
     /// What stays of a row that a better record replaced. It outranks every live revision.
     pub fn superseded(self) -> Self {
         let Event {

@@ -36,7 +36,8 @@ fn has_another_sense(opening: &str) -> bool {
 
 pub fn plainly_reads(name: &str, description: &str) -> bool {
     let name = text::words(name);
-    let opening = text::words(text::without_filler(description.trim())).into_iter().next();
+    let lead = text::without_filler(description.trim());
+    let opening = text::words(lead).into_iter().next();
     let reading = name.iter().position(|word| text::listed(READING_VERBS, word));
     // After a verb that reads, such a word is a noun, as in `get_commit`; but not in `get_or_create`.
     let is_verb = |at: usize| {
@@ -67,7 +68,7 @@ pub fn plainly_reads(name: &str, description: &str) -> bool {
     says_reads
         && !name.first().is_some_and(|verb| text::listed(TWO_FACED_VERBS, verb))
         && !has_another_sense(&name.join(" "))
-        && !has_another_sense(text::without_filler(description.trim()))
+        && !has_another_sense(lead)
         && !changes_in_passing
         && !name_changes
         && !goes_on_to_change

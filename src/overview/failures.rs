@@ -11,7 +11,7 @@ use super::{Material, Sample};
 use crate::clients::Client;
 use crate::model::named_enum;
 use crate::scavenger::kind_of_target;
-use crate::text::pattern;
+use crate::text::{first_group, pattern};
 
 /// Messages that begin with this many equal words are one. The rest often quotes the call.
 const TELLING_WORDS: usize = 5;
@@ -87,10 +87,8 @@ pub fn failures(material: &Material<'_>) -> (Vec<Failure>, Vec<Failure>) {
 }
 
 fn cause(problem: &Problem, tool: &str, message: &str, subject: &str) -> (Cause, Option<String>) {
-    let name_in = |pattern: &regex::Regex| {
-        let found = pattern.captures(message)?;
-        found.iter().skip(1).flatten().next().map(|name| name.as_str().to_owned())
-    };
+    let name_in =
+        |pattern: &regex::Regex| first_group(&pattern.captures(message)?).map(str::to_owned);
     // A shell names the function or the script in which it failed.
     let wrapper = name_in(pattern!(
         r"^(?:\(eval\):)?([A-Za-z_][A-Za-z0-9_-]*):N: command not found: ",

@@ -186,8 +186,7 @@ impl<'a> SessionsBuilder<'a> {
 
     fn id(&mut self, event: &Event<'_>) -> TextId {
         let Event { server, tool, builtin, .. } = *event;
-        let spelling = key(&[server.as_bytes(), tool.as_bytes(), &[builtin.into()]]);
-        *self.ids.entry(spelling).or_insert_with(|| {
+        *self.ids.entry(event.spelling()).or_insert_with(|| {
             let id = match (server, tool) {
                 ("", "") => String::new(),
                 (name, "") | ("server", name) => format!("server/{}", self.names.server(name)),

@@ -69,8 +69,7 @@ pub fn used(material: &Material<'_>) -> Vec<Used> {
         let mut seen = HashSet::default();
         for deed in &session.deeds {
             let is_call = matches!(deed.how, How::Called | How::CalledInVain);
-            let is_use =
-                is_call || matches!(deed.how, How::Via(Via::Typed | Via::Entered | Via::Read));
+            let is_use = is_call || matches!(deed.how, How::Via(via) if via.is_use());
             let id = is_use.then(|| owner(sessions.texts.get(deed.id))).flatten();
             let Some(id) = id.and_then(|id| known.id_of_use(&id, deed.how)) else { continue };
             let used =

@@ -50,9 +50,7 @@ impl Sample {
             let session = hash(event.session);
             in_scope += 1;
             sizes[(session % shards) as usize] += 1;
-            let spelling =
-                key(&[event.server.as_bytes(), event.tool.as_bytes(), &[event.builtin.into()]]);
-            let position = *positions.entry(spelling).or_insert_with(|| {
+            let position = *positions.entry(event.spelling()).or_insert_with(|| {
                 match names.resolve(event.server, event.tool, event.builtin) {
                     Resolved::Known(position) => Some(position),
                     _ => None,
@@ -85,7 +83,8 @@ impl Sample {
             "" if event.request_id != 0 => true,
             "" => event.id % self.shards == self.shard,
             session => {
-                hash(session) % self.shards == self.shard || self.whole.contains(&hash(session))
+                let session = hash(session);
+                session % self.shards == self.shard || self.whole.contains(&session)
             }
         }
     }

@@ -16,8 +16,8 @@ pub fn of_error(error: &str) -> String {
         r"|^(MCP tool '[^']*' reported tool error)",
         r#"|^(?:<tool_use_error>)?InputValidationError: \[.*?"message": "((?:[^"\\]|\\.)*)"#
     );
-    let inner = wrapped.captures(error).and_then(|found| found.iter().skip(1).flatten().next());
-    let lines = lines(inner.map_or(error, |inner| inner.as_str()));
+    let inner = wrapped.captures(error).and_then(|found| text::first_group(&found));
+    let lines = lines(inner.unwrap_or(error));
     let opening = lines.first().filter(|line| line.split(' ').count() >= 3 && !is_banner(line));
     opening
         .or_else(|| telling(&lines))

@@ -47,14 +47,23 @@ pub fn line_at(source: &str, offset: usize) -> usize {
     memchr::memchr_iter(b'\n', &source.as_bytes()[..offset.min(source.len())]).count() + 1
 }
 
+/// Of a pattern whose alternatives each have a group, the one that matched.
+pub fn first_group<'a>(found: &regex::Captures<'a>) -> Option<&'a str> {
+    found.iter().skip(1).flatten().next().map(|group| group.as_str())
+}
+
+fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
 /// In hex.
 pub fn sha256(bytes: &[u8]) -> String {
-    Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
+    hex(&Sha256::digest(bytes))
 }
 
 /// The first 64 bits of SHA-256, in hex.
 pub fn digest(text: &str) -> String {
-    sha256(text.as_bytes())[..16].into()
+    hex(&Sha256::digest(text)[..8])
 }
 
 /// The candidate that `wanted` most likely misspells, if any is close.

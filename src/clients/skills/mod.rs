@@ -131,14 +131,12 @@ impl Finder {
     }
 }
 
-/// An entry as its front matter describes it. `name` falls back to that of its folder or file.
+/// An entry as its front matter describes it.
 fn described(client: Client, kind: EntryKind, file: PathBuf, front: &FrontMatter) -> Installed {
     let is_refused = front.flaws.iter().any(|&(_, flaw)| client.refuses(kind, flaw));
     Installed {
         kind,
-        name: Some(front.field("name"))
-            .filter(|name| !name.is_empty())
-            .map_or_else(|| name_by_place(&file), str::to_owned),
+        name: declared_name(front, &file),
         description: front.field("description").into(),
         file,
         plugin: None,
@@ -149,8 +147,14 @@ fn described(client: Client, kind: EntryKind, file: PathBuf, front: &FrontMatter
     }
 }
 
+/// The `name` in its front matter, or else that of its folder or file.
+pub fn declared_name(front: &FrontMatter, file: &Path) -> String {
+    let name = Some(front.field("name")).filter(|name| !name.is_empty());
+    name.map_or_else(|| name_by_place(file), str::to_owned)
+}
+
 /// A skill's folder, or any other file's stem.
-pub fn name_by_place(file: &Path) -> String {
+fn name_by_place(file: &Path) -> String {
     let name = match file.ends_with("SKILL.md") {
         true => file.parent().and_then(Path::file_name),
         false => file.file_stem(),

@@ -258,20 +258,19 @@ impl ClaudeLog {
         for block in of_type("tool_result") {
             self.tool_result(block, &line.tool_denial_kind)?;
         }
+        if self.transcript.place.subagent {
+            return Ok(());
+        }
         let from_person = matches!(line.origin["kind"].as_str(), None | Some("human"));
         let typed: Vec<&str> = of_type("text").map(|block| block.text.as_str()).collect();
         let typed = without_wrappers(&typed.join("\n"));
-        if line.is_meta.is_true() && !self.transcript.place.subagent && !typed.starts_with('<') {
+        if line.is_meta.is_true() && !typed.starts_with('<') {
             let called = self.transcript.skill_of_call(handle(&line.source_call));
             if let Some(command) = called.or(self.expanding.take()) {
                 self.transcript.body(line.id(written), &command, &typed);
             }
         }
-        if self.transcript.place.subagent
-            || line.is_meta.is_true()
-            || line.is_compact_summary.is_true()
-            || !from_person
-        {
+        if line.is_meta.is_true() || line.is_compact_summary.is_true() || !from_person {
             return Ok(());
         }
         if typed.starts_with("[Request interrupted by user") {

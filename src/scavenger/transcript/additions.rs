@@ -1,7 +1,7 @@
 //! What a client adds to a conversation: listings, expanded commands, instructions and hooks' words.
 //! Of a body, an instructions file or a hook's text, only the size and the names asked for are kept.
 
-use super::{LONGEST_DEFINITION, Remark, Transcript, offer_id};
+use super::{Call, LONGEST_DEFINITION, Remark, Transcript, offer_id};
 use crate::model::{Ask, Asker, EntryKind, Kind, Offer, Outcome, Via, key};
 use crate::scavenger::call::{Arguments, Name};
 use crate::scavenger::cause::{self, Refusal};
@@ -75,7 +75,7 @@ impl Transcript {
         if refusal.is_crash() {
             return self.hook_failed("PreToolUse", refusal.hook, refusal.reason);
         }
-        let call = self.calls.iter().rfind(|call| call.handle == handle);
+        let call = self.call_by(handle);
         let (id, name) =
             call.map_or((handle, Name::default()), |call| (call.id, call.name.clone()));
         let id = key(&[b"refusal", &id.to_le_bytes()]);
@@ -100,15 +100,18 @@ impl Transcript {
         }
     }
 
+    fn call_by(&self, handle: u64) -> Option<&Call> {
+        self.calls.iter().rfind(|call| call.handle == handle)
+    }
+
     /// Whether the call with this handle runs a shell command.
     pub fn is_shell_call(&self, handle: u64) -> bool {
-        let call = self.calls.iter().rfind(|call| call.handle == handle);
-        call.is_some_and(|call| !call.arguments.command.is_empty())
+        self.call_by(handle).is_some_and(|call| !call.arguments.command.is_empty())
     }
 
     /// The skill that the call with this handle loads.
     pub fn skill_of_call(&self, handle: u64) -> Option<String> {
-        Some(self.calls.iter().rfind(|call| call.handle == handle)?.arguments.target.clone())
+        Some(self.call_by(handle)?.arguments.target.clone())
     }
 
     /// The text that a command or a skill expands to. `within` is an id of the record that has it.

@@ -157,7 +157,7 @@ impl<'a> HistoryBuilder<'a> {
 
     /// The catalog's skill or sub-agent that a `use` row shows in use.
     fn used(&self, event: &Event<'_>) -> Option<usize> {
-        let is_use = matches!(event.detail.parse(), Ok(Via::Typed | Via::Entered | Via::Read));
+        let is_use = event.detail.parse().is_ok_and(Via::is_use);
         self.names.skill(EntryKind::of_skill_or_agent(event.server).filter(|_| is_use)?, event.tool)
     }
 
@@ -183,7 +183,7 @@ impl<'a> HistoryBuilder<'a> {
     fn tool(&mut self, server: &str, tool: &str, builtin: bool) -> ToolId {
         *self
             .by_spelling
-            .entry(key(&[server.as_bytes(), tool.as_bytes(), &[builtin.into()]]))
+            .entry(Event { server, tool, builtin, ..Event::default() }.spelling())
             .or_insert_with(|| {
                 let namesakes = match self.names.resolve(server, tool, builtin) {
                     Resolved::Known(index) => return index as ToolId,

@@ -96,5 +96,5 @@ fn condition(sentence: &str) -> Option<&str> {
         idle.find_iter(sentence).any(|it| it.range().contains(&(found.get_match().start() + word)))
     };
     let found = clause.captures_iter(sentence).find(|found| !is_idle(found))?;
-    found.iter().skip(1).flatten().next().map(|clause| clause.as_str())
+    text::first_group(&found)
 }
