@@ -116,6 +116,12 @@ impl Plugin {
             || ["hooks", ".lsp.json", "GEMINI.md"].iter().any(|name| self.root.join(name).exists())
     }
 
+    /// The files that may hold its hooks, or the tools that it excludes.
+    pub fn files_of_rules(&self) -> Vec<PathBuf> {
+        let usual = [self.manifest_file.clone(), self.root.join("hooks/hooks.json")];
+        usual.into_iter().chain(self.declared("hooks")).filter(|file| file.is_file()).collect()
+    }
+
     /// Its MCP servers: the client's name for each, the file that declares it, and its entry.
     pub fn servers(&self) -> Vec<(String, PathBuf, Value)> {
         let files = [self.root.join(".mcp.json")].into_iter().chain(self.declared("mcpServers"));

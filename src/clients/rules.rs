@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::servers::{self, Others, Server, claude_settings};
 use super::skills::Finder;
-use super::{Client, project_folders, read_settings};
+use super::{Client, plugins, project_folders, read_settings};
 use crate::catalog::loose;
 use crate::model::OwnTool;
 use crate::workspace::{Workspace, files};
@@ -26,8 +26,10 @@ pub struct Rules {
 }
 
 fn files_of(client: Client, folders: &[&Path]) -> Vec<PathBuf> {
+    let enabled = plugins::of(client, folders).into_iter().filter(|plugin| plugin.is_enabled);
+    let of_plugins = enabled.flat_map(|plugin| plugin.files_of_rules());
     if client == Client::ClaudeCode {
-        return claude_settings(folders).collect();
+        return claude_settings(folders).chain(of_plugins).collect();
     }
     let homes = folders.iter().map(|folder| client.folder_in(folder)).chain([client.folder()]);
     let in_home = |home: PathBuf| {
@@ -36,7 +38,7 @@ fn files_of(client: Client, folders: &[&Path]) -> Vec<PathBuf> {
         let names = ["settings.json", "hooks.json", "config.toml", "cli.json", "cli-config.json"];
         names.map(|name| home.join(name)).into_iter().chain(policies)
     };
-    homes.flat_map(in_home).collect()
+    homes.flat_map(in_home).chain(of_plugins).collect()
 }
 
 impl Rules {

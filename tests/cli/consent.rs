@@ -166,6 +166,7 @@ fn a_tool_that_a_rule_names_keeps_its_name_and_no_wrapper_reaches_it() {
     let settings = json!({
         "permissions": {"deny": ["mcp__code__file_write"], "ask": ["mcp__code__git_*"], "allow": ["mcp__code__*", "Bash(ls:*)"]},
         "hooks": {"PreToolUse": [{"matcher": "mcp__code__lsp.*"}, {"matcher": ".*"}]},
+        "enabledPlugins": {"guard@m": true},
     });
     world.write("../home/.claude/settings.json", settings.to_string());
     world.write(
@@ -174,6 +175,13 @@ fn a_tool_that_a_rule_names_keeps_its_name_and_no_wrapper_reaches_it() {
     );
     let agent = "---\nname: a\ndescription: b\ndisallowedTools:\n  - mcp__code__file_read\n---\n";
     world.write("../home/.claude/agents/a.md", agent);
+    let installs = json!({"guard@m": [{"installPath": world.home().join("guard")}]});
+    let registry = json!({"plugins": installs}).to_string();
+    world.write("../home/.claude/plugins/installed_plugins.json", registry);
+    let hooks = json!({"hooks": {"PreToolUse": [{"matcher": "mcp__code__file_create"}]}});
+    world.write("../home/guard/hooks/hooks.json", hooks.to_string());
+    let extension = json!({"name": "e", "excludeTools": ["memory_query"]});
+    world.write("../home/.gemini/extensions/e/gemini-extension.json", extension.to_string());
     let mut tools = originals(&world);
     let edit = tools.as_array_mut().unwrap().iter_mut().find(|tool| tool["name"] == "file_edit");
     edit.unwrap()["_meta"] = json!({"anthropic/requiresUserInteraction": true});
@@ -186,7 +194,8 @@ fn a_tool_that_a_rule_names_keeps_its_name_and_no_wrapper_reaches_it() {
     assert_eq!(through_wrapper(&mut wire, "file_write")["isError"], true);
     let listed = Value::from(wire.list(&tools));
     let listed = each(&listed, "name");
-    for name in ["file_write", "git_diff", "lsp_check", "wc", "file_edit", "file_read"] {
+    let named = ["file_write", "git_diff", "lsp_check", "wc", "file_edit", "file_read"];
+    for name in named.into_iter().chain(["file_create", "memory_query"]) {
         assert!(listed.contains(&name), "{name} is not in {listed:?}");
         assert_eq!(through_wrapper(&mut wire, name)["isError"], true);
     }
