@@ -35,6 +35,8 @@ mod report;
 #[cfg(unix)]
 mod route;
 mod scavenge;
+#[cfg(unix)]
+mod sessions;
 mod skills;
 mod skips;
 #[cfg(unix)]

@@ -21,6 +21,8 @@ const CRONTAB: &str = r#"if [ "$1" = -l ]; then cat "$HOME/crontab" 2>/dev/null 
 pub struct World {
     scratch: TempDir,
     pub now: Cell<DateTime<Utc>>,
+    /// The width of the screen, if not the usual one.
+    pub columns: Option<usize>,
 }
 
 /// 03:00 on the given day after 1 November 2026.
@@ -30,7 +32,8 @@ pub fn night(day: i64) -> DateTime<Utc> {
 
 impl World {
     pub fn new() -> World {
-        let world = World { scratch: TempDir::new().unwrap(), now: Cell::new(night(0)) };
+        let world =
+            World { scratch: TempDir::new().unwrap(), now: Cell::new(night(0)), columns: None };
         fs::create_dir(world.home()).unwrap();
         fs::create_dir(world.path("")).unwrap();
         // So that no test can reach the real one.
@@ -150,6 +153,7 @@ impl World {
         let folders =
             [self.home().join("bin")].into_iter().chain(std::env::split_paths(&inherited));
         command.env("PATH", std::env::join_paths(folders).unwrap());
+        command.envs(self.columns.map(|columns| ("COLUMNS", columns.to_string())));
         command.envs(std::env::var_os("SYSTEMROOT").map(|root| ("SYSTEMROOT", root)));
         command
     }
