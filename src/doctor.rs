@@ -7,33 +7,35 @@ use foldhash::{HashMap, HashSet};
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
+use toolhone_base::settings::Settings;
+use toolhone_base::{Error, Result, SessionId, time};
+use toolhone_clients::launch::{line_runs, runs};
+use toolhone_clients::servers::{self, Others};
+use toolhone_clients::{Client, cron, project_folders, read_settings};
+use toolhone_core::catalog::loose;
+use toolhone_core::event::Kind;
+use toolhone_core::json::Lenient;
+use toolhone_core::text::{count, shell};
+use toolhone_loader::{Snapshot, is_disabled, journal};
+use toolhone_store::Store;
+use toolhone_workspace::Folders;
+use toolhone_workspace::places::abbreviated;
 
-use crate::catalog::{Catalog, loose};
-use crate::clients::launch::{line_runs, runs};
-use crate::clients::servers::{self, Others};
-use crate::clients::trust::is_trusted_by_codex;
-use crate::clients::{Client, abbreviated, cron, project_folders, read_settings};
-use crate::error::{Error, Result};
-use crate::loader::{self, journal, snapshot::Snapshot};
-use crate::model::{Kind, named_enum, time};
-use crate::pipeline::REPORT_FILE;
-use crate::report::{QUIET_DAYS, Report};
-use crate::store::Store;
-use crate::text::{count, shell};
-use crate::workspace::Workspace;
-use crate::workspace::files::Stored;
+use crate::catalog;
+use crate::report::{QUIET_DAYS, REPORT};
 
 /// One night may be missed without remark.
 const LONGEST_PAUSE: TimeDelta = TimeDelta::hours(50);
 /// How far back sessions are looked at.
 const RECENT: TimeDelta = TimeDelta::days(7);
 
-named_enum! {
-    Health {
-        Ok = "ok",
-        Warning = "warning",
-        Failed = "failed",
-    }
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Health {
+    Ok,
+    Warning,
+    Failed,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -45,40 +47,45 @@ pub struct Check {
 }
 
 struct Examination<'a> {
-    workspace: &'a Workspace,
+    folders: &'a Folders,
+    settings: &'a Settings,
+    now: DateTime<Utc>,
     here: &'a Path,
     checks: Vec<Check>,
     /// When each client's latest session began, as far as the store knows.
     latest_sessions: HashMap<String, i64>,
 }
 
-pub fn examine(workspace: &Workspace, here: &Path) -> Vec<Check> {
-    let mut exam =
-        Examination { workspace, here, checks: Vec::new(), latest_sessions: HashMap::default() };
-    if !workspace.is_set_up() {
-        let detail = format!("{} is none", workspace.root.display());
+pub fn examine(
+    folders: &Folders,
+    settings: &Settings,
+    now: DateTime<Utc>,
+    here: &Path,
+) -> Vec<Check> {
+    let (checks, latest_sessions) = Default::default();
+    let mut exam = Examination { folders, settings, now, here, checks, latest_sessions };
+    if !folders.is_set_up() {
+        let detail = format!("{} is none", folders.root.display());
         exam.fail("workspace", detail, "Name yours with -C, or run `toolhone init`");
     }
-    match Catalog::load(workspace) {
-        Ok(catalog) if catalog.tools.is_empty() && !workspace.settings.scavenge.clients => exam
-            .fail(
-                "catalog",
-                "it has no tools",
-                "Run `toolhone init --import`, or `toolhone import`",
-            ),
+    match catalog::load(folders, &settings.aliases) {
+        Ok(catalog) if catalog.tools.is_empty() && !settings.scavenge.clients => exam.fail(
+            "catalog",
+            "it has no tools",
+            "Run `toolhone init --import`, or `toolhone import`",
+        ),
         Ok(catalog) => exam.pass("catalog", count(catalog.tools.len(), "tool")),
         Err(fault) => exam.fault("catalog", &fault),
     }
-    let snapshot =
-        loader::read_snapshot(workspace).map_err(|fault| exam.fault("snapshot", &fault)).ok();
+    let snapshot = Snapshot::read(folders).map_err(|fault| exam.fault("snapshot", &fault)).ok();
     exam.night().unwrap_or_else(|fault| exam.fault("night", &fault));
     exam.logs(snapshot.as_ref()).unwrap_or_else(|fault| exam.fault("logs", &fault));
     let before = exam.checks.len();
-    for client in Client::ALL.into_iter().filter(|client| client.is_present()) {
+    for client in Client::all().filter(|client| client.is_present()) {
         exam.hook(client).unwrap_or_else(|fault| exam.fault(&format!("hook, {client}"), &fault));
         exam.proxies(client, snapshot.as_ref());
     }
-    if loader::is_disabled() {
+    if is_disabled() {
         exam.fail("delivery", "TOOLHONE_DISABLE is set, so agents get the originals", "Unset it");
     } else if exam.checks.len() == before {
         let fix = "Run `toolhone install hook` or `toolhone install proxy SERVER`, unless your agent calls `load` itself";
@@ -89,12 +96,8 @@ pub fn examine(workspace: &Workspace, here: &Path) -> Vec<Check> {
 
 impl Examination<'_> {
     fn add(&mut self, name: &str, status: Health, detail: impl Into<String>, fix: Option<&str>) {
-        self.checks.push(Check {
-            name: name.into(),
-            status,
-            detail: detail.into(),
-            fix: fix.map(str::to_owned),
-        });
+        let (name, detail, fix) = (name.into(), detail.into(), fix.map(str::to_owned));
+        self.checks.push(Check { name, status, detail, fix });
     }
 
     fn pass(&mut self, name: &str, detail: impl Into<String>) {
@@ -114,15 +117,14 @@ impl Examination<'_> {
     }
 
     fn night(&mut self) -> Result<()> {
-        let workspace = self.workspace;
         let table = String::from_utf8_lossy(&cron::read().unwrap_or_default()).into_owned();
         let entry = table
             .lines()
             .filter_map(cron::command_of)
-            .find(|command| line_runs(command, "run", workspace));
-        match Report::read(&workspace.state(REPORT_FILE))?.map(|report| report.generated) {
+            .find(|command| line_runs(command, "run", self.folders));
+        match REPORT.read(self.folders)?.map(|report| report.generated) {
             None => self.fail("night", "none has run", "Run `toolhone run`"),
-            Some(last) if workspace.now - last > LONGEST_PAUSE => {
+            Some(last) if self.now - last > LONGEST_PAUSE => {
                 let fix = "Run `toolhone run` to see why; on a machine that sleeps, use a systemd timer or launchd";
                 self.fail("night", format!("the last one ran {}", self.ago(last)), fix);
             }
@@ -143,13 +145,12 @@ impl Examination<'_> {
     }
 
     fn logs(&mut self, snapshot: Option<&Snapshot>) -> Result<()> {
-        let workspace = self.workspace;
-        for source in workspace
+        for source in self
             .settings
             .scavenge
             .sources
             .iter()
-            .filter(|source| !workspace.resolve(source).exists())
+            .filter(|source| !self.folders.resolve(source).exists())
         {
             self.fail(
                 "logs",
@@ -157,21 +158,21 @@ impl Examination<'_> {
                 "Correct `scavenge.sources` in toolhone.toml",
             );
         }
-        let store = Store::open(workspace)?;
+        let store = Store::open(self.folders)?;
         let fix = "Check `scavenge.sources`; `toolhone init` finds the clients' transcripts";
         match store.totals().newest.map(time::instant) {
             None => self.fail("logs", "the store has no events", fix),
-            Some(newest) if (workspace.now - newest).num_days() >= QUIET_DAYS => {
+            Some(newest) if (self.now - newest).num_days() >= QUIET_DAYS => {
                 self.fail("logs", format!("the newest event was {}", self.ago(newest)), fix)
             }
             Some(newest) => self.pass("logs", format!("the newest event was {}", self.ago(newest))),
         }
-        let mut starts: HashMap<String, (i64, String)> = HashMap::default();
-        let mut exposed: HashSet<String> = HashSet::default();
-        store.scan((workspace.now - RECENT).date_naive().., |event| match event.kind {
-            Kind::Exposure => drop(exposed.insert(event.session.into())),
-            Kind::Request | Kind::Call | Kind::Decision if !starts.contains_key(event.session) => {
-                starts.insert(event.session.into(), (event.time, event.client.into()));
+        let mut starts: HashMap<SessionId, (i64, String)> = HashMap::default();
+        let mut exposed: HashSet<SessionId> = HashSet::default();
+        store.scan((self.now - RECENT).date_naive().., |event| match Kind::from(event.what) {
+            Kind::Exposure => drop(exposed.insert(event.session.0.into())),
+            kind if kind.is_activity() && !starts.contains_key(event.session.0) => {
+                starts.insert(event.session.0.into(), (event.time, event.client.into()));
             }
             _ => {}
         })?;
@@ -218,20 +219,15 @@ impl Examination<'_> {
     }
 
     fn hook(&mut self, client: Client) -> Result<()> {
-        let (workspace, name) = (self.workspace, format!("hook, {client}"));
+        let (Some(hooks), name) = (&client.hooks, format!("hook, {client}")) else { return Ok(()) };
         let projects = [None].into_iter().chain(project_folders(self.here).into_iter().map(Some));
-        for file in projects
-            .map(|project| client.hooks_file(project))
-            .filter(|_| Client::WITH_HOOKS.contains(&client))
-        {
+        for file in projects.filter_map(|project| client.hooks_file(project)) {
             let settings = read_settings(&file)?;
-            let groups =
-                settings["hooks"]["SessionStart"].as_array().into_iter().flatten().enumerate();
+            let groups = settings["hooks"]["SessionStart"].list().iter().enumerate();
             let mut handlers = groups.flat_map(|(first, group)| {
                 group["hooks"]
-                    .as_array()
-                    .into_iter()
-                    .flatten()
+                    .list()
+                    .iter()
                     .enumerate()
                     .map(move |(second, handler)| (format!("{first}:{second}"), handler))
             });
@@ -239,12 +235,13 @@ impl Examination<'_> {
                 handler["command"].as_str().and_then(shlex::split).unwrap_or_default()
             };
             let Some((position, handler)) =
-                handlers.find(|(_, handler)| runs(&command(handler), "hook", workspace))
+                handlers.find(|(_, handler)| runs(&command(handler), "hook", self.folders))
             else {
                 continue;
             };
-            let seen = journal::last_seen(workspace, &format!("hook-{client}"));
-            let latest = self.latest_sessions.get(client.name()).map(|&start| time::instant(start));
+            let seen = journal::last_seen(self.folders, &format!("hook-{client}"));
+            let latest =
+                self.latest_sessions.get(client.into_str()).map(|&start| time::instant(start));
             let is_off =
                 settings["disableAllHooks"] == true || settings["hooksConfig"]["enabled"] == false;
             match seen {
@@ -254,13 +251,15 @@ impl Examination<'_> {
                     format!("{} turns all hooks off", abbreviated(&file)),
                     "Turn them on there",
                 ),
-                _ if client == Client::Codex
-                    && !is_trusted_by_codex(&file, &position, handler)? =>
-                {
+                _ if !(hooks.is_trusted)(&file, &position, handler)? => {
+                    let detail = format!(
+                        "{} skips it in silence, since it is not trusted yet",
+                        client.title
+                    );
                     self.fail(
                         &name,
-                        "Codex skips it in silence, since it is not trusted yet",
-                        "Start `codex`, and trust it under /hooks",
+                        detail,
+                        &format!("Start `{client}`, and trust it under /hooks"),
                     );
                 }
                 None => {
@@ -281,19 +280,20 @@ impl Examination<'_> {
     }
 
     fn proxies(&mut self, client: Client, snapshot: Option<&Snapshot>) {
-        let workspace = self.workspace;
-        for server in servers::of(client, self.here, Others::Projects, workspace) {
-            let Some(words) = server.proxy().filter(|words| runs(words, "proxy", workspace)) else {
+        for server in servers::of(client, self.here, Others::Projects) {
+            let Some(words) = server.proxy().filter(|words| runs(words, "proxy", self.folders))
+            else {
                 continue;
             };
             let (name, wanted) = (
                 format!("proxy, {} in {client}", server.name),
-                loose(&server.catalog_name(workspace)),
+                loose(&server.catalog_name(&self.settings.aliases)),
             );
             let tool = snapshot.and_then(|snapshot| {
                 snapshot.tools.iter().find(|tool| loose(&tool.server) == wanted)
             });
-            match tool.map(|tool| journal::last_seen(workspace, &format!("proxy-{}", tool.server)))
+            match tool
+                .map(|tool| journal::last_seen(self.folders, &format!("proxy-{}", tool.server)))
             {
                 _ if !self.can_start(
                     &name,
@@ -338,7 +338,7 @@ impl Examination<'_> {
     }
 
     fn ago(&self, then: DateTime<Utc>) -> String {
-        match (self.workspace.now - then).num_hours() {
+        match (self.now - then).num_hours() {
             ..1 => "within the hour".into(),
             hours @ ..48 => format!("{} ago", count(hours, "hour")),
             hours => format!("{} ago", count(hours / 24, "day")),

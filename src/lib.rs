@@ -10,45 +10,46 @@
 //! }
 //! # Ok::<(), toolhone::Error>(())
 //! ```
+//!
+//! The `toolhone-loader` crate has the same function, and builds in a small part of the time.
+#![warn(missing_docs)]
 
-mod augment;
+mod arguments;
+mod audit;
+mod by_hand;
 mod catalog;
 mod check;
 mod cli;
-mod clients;
 mod compress;
-mod discovery;
+mod discover;
 mod doctor;
-mod error;
+mod eval;
 mod experiment;
-mod judge;
-mod loader;
-mod manifest;
-mod mcp;
-mod model;
-#[cfg(test)]
-mod mutation;
+mod forget;
+mod hook;
+mod knowledge;
+mod night;
 mod overview;
-mod pipeline;
+mod page;
 mod proxy;
-mod render;
+mod publish;
 mod report;
 mod route;
-mod scavenger;
-mod stats;
-mod store;
-mod teacher;
-mod text;
-mod tokens;
-mod web;
-mod workspace;
+mod scavenge;
+mod teach;
+mod templates;
+mod texts;
 
 use std::path::Path;
 
+use toolhone_base::{Level, SessionId};
+use toolhone_workspace::Workspace;
+
+pub use toolhone_base::Error;
+pub use toolhone_loader::Loaded;
+
 #[doc(hidden)]
 pub use cli::main;
-pub use error::Error;
-pub use loader::{Description, Loaded};
 
 /// The descriptions for one session, as `toolhone load` gives them, from the workspace in `folder`.
 ///
@@ -59,6 +60,7 @@ pub use loader::{Description, Loaded};
 ///
 /// If the workspace cannot be opened, or has neither a snapshot nor a catalog.
 pub fn load(folder: impl AsRef<Path>, session: Option<&str>) -> Result<Loaded, Error> {
-    let workspace = workspace::Workspace::open(Some(folder.as_ref()), &[])?;
-    loader::load(&workspace, session, model::Level::Index, "library")
+    let Workspace { folders, settings, .. } = Workspace::open(Some(folder.as_ref()), &[])?;
+    let (snapshot, level) = publish::snapshot_or_originals(&folders, &settings, Level::Index)?;
+    Ok(snapshot.load(&folders, session.map(SessionId::trimmed).as_ref(), level, "library"))
 }

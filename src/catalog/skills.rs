@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value};
+use toolhone_base::{At, Code, EntryKind, Error, Result, warn};
+use toolhone_clients::skills::{declared_name, files_under, front_matter, has_explicit_policy};
+use toolhone_core::Skill;
+use toolhone_core::json::Lenient;
+use toolhone_workspace::Folders;
+use toolhone_workspace::places::abbreviated;
 
-use super::Listing;
-use crate::clients::abbreviated;
-use crate::clients::skills::{declared_name, files_under};
-use crate::error::{At, Code, Error, Result};
-use crate::manifest::front_matter::{FrontMatter, forbids_implicit_use};
-use crate::model::{EntryKind, Skill};
-use crate::workspace::Workspace;
+use super::saving::read_listing;
 
 const DEEPEST: usize = 8;
 
@@ -22,11 +22,11 @@ pub fn is_skills(path: &Path) -> bool {
 
 /// For each kind that the folders have, all its definitions: theirs, and those imported from elsewhere.
 pub fn definitions(
-    workspace: &Workspace,
-    folders: &[&PathBuf],
+    folders: &Folders,
+    named: &[&PathBuf],
 ) -> Result<BTreeMap<EntryKind, Vec<Value>>> {
     let (mut found, mut roots) = (BTreeMap::new(), Vec::new());
-    for folder in folders {
+    for folder in named {
         let root = folder.canonicalize().at("open", folder)?;
         let files = files_in(&root);
         if files.is_empty() {
@@ -35,30 +35,23 @@ pub fn definitions(
             return Err(Error::new(Code::BadFile, message, hint).at(folder, None));
         }
         for (kind, file) in files {
-            let (name, definition) = definition(workspace, &file)?;
+            let (name, definition) = definition(folders, &file)?;
             let named: &mut BTreeMap<String, Map<String, Value>> = found.entry(kind).or_default();
-            if let Some(twin) = named.get(&name).and_then(Skill::of).and_then(|it| it.file) {
-                let shown = workspace.show(&file);
-                workspace.warn(format!(
-                    "{shown}: passed over, because {twin} is also `{name}`. Rename one"
-                ));
+            if let Some(namesake) = named.get(&name).and_then(Skill::of).and_then(|it| it.file) {
+                let shown = folders.show(&file);
+                warn!("{shown}: passed over, because {namesake} is also `{name}`. Rename one");
             }
             named.entry(name).or_insert(definition);
         }
         roots.push(root);
     }
     let with_earlier = |(kind, mut named): (EntryKind, BTreeMap<String, Map<String, Value>>)| {
-        let path = workspace.catalog_folder().join(format!("{kind}.json"));
-        let earlier =
-            if path.exists() { Listing::read(&path, workspace)?.tools } else { Vec::new() };
+        let path = folders.catalog.join(format!("{kind}.json"));
+        let earlier = if path.exists() { read_listing(&path)?.tools } else { Vec::new() };
         for definition in earlier {
-            let file = Skill::of(&definition)
-                .and_then(|it| it.file)
-                .map(|it| workspace.resolve(it.as_ref()));
+            let file = Skill::of(&definition).and_then(|it| it.file).map(|it| folders.resolve(it));
             if file.is_none_or(|file| !roots.iter().any(|root| file.starts_with(root))) {
-                named
-                    .entry(definition["name"].as_str().unwrap_or_default().into())
-                    .or_insert(definition);
+                named.entry(definition["name"].text().into()).or_insert(definition);
             }
         }
         Ok((kind, named.into_values().map(Value::Object).collect()))
@@ -84,15 +77,15 @@ fn files_in(root: &Path) -> Vec<(EntryKind, PathBuf)> {
 }
 
 /// A file's path from the workspace, or else from the home folder.
-pub fn shown(workspace: &Workspace, file: &Path) -> String {
-    if file.starts_with(&workspace.root) { workspace.show(file) } else { abbreviated(file) }
+pub fn shown(folders: &Folders, file: &Path) -> String {
+    if file.starts_with(&folders.root) { folders.show(file) } else { abbreviated(file) }
 }
 
 /// The name and the definition that a file gives.
-pub fn definition(workspace: &Workspace, file: &Path) -> Result<(String, Map<String, Value>)> {
-    let front = FrontMatter::read(file)?;
-    let (name, shown) = (declared_name(&front, file), shown(workspace, file));
-    let explicit_only = front.is_explicit_only() || forbids_implicit_use(file);
+pub fn definition(folders: &Folders, file: &Path) -> Result<(String, Map<String, Value>)> {
+    let front = front_matter(file)?;
+    let (name, shown) = (declared_name(&front, file), shown(folders, file));
+    let explicit_only = front.is_explicit_only() || has_explicit_policy(file);
     let definition =
         Skill { file: Some(shown), explicit_only }.definition(&name, front.field("description"));
     Ok((name, definition))

@@ -2,11 +2,12 @@
 
 use foldhash::{HashMap, HashSet};
 use serde_json::Value;
+use toolhone_base::EntryKind;
+use toolhone_core::Tool;
+use toolhone_core::cards::{Parameters, Phrase, Role, schema};
+use toolhone_core::text::{self, listed};
 
-use super::{Fault, Lint};
-use crate::compress::{self, Parameters, Phrase, Role, schema};
-use crate::model::{EntryKind, Tool};
-use crate::text::{self, listed};
+use super::finding::{Fault, Lint};
 
 /// Model APIs take 64 characters, and clients put `mcp__<server>__` in front.
 const LONGEST_NAME: usize = 64;
@@ -28,17 +29,18 @@ pub fn check(tools: &[Tool]) -> Vec<Vec<Fault>> {
             .map(|word| text::stem(&word))
             .collect()
     };
-    let phrases = compress::phrases(tools);
+    let phrases = toolhone_core::cards::phrases(tools);
     let stems: Vec<HashSet<String>> = phrases.iter().map(stems).collect();
-    let twins = twins(&stems);
+    let alike = earlier_alike(&stems);
     let of_tool = |(index, tool): (usize, &Tool)| {
-        let twin = twins[index].map(|other| Fault {
-            code: Lint::TooAlike,
-            message: format!("its description is almost that of {}", tools[other].name),
-            fix: "Say in the first sentence what sets the two apart, or merge them",
+        let too_alike = alike[index].map(|other| {
+            Lint::TooAlike.fault(
+                format!("its description is almost that of {}", tools[other].name),
+                "Say in the first sentence what sets the two apart, or merge them",
+            )
         });
         let mut faults: Vec<Fault> =
-            purpose(tool, &phrases[index]).into_iter().chain(twin).collect();
+            purpose(tool, &phrases[index]).into_iter().chain(too_alike).collect();
         let of_served = [undocumented(tool), name(tool), length(tool)].into_iter().flatten();
         faults.extend(of_served.filter(|_| tool.kind == EntryKind::Tool));
         faults.extend(hostile(tool));
@@ -49,11 +51,11 @@ pub fn check(tools: &[Tool]) -> Vec<Vec<Fault>> {
 
 /// For each set, the first earlier one that is almost the same. Two such sets must share one of
 /// their few rarest stems, so only those are looked up.
-fn twins(sets: &[HashSet<String>]) -> Vec<Option<usize>> {
+fn earlier_alike(sets: &[HashSet<String>]) -> Vec<Option<usize>> {
     let mut spread: HashMap<&String, usize> = HashMap::default();
     sets.iter().flatten().for_each(|stem| *spread.entry(stem).or_default() += 1);
     let mut holders: HashMap<&String, Vec<usize>> = HashMap::default();
-    let mut twins = Vec::new();
+    let mut alike = Vec::new();
     for (index, set) in sets.iter().enumerate() {
         let mut rarest: Vec<&String> = set.iter().collect();
         rarest.sort_by_key(|&stem| (spread[stem], stem));
@@ -63,20 +65,16 @@ fn twins(sets: &[HashSet<String>]) -> Vec<Option<usize>> {
             shared as f64 >= ALIKE * (set.len() + sets[*other].len() - shared) as f64
         };
         let earlier = rarest.iter().filter_map(|stem| holders.get(stem));
-        twins.push(earlier.filter_map(|others| others.iter().copied().find(is_alike)).min());
+        alike.push(earlier.filter_map(|others| others.iter().copied().find(is_alike)).min());
         rarest.into_iter().for_each(|stem| holders.entry(stem).or_default().push(index));
     }
-    twins
+    alike
 }
 
 fn purpose(tool: &Tool, phrases: &[Phrase]) -> Option<Fault> {
     let fix = "Open the description with what the tool does, and to what";
     if tool.description().trim().is_empty() {
-        return Some(Fault {
-            code: Lint::MissingPurpose,
-            message: "the tool has no description".into(),
-            fix,
-        });
+        return Some(Lint::MissingPurpose.fault("the tool has no description", fix));
     }
     let stated = phrases.iter().filter(|phrase| matches!(phrase.role, Role::Lead | Role::Detail));
     let telling: HashSet<String> = stated
@@ -89,7 +87,7 @@ fn purpose(tool: &Tool, phrases: &[Phrase]) -> Option<Fault> {
             "\"{}\" does not say what the tool is for",
             text::clip(&text::one_line(tool.description()), 60)
         );
-        Fault { code: Lint::UnclearPurpose, message, fix }
+        Lint::UnclearPurpose.fault(message, fix)
     })
 }
 
@@ -115,10 +113,11 @@ fn undocumented(tool: &Tool) -> Option<Fault> {
         .filter(|parameter| !is_documented(parameter))
         .map(|(name, _)| format!("`{name}`"))
         .collect();
-    (!bare.is_empty()).then(|| Fault {
-        code: Lint::UndocumentedParameter,
-        message: format!("required, but not described: {}", text::series(&bare, 6)),
-        fix: "Give each a `description` in the schema",
+    (!bare.is_empty()).then(|| {
+        Lint::UndocumentedParameter.fault(
+            format!("required, but not described: {}", text::series(&bare, 6)),
+            "Give each a `description` in the schema",
+        )
     })
 }
 
@@ -134,23 +133,20 @@ fn name(tool: &Tool) -> Option<Fault> {
         ),
         None => return None,
     };
-    Some(Fault {
-        code: Lint::NameLimit,
-        message,
-        fix: "Use a short name of letters, digits, `_` and `-`",
-    })
+    Some(Lint::NameLimit.fault(message, "Use a short name of letters, digits, `_` and `-`"))
 }
 
 fn length(tool: &Tool) -> Option<Fault> {
     let length = tool.description().chars().count();
-    (length > LONGEST_DESCRIPTION).then(|| Fault {
-        code: Lint::DescriptionLimit,
-        message: format!(
-            "the description has {} characters; Claude Code shows {}",
-            text::thousands(length),
-            text::thousands(LONGEST_DESCRIPTION)
-        ),
-        fix: "Move examples and reference text into the schema or the server's docs",
+    (length > LONGEST_DESCRIPTION).then(|| {
+        Lint::DescriptionLimit.fault(
+            format!(
+                "the description has {} characters; Claude Code shows {}",
+                text::thousands(length),
+                text::thousands(LONGEST_DESCRIPTION)
+            ),
+            "Move examples and reference text into the schema or the server's docs",
+        )
     })
 }
 
@@ -176,24 +172,23 @@ fn hostile(tool: &Tool) -> Vec<Fault> {
             string.chars().zip(string.chars().skip(1)).find(is_stray_joiner).map(|pair| pair.1)
         })
     });
-    let hidden = hidden.map(|character| Fault {
-        code: Lint::HiddenCharacters,
-        message: format!(
-            "the definition has U+{:04X}, which a reader cannot see and a model can",
-            u32::from(character)
-        ),
-        fix: "Remove it, and check where the text came from",
+    let hidden = hidden.map(|character| {
+        Lint::HiddenCharacters.fault(
+            format!(
+                "the definition has U+{:04X}, which a reader cannot see and a model can",
+                u32::from(character)
+            ),
+            "Remove it, and check where the text came from",
+        )
     });
     let planted = strings
         .iter()
         .find_map(|string| text::planted_instruction(&text::one_line(string)).map(str::to_owned))
-        .map(|passage| Fault {
-            code: Lint::PlantedInstruction,
-            message: format!(
-                "the definition instructs the agent: \"{}\"",
-                text::clip(&passage, 80)
-            ),
-            fix: "Describe the tool only; if the server is not yours, do not trust it",
+        .map(|passage| {
+            Lint::PlantedInstruction.fault(
+                format!("the definition instructs the agent: \"{}\"", text::clip(&passage, 80)),
+                "Describe the tool only; if the server is not yours, do not trust it",
+            )
         });
     hidden.into_iter().chain(planted).collect()
 }

@@ -2,68 +2,38 @@
 
 mod cards;
 mod definitions;
+mod finding;
 mod skills;
 
-use schemars::JsonSchema;
-use serde::Serialize;
+use itertools::Itertools;
+use toolhone_base::settings::Settings;
+use toolhone_base::{EntryKind, Result, Tier, warn};
+use toolhone_core::catalog::{Catalog, by_server};
+use toolhone_core::discovery::Tiers;
+use toolhone_core::manifest::Manifest;
+use toolhone_core::text::{self, count};
+use toolhone_store::Totals;
+use toolhone_workspace::{Folders, files};
 
-use crate::catalog::{self, Catalog};
-use crate::error::Result;
-use crate::model::{EntryKind, Tier, Tool, named_enum};
-use crate::pipeline::compressing::Compression;
-use crate::text::count;
-use crate::workspace::{Workspace, files};
+use crate::compress;
 
-named_enum! {
-    /// `docs/cards.md` explains each.
-    Lint {
-        CardOverBudget = "card-over-budget",
-        CatalogOverBudget = "catalog-over-budget",
-        StaleDocsRef = "stale-docs-ref",
-        Drift = "drift",
-        MissingPurpose = "missing-purpose",
-        UnclearPurpose = "unclear-purpose",
-        UndocumentedParameter = "undocumented-parameter",
-        TooAlike = "too-alike",
-        NameLimit = "name-limit",
-        DescriptionLimit = "description-limit",
-        HiddenCharacters = "hidden-characters",
-        PlantedInstruction = "planted-instruction",
-        Manifest = "manifest",
-        FewExamples = "few-examples",
-        FrontMatter = "front-matter",
-    }
-}
+pub use finding::{Finding, Lint};
 
-#[derive(Serialize, JsonSchema)]
-pub struct Finding {
-    pub code: Lint,
-    pub tool: Option<String>,
-    pub path: String,
-    pub line: Option<usize>,
-    pub message: String,
-    pub fix: String,
-}
-
-/// A fault in one tool's definition, before it is given a place.
-struct Fault {
-    code: Lint,
-    message: String,
-    fix: &'static str,
-}
-
-pub fn check(
-    workspace: &Workspace,
-    catalog: &Catalog,
-    compression: &Compression,
-) -> Result<Vec<Finding>> {
-    let mut findings = cards::check(workspace, catalog, compression)?;
-    findings.extend(of_manifest(workspace, catalog));
-    findings.extend(skills::check(workspace, catalog));
-    let own: Vec<Tool> = catalog.tools.iter().filter(|tool| !tool.is_learnt).cloned().collect();
-    for (tools, path) in catalog::by_server(&own)
-        .filter_map(|tools| Some((tools, catalog.files.get(&tools[0].server)?)))
-    {
+pub fn check(folders: &Folders, settings: &Settings, catalog: &Catalog) -> Result<Vec<Finding>> {
+    let compression = compress::compress(
+        folders,
+        &settings.compress,
+        catalog,
+        &Totals::default(),
+        &Tiers::default(),
+    )?;
+    let allowed = settings.check.catalog_budget.map(|budget| budget.0);
+    let mut findings = cards::check(folders, allowed, catalog, &compression)?;
+    findings.extend(of_manifest(folders.show(&folders.manifest_file()), catalog));
+    findings.extend(skills::check(folders, settings.scavenge.clients, catalog)?);
+    let imported = catalog.tools.iter().filter(|tool| !tool.is_learnt).cloned().collect_vec();
+    for tools in by_server(&imported) {
+        let Some(path) = catalog.files.get(&tools[0].server) else { continue };
         let source = files::read_text(path)?;
         for (tool, faults) in tools.iter().zip(definitions::check(tools)) {
             let name = serde_json::Value::from(tool.name.as_str()).to_string();
@@ -76,67 +46,49 @@ pub fn check(
                 .first()
                 .and_then(|_| source.lines().position(names_it))
                 .map(|index| index + 1);
-            let placed = |Fault { code, message, fix }| Finding {
-                code,
-                tool: Some(tool.id.clone()),
-                path: workspace.show(path),
-                line,
-                message,
-                fix: fix.into(),
-            };
-            findings.extend(faults.into_iter().map(placed));
+            findings.extend(
+                faults.into_iter().map(|it| it.at(Some(&tool.id), folders.show(path), line)),
+            );
         }
     }
-    let ignored = &workspace.settings.check.ignore;
+    let ignored = &settings.check.ignore;
     for entry in ignored {
-        if let Err(expected) = entry.split(':').next().unwrap_or_default().parse::<Lint>() {
-            workspace.warn(format!(
-                "toolhone.toml: `check.ignore` has the unknown code `{entry}`; {expected}"
-            ));
+        if entry.split(':').next().unwrap_or_default().parse::<Lint>().is_err() {
+            let expected = text::expected::<Lint>();
+            warn!("toolhone.toml: `check.ignore` has the unknown code `{entry}`; {expected}");
         }
     }
     findings.retain(|finding| {
         let of_tool = format!("{}:{}", finding.code, finding.tool.as_deref().unwrap_or_default());
-        !ignored.iter().any(|entry| entry == finding.code.name() || *entry == of_tool)
+        !ignored.iter().any(|entry| entry == finding.code.into_str() || *entry == of_tool)
     });
     findings.sort_by(|a, b| (&a.path, a.line, a.code).cmp(&(&b.path, b.line, b.code)));
     Ok(findings)
 }
 
-fn of_manifest(workspace: &Workspace, catalog: &Catalog) -> Vec<Finding> {
-    let finding = |code, tool, line, message, fix| Finding {
-        code,
-        tool,
-        path: workspace.show(&workspace.manifest_file()),
-        line: Some(line),
-        message,
-        fix,
-    };
-    let mistakes = catalog.manifest.mistakes.iter().map(|mistake| {
-        finding(Lint::Manifest, None, mistake.line, mistake.message.clone(), mistake.fix.clone())
-    });
-    let shown = catalog.manifest.entries.iter().filter(|entry| {
-        entry.kind == EntryKind::Tool && entry.guidance.tier != Some(Tier::Internal)
-    });
+fn of_manifest(path: String, catalog: &Catalog) -> Vec<Finding> {
+    let Manifest { mistakes, entries, .. } = &catalog.manifest;
+    let mistakes = mistakes
+        .iter()
+        .map(|it| Lint::Manifest.fault(&it.message, &it.fix).at(None, path.clone(), Some(it.line)));
+    let shown = entries
+        .iter()
+        .filter(|it| it.kind == EntryKind::Tool && it.guidance.tier != Some(Tier::Internal));
     let thin = shown.filter_map(|entry| {
         let (examples, not_examples) =
             (entry.guidance.examples.len(), entry.guidance.not_examples.len());
         (examples < 3 || not_examples < 2).then(|| {
             let id = catalog
-                .find(&entry.name, &workspace.settings.aliases)
-                .map_or(entry.name.clone(), |tool| tool.id.clone());
+                .find(&entry.name)
+                .map_or(entry.name.as_str().into(), |tool| tool.id.clone());
             let message = format!(
                 "it has {} and {}",
                 count(examples, "example"),
                 count(not_examples, "not-example")
             );
-            finding(
-                Lint::FewExamples,
-                Some(id),
-                entry.line,
-                message,
-                "Give it at least three `examples` and two `not_examples`".into(),
-            )
+            let fault = Lint::FewExamples
+                .fault(message, "Give it at least three `examples` and two `not_examples`");
+            fault.at(Some(&id), path.clone(), Some(entry.line))
         })
     });
     mistakes.chain(thin).collect()

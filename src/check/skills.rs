@@ -3,68 +3,73 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use super::{Finding, Lint};
-use crate::catalog::{Catalog, skills};
-use crate::clients::Client;
-use crate::clients::skills::Finder;
-use crate::manifest::front_matter::{Flaw, FrontMatter};
-use crate::model::{EntryKind, Skill, Tool};
-use crate::text;
-use crate::workspace::Workspace;
+use toolhone_base::{EntryKind, Result, ToolId};
+use toolhone_clients::Client;
+use toolhone_clients::skills::{Finder, front_matter};
+use toolhone_core::catalog::Catalog;
+use toolhone_core::manifest::front_matter::Flaw;
+use toolhone_core::{Skill, Tool, text};
+use toolhone_workspace::{Folders, here};
+
+use super::finding::{Finding, Lint};
+use crate::catalog::{Learnt, skills};
 
 /// A file, and the clients that read it.
 struct Subject {
-    id: String,
+    id: ToolId,
     kind: EntryKind,
     clients: Vec<Client>,
 }
 
-pub fn check(workspace: &Workspace, catalog: &Catalog) -> Vec<Finding> {
-    let mut findings = drift(workspace, catalog);
-    for (file, subject) in subjects(workspace, catalog) {
-        let flaws = FrontMatter::read(&file).map(|front| front.flaws).unwrap_or_default();
-        findings.extend(flaws.into_iter().filter_map(|(line, flaw)| {
-            let (cause, fix) = explained(flaw);
-            Some(Finding {
-                code: Lint::FrontMatter,
-                tool: Some(subject.id.clone()),
-                path: skills::shown(workspace, &file),
-                line: Some(line),
-                message: format!("{cause}, so {}", effect(flaw, &subject)?),
-                fix: fix.into(),
-            })
-        }));
+pub fn check(folders: &Folders, reads_clients: bool, catalog: &Catalog) -> Result<Vec<Finding>> {
+    let mut findings = Vec::new();
+    for (file, tool) in imported(folders, catalog) {
+        if skills::definition(folders, &file).is_ok_and(|(_, now)| now != tool.definition) {
+            let message = "the front matter has changed since it was imported";
+            let fault = Lint::Drift.fault(message, "Import its folder again");
+            findings.push(fault.at(Some(&tool.id), folders.show(&file), None));
+        }
     }
-    findings
+    let mut places = Learnt::read(folders)?.places;
+    let present = Client::agents().filter(|client| reads_clients && client.is_present());
+    places.extend(present.map(|client| (client, here().ok())));
+    for (file, subject) in subjects(folders, catalog, places) {
+        for (line, flaw) in front_matter(&file).map(|front| front.flaws).unwrap_or_default() {
+            let (Some(effect), (cause, fix)) = (effect(flaw, &subject), explained(flaw)) else {
+                continue;
+            };
+            let fault = Lint::FrontMatter.fault(format!("{cause}, so {effect}"), fix);
+            findings.push(fault.at(Some(&subject.id), skills::shown(folders, &file), Some(line)));
+        }
+    }
+    Ok(findings)
 }
 
 /// The workspace's own files, which any client may be given, and the user's. A plugin's are not theirs.
-fn subjects(workspace: &Workspace, catalog: &Catalog) -> BTreeMap<PathBuf, Subject> {
+fn subjects(
+    folders: &Folders,
+    catalog: &Catalog,
+    places: Vec<(Client, Option<PathBuf>)>,
+) -> BTreeMap<PathBuf, Subject> {
     let mut subjects = BTreeMap::new();
     let of_manifest =
         catalog.manifest.entries.iter().filter(|entry| entry.kind == EntryKind::Skill);
     let of_manifest = of_manifest.filter_map(|entry| {
-        Some((entry.file.clone()?, format!("skill/{}", entry.name), entry.kind))
+        Some((entry.file.clone()?, ToolId::new("skill", &entry.name), entry.kind))
     });
     let imported =
-        imported(workspace, catalog).map(|(file, tool)| (file, tool.id.clone(), tool.kind));
+        imported(folders, catalog).map(|(file, tool)| (file, tool.id.clone(), tool.kind));
     for (file, id, kind) in of_manifest.chain(imported) {
         // Each client has its own form of sub-agent, and a folder of `agents` is Claude Code's.
         let clients = if kind == EntryKind::Agent {
             vec![Client::ClaudeCode]
         } else {
-            Client::WITH_HOOKS.into()
+            Client::agents().collect()
         };
         subjects.insert(file, Subject { id, kind, clients });
     }
-    let here = std::env::current_dir().ok();
-    let present = Client::WITH_HOOKS
-        .into_iter()
-        .filter(|client| workspace.settings.scavenge.clients && client.is_present());
     let mut finder = Finder::default();
-    for (client, project) in
-        catalog.learnt.places.iter().cloned().chain(present.map(|client| (client, here.clone())))
-    {
+    for (client, project) in places {
         let found = finder.find(client, project.as_deref()).installed.into_values();
         // A command needs no front matter, and Codex's sub-agents are TOML.
         let has_front = |file: &PathBuf, kind| {
@@ -81,33 +86,15 @@ fn subjects(workspace: &Workspace, catalog: &Catalog) -> BTreeMap<PathBuf, Subje
 }
 
 fn imported<'a>(
-    workspace: &'a Workspace,
+    folders: &'a Folders,
     catalog: &'a Catalog,
 ) -> impl Iterator<Item = (PathBuf, &'a Tool)> {
     let is_in_manifest = |name: &str| {
         catalog.manifest.entries.iter().any(|entry| entry.name == name && entry.file.is_some())
     };
-    let own =
+    let imported =
         catalog.tools.iter().filter(move |tool| !tool.is_learnt && !is_in_manifest(&tool.name));
-    own.filter_map(|tool| {
-        Some((workspace.resolve(Skill::of(&tool.definition)?.file?.as_ref()), tool))
-    })
-}
-
-/// Imported skills whose files have changed since.
-fn drift(workspace: &Workspace, catalog: &Catalog) -> Vec<Finding> {
-    let changed = imported(workspace, catalog).filter(|(file, tool)| {
-        skills::definition(workspace, file).is_ok_and(|(_, now)| now != tool.definition)
-    });
-    let finding = |(file, tool): (PathBuf, &Tool)| Finding {
-        code: Lint::Drift,
-        tool: Some(tool.id.clone()),
-        path: workspace.show(&file),
-        line: None,
-        message: "the front matter has changed since it was imported".into(),
-        fix: "Import its folder again".into(),
-    };
-    changed.map(finding).collect()
+    imported.filter_map(|tool| Some((folders.resolve(Skill::of(&tool.definition)?.file?), tool)))
 }
 
 fn explained(flaw: Flaw) -> (&'static str, &'static str) {
@@ -141,8 +128,11 @@ fn explained(flaw: Flaw) -> (&'static str, &'static str) {
 
 /// None if none of its clients minds.
 fn effect(flaw: Flaw, subject: &Subject) -> Option<String> {
-    let refusing = subject.clients.iter().filter(|client| client.refuses(subject.kind, flaw));
-    let refusing: Vec<&str> = refusing.map(|client| client.title()).collect();
+    let refusing = subject
+        .clients
+        .iter()
+        .filter(|client| (client.skills.refuses)(subject.kind).contains(&flaw));
+    let refusing: Vec<&str> = refusing.map(|client| client.title).collect();
     match flaw {
         _ if !refusing.is_empty() => {
             Some(format!("{} will not load it", text::series(&refusing, 3)))

@@ -3,11 +3,12 @@
 use std::str::FromStr;
 
 use serde_json::{Map, Value};
+use toolhone_base::{Code, Error, Result};
+use toolhone_core::json::Lenient;
+use toolhone_core::text;
 
-use super::output::Reply;
+use super::reply::Reply;
 use super::spec::Spec;
-use crate::error::{Code, Error, Result};
-use crate::text;
 
 #[derive(Clone)]
 pub struct Filter {
@@ -46,30 +47,25 @@ fn at_path(value: &Value, path: &str) -> Value {
     }
 }
 
-pub fn cell(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
-}
-
 impl Filter {
     fn passes(&self, item: &Value) -> bool {
         let found = at_path(item, &self.field);
         let holds = |value: &Value| {
             let order = match value.as_f64().zip(self.wanted.parse::<f64>().ok()) {
                 Some((value, wanted)) => value.total_cmp(&wanted),
-                None => cell(value).cmp(&self.wanted),
+                None => value.plain().cmp(&self.wanted),
             };
             match self.operator {
                 "=" | "!=" => order.is_eq(),
                 _ if value.is_null() => false,
-                "~" => cell(value).to_lowercase().contains(&self.wanted.to_lowercase()),
+                "~" => value.plain().to_lowercase().contains(&self.wanted.to_lowercase()),
                 "<" => order.is_lt(),
                 "<=" => order.is_le(),
                 ">" => order.is_gt(),
                 _ => order.is_ge(),
             }
         };
-        found.as_array().map_or(std::slice::from_ref(&found), Vec::as_slice).iter().any(holds)
-            != (self.operator == "!=")
+        found.items().iter().any(holds) != (self.operator == "!=")
     }
 }
 
@@ -113,10 +109,8 @@ impl Listing<'_> {
                 .collect();
             let field = path.split('.').next().unwrap_or_default();
             if !known.contains(&field) {
-                let hint = match text::nearest(field, known.iter().copied()) {
-                    Some(meant) => format!("Did you mean `{meant}`?"),
-                    None => format!("It has {}", text::series(&known, 40)),
-                };
+                let hint = text::suggestion(field, known.iter().copied());
+                let hint = hint.unwrap_or(format!("It has {}", text::series(&known, 40)));
                 return Err(Error::new(
                     Code::Usage,
                     format!("`{}` has no field `{field}`", spec.name),

@@ -1,11 +1,14 @@
 //! The command line. The only module that prints.
 
 mod commands;
+mod context;
 mod lists;
 mod options;
 mod output;
+mod reply;
 mod screen;
 mod spec;
+mod values;
 
 use std::process::ExitCode;
 use std::sync::{Mutex, PoisonError};
@@ -14,14 +17,15 @@ use std::{env, thread};
 
 use clap::error::ErrorKind;
 use clap::{ArgMatches, ColorChoice, CommandFactory, FromArgMatches, Parser};
-
-use crate::error::{Code, Error, Result};
-use crate::text;
-use crate::workspace::Workspace;
-use crate::workspace::rehearsal::Rehearsal;
 use commands::Command;
-use options::{Context, Global, Mode};
-use output::{Aside, Printer, Reply};
+use context::{Context, Opening};
+use itertools::Itertools;
+use options::{Global, Mode};
+use output::{Aside, Printer};
+use reply::Reply;
+use spec::Program;
+use toolhone_base::{Code, Error, Result, warnings};
+use toolhone_workspace::Workspace;
 
 /// Tunes the descriptions of AI agents' tools from evidence.
 ///
@@ -36,6 +40,13 @@ struct Cli {
     command: Option<Command>,
 }
 
+static PROGRAM: Program = Program { parser: Cli::command, specs: commands::SPECS, run };
+
+fn run(words: Vec<String>, workspace: &Workspace) -> Result<Result<Reply>, clap::Error> {
+    let Cli { global, command } = Cli::try_parse_from(words)?;
+    Ok(command.unwrap_or_default().run(&Context { workspace, global: &global, program: &PROGRAM }))
+}
+
 /// Whether the one answer has been given, by the command or by its time limit.
 static ANSWERED: Mutex<bool> = Mutex::new(false);
 
@@ -45,14 +56,9 @@ pub fn main() -> ExitCode {
     let words = env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
     let words: Vec<String> = words.take_while(|word| word != "--").collect();
     let has = |flag: &str| words.iter().any(|word| word == flag);
-    let mut printer = Printer {
-        mode: Mode::Text,
-        quiet: false,
-        no_color: has("--no-color"),
-        dry_run: has("--dry-run"),
-        spec: None,
-        started,
-    };
+    let (no_color, dry_run) = (has("--no-color"), has("--dry-run"));
+    let mut printer =
+        Printer { mode: Mode::Text, quiet: false, no_color, dry_run, spec: None, started };
     let parser =
         Cli::command().color(if printer.no_color { ColorChoice::Never } else { ColorChoice::Auto });
     let parsed = parser
@@ -80,7 +86,7 @@ pub fn main() -> ExitCode {
         name = "run".into();
     }
     (printer.quiet, printer.dry_run) = (global.quiet, global.dry_run);
-    printer.spec = commands::specs().find(|spec| spec.name == name);
+    printer.spec = PROGRAM.spec(&name);
     let mut aside = Aside::default();
     let reply = match command.unwrap_or_default() {
         // These stand between an agent and its tools, so they must go on whatever is wrong.
@@ -111,63 +117,21 @@ fn execute(
         global.listing(),
     );
     listing.check(spec)?;
-    let (workspace, rehearsal) = open(
-        global,
-        match command {
-            Command::Init(_) => Purpose::SetUp,
-            Command::Allow(_) => Purpose::Allow,
-            _ => Purpose::Work,
-        },
-    )?;
+    let (workspace, dry_run) = global.open(match command {
+        Command::Init(_) => Opening::ToSetUp,
+        Command::Allow(_) => Opening::ToAllow,
+        _ => Opening::ToWork,
+    })?;
     if global.personal {
         workspace.settle_personal()?;
     }
-    let mut reply = command.run(&Context { workspace: &workspace, global });
-    aside.warnings = workspace.warnings();
-    aside.plan = rehearsal.map(|rehearsal| rehearsal.finish(&workspace)).unwrap_or_default();
+    let mut reply = command.run(&Context { workspace: &workspace, global, program: &PROGRAM });
+    aside.warnings = warnings::take();
+    aside.plan = dry_run.map(|dry_run| dry_run.finish(&workspace.folders)).unwrap_or_default();
     if let Ok(reply) = &mut reply {
         aside.shaped = listing.apply(spec, reply);
     }
     reply
-}
-
-#[derive(PartialEq)]
-enum Purpose {
-    Work,
-    /// The folder need not exist yet.
-    SetUp,
-    /// The workspace need not be allowed yet.
-    Allow,
-}
-
-fn open(global: &Global, purpose: Purpose) -> Result<(Workspace, Option<Rehearsal>)> {
-    let mut workspace = match global.dir.as_deref() {
-        Some(named)
-            if global.personal
-                && env::var_os("TOOLHONE_DIR").as_deref() != Some(named.as_os_str()) =>
-        {
-            return Err(Error::new(
-                Code::Usage,
-                "-g and -C each choose a workspace",
-                "Give one of them",
-            ));
-        }
-        _ if global.personal => Workspace::personal(&global.settings)?,
-        Some(new) if purpose == Purpose::SetUp && !new.exists() => {
-            Workspace::at(std::path::absolute(new).map_err(Error::internal)?, &global.settings)?
-        }
-        folder => Workspace::open(folder, &global.settings)?,
-    };
-    if purpose != Purpose::Allow {
-        workspace.check_allowance()?;
-    }
-    if global.verbose > 0 {
-        workspace.narrator =
-            Some(|step| output::tell(&format!("{} {step}", chrono::Utc::now().format("%T%.3f"))));
-        workspace.step(&format!("in {}", workspace.root.display()));
-    }
-    let rehearsal = global.dry_run.then(|| Rehearsal::begin(&mut workspace)).transpose()?;
-    Ok((workspace, rehearsal))
 }
 
 /// Ends the process as a crash would, which every change is made to survive.
@@ -188,7 +152,7 @@ fn give_up_after(limit: Duration, grace: Duration, printer: Printer) {
 
 fn name_in(matches: &ArgMatches) -> String {
     let names = std::iter::successors(matches.subcommand(), |(_, inner)| inner.subcommand());
-    names.map(|(name, _)| name).collect::<Vec<_>>().join(" ")
+    names.map(|(name, _)| name).join(" ")
 }
 
 fn name_despite_errors() -> String {
@@ -200,12 +164,8 @@ fn name_despite_errors() -> String {
 }
 
 fn explain(name: &str, as_schema: bool) -> ExitCode {
-    let root = Cli::command();
-    let said = if as_schema {
-        format!("{:#}\n", spec::schema(&root, name))
-    } else {
-        spec::signatures(&root, name)
-    };
+    let said =
+        if as_schema { format!("{:#}\n", PROGRAM.schema(name)) } else { PROGRAM.signatures(name) };
     output::emit(said.as_bytes(), 0)
 }
 
@@ -220,11 +180,10 @@ fn refuse(refusal: &clap::Error, printer: Printer) -> ExitCode {
         let _ = refusal.print();
         return ExitCode::from(if is_answer || is_hook { 0 } else { Code::Usage.exit_status() });
     }
-    let explanation = refusal.render().to_string();
-    let mut paragraphs = explanation.split("\n\n").map(text::one_line);
-    let message = paragraphs.next().unwrap_or_default().trim_start_matches("error: ").to_owned();
+    let mut paragraphs = values::paragraphs(refusal);
+    let message = paragraphs.next().unwrap_or_default();
     let tip = paragraphs.find_map(|paragraph| paragraph.strip_prefix("tip: ").map(str::to_owned));
-    let spec = commands::specs().find(|spec| spec.name == name);
+    let spec = PROGRAM.spec(&name);
     let error = Error::new(Code::Usage, message, tip.unwrap_or("See the command's --help".into()));
     Printer { spec, ..printer }.print(Err(error), &Aside::default())
 }

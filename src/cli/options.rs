@@ -1,31 +1,29 @@
-//! The flags that every command takes, and what a command may ask of its surroundings.
+//! The flags that every command takes.
 
-use std::io::{self, IsTerminal, Write};
-use std::ops::Deref;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::lists::{Filter, Listing};
-use crate::error::{Code, Error, Result};
-use crate::model::named_enum;
-use crate::text;
-use crate::workspace::Workspace;
+use toolhone_base::{Code, Error, Result};
+use toolhone_core::text;
 
-named_enum! {
-    Mode {
-        Auto = "auto",
-        Json = "json",
-        Jsonl = "jsonl",
-        Text = "text",
-        Plain = "plain",
-    }
+use super::lists::{Filter, Listing};
+use super::values::one_of;
+
+#[derive(Clone, Copy, Debug, PartialEq, strum::EnumString, strum::VariantNames)]
+#[strum(serialize_all = "snake_case")]
+pub enum Mode {
+    Auto,
+    Json,
+    Jsonl,
+    Text,
+    Plain,
 }
 
-named_enum! {
-    Detail {
-        Concise = "concise",
-        Detailed = "detailed",
-    }
+#[derive(Clone, Copy, Debug, PartialEq, strum::EnumString, strum::VariantNames)]
+#[strum(serialize_all = "snake_case")]
+pub enum Detail {
+    Concise,
+    Detailed,
 }
 
 #[derive(clap::Args, Default)]
@@ -45,7 +43,7 @@ pub struct Global {
     #[arg(short = 'g', long = "global", global = true)]
     pub personal: bool,
     /// The form of the output; also --json, --jsonl, --text and --plain [env: TOOLHONE_OUTPUT]
-    #[arg(short, long, global = true, value_name = "FORM", value_parser = Mode::parser())]
+    #[arg(short, long, global = true, value_name = "FORM", value_parser = one_of::<Mode>())]
     output: Option<Mode>,
     #[arg(long, global = true, hide = true)]
     json: bool,
@@ -89,7 +87,7 @@ pub struct Global {
     #[arg(long = "filter", global = true, hide_short_help = true, value_name = "TEST")]
     filters: Vec<Filter>,
     /// How much to say [default: concise for text, detailed for JSON]
-    #[arg(long, global = true, hide_short_help = true, value_name = "DETAIL", value_parser = Detail::parser())]
+    #[arg(long, global = true, hide_short_help = true, value_name = "DETAIL", value_parser = one_of::<Detail>())]
     pub response_format: Option<Detail>,
     /// Print the command's input, output, annotations and examples, as an MCP tool
     #[arg(long, global = true, hide_short_help = true)]
@@ -129,7 +127,8 @@ pub fn mode(words: &[String], parsed: Option<&Global>) -> Result<Mode> {
     let flagged = (0..words.len()).rev().find_map(asked).or(parsed.and_then(|given| given.output));
     let mode =
         match (flagged, std::env::var("TOOLHONE_OUTPUT").ok().filter(|value| !value.is_empty())) {
-            (None, Some(value)) => value.to_lowercase().parse().map_err(|expected| {
+            (None, Some(value)) => value.to_lowercase().parse().map_err(|_| {
+                let expected = text::expected::<Mode>();
                 Error::new(
                     Code::BadSetting,
                     format!("TOOLHONE_OUTPUT is `{value}`; {expected}"),
@@ -151,43 +150,5 @@ impl Global {
             limit: self.limit,
             is_concise: self.response_format == Some(Detail::Concise),
         }
-    }
-}
-
-/// An open workspace, with the flags of this call.
-pub struct Context<'a> {
-    pub workspace: &'a Workspace,
-    pub global: &'a Global,
-}
-
-impl Deref for Context<'_> {
-    type Target = Workspace;
-
-    fn deref(&self) -> &Workspace {
-        self.workspace
-    }
-}
-
-impl Context<'_> {
-    /// How long a server has for an answer.
-    pub fn patience(&self) -> Duration {
-        self.global.timeout.unwrap_or(Duration::from_secs(30))
-    }
-
-    pub fn is_detailed(&self) -> bool {
-        self.global.response_format == Some(Detail::Detailed)
-    }
-
-    /// The answer to a question; none if there is nobody to ask.
-    pub fn ask(&self, question: &str) -> Option<bool> {
-        if self.global.yes || self.global.dry_run {
-            return Some(true);
-        }
-        (io::stdin().is_terminal() && io::stderr().is_terminal()).then(|| {
-            let mut answer = String::new();
-            let asked = write!(io::stderr(), "{} [y/N] ", text::printable(question));
-            asked.and_then(|()| io::stdin().read_line(&mut answer)).is_ok()
-                && matches!(&*answer.trim().to_lowercase(), "y" | "yes")
-        })
     }
 }

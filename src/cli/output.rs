@@ -4,65 +4,17 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 use std::time::Instant;
 
-use serde::Serialize;
+use anstream::{AutoStream, ColorChoice};
 use serde_json::{Value, json};
+use toolhone_base::{Category, Code, Error, Result};
+use toolhone_core::text;
+use toolhone_workspace::dry_run::Planned;
 
 use super::lists::Shaped;
 use super::options::Mode;
+use super::reply::Reply;
 use super::screen;
 use super::spec::Spec;
-use crate::error::{Code, Error, Result};
-use crate::text;
-use crate::workspace::rehearsal::Planned;
-
-/// What a command has to say, for programs and for people.
-pub struct Reply {
-    pub result: Value,
-    pub text: String,
-    /// The text is the command's product, or news: `--quiet` does not hide it.
-    is_essential: bool,
-    /// Its lines are not to be wrapped or styled.
-    is_verbatim: bool,
-    /// The command itself stopped at `--limit`, and there was more.
-    pub has_more: bool,
-    /// The command has spoken a protocol of its own, and nothing may follow it.
-    is_silent: bool,
-    status: u8,
-}
-
-impl Reply {
-    pub fn new(result: &impl Serialize, text: impl ToString) -> Result<Reply> {
-        Ok(Reply {
-            result: serde_json::to_value(result).map_err(Error::internal)?,
-            text: text.to_string(),
-            is_essential: false,
-            is_verbatim: false,
-            has_more: false,
-            is_silent: false,
-            status: 0,
-        })
-    }
-
-    pub fn silent() -> Result<Reply> {
-        Ok(Reply { is_silent: true, ..Reply::new(&(), "")? })
-    }
-
-    pub fn with_more(self, has_more: bool) -> Reply {
-        Reply { has_more, ..self }
-    }
-
-    pub fn essential_if(self, is_essential: bool) -> Reply {
-        Reply { is_essential, ..self }
-    }
-
-    pub fn verbatim(self) -> Reply {
-        Reply { is_verbatim: true, ..self }
-    }
-
-    pub fn with_status(self, status: u8) -> Reply {
-        Reply { status, ..self }
-    }
-}
 
 #[derive(Clone)]
 pub struct Printer {
@@ -172,7 +124,7 @@ impl Printer {
     }
 
     fn in_words(&self, reply: &Reply, aside: &Aside) -> String {
-        let in_colour = !self.no_color && screen::takes_colour(&io::stdout());
+        let in_colour = !self.no_color && AutoStream::choice(&io::stdout()) != ColorChoice::Never;
         let data = self.list(&reply.result).unwrap_or(&reply.result);
         let said = match self.mode {
             _ if self.quiet && !reply.is_essential => String::new(),
@@ -207,7 +159,7 @@ impl Printer {
     }
 
     fn talk(&self, error: Option<Error>, aside: &Aside) -> String {
-        let in_colour = !self.no_color && screen::takes_colour(&io::stderr());
+        let in_colour = !self.no_color && AutoStream::choice(&io::stderr()) != ColorChoice::Never;
         let labelled = |label, style, words: &str| {
             format!("{} {}\n", screen::painted(label, style, in_colour), text::printable(words))
         };
@@ -237,8 +189,8 @@ fn describe(error: &Error, usual_example: &str) -> Value {
     let code = error.code();
     let action = match code.category() {
         _ if code.is_retryable() => "retry",
-        "input" => "fix_input",
-        "internal" => "report_bug",
+        Category::Input => "fix_input",
+        Category::Internal => "report_bug",
         _ => "fix_workspace",
     };
     json!({

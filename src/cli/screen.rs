@@ -1,13 +1,14 @@
 //! Text fitted to the terminal. Colour only repeats what the words say.
 
-use std::env;
-use std::io::{self, IsTerminal};
+use std::{env, io};
 
 use anstyle::{AnsiColor, Style};
+use comfy_table::presets::NOTHING;
+use comfy_table::{ColumnConstraint, Table};
+use itertools::Itertools;
 use serde_json::Value;
-
-use super::lists::cell;
-use crate::text;
+use toolhone_core::json::Lenient;
+use toolhone_core::text;
 
 pub const HEADING: Style = Style::new().bold();
 pub const COMMAND: Style = AnsiColor::Cyan.on_default();
@@ -24,12 +25,6 @@ pub fn size() -> (usize, usize) {
         declared("COLUMNS").or(width).unwrap_or(100).max(30),
         declared("LINES").or(height).unwrap_or(50),
     )
-}
-
-pub fn takes_colour(stream: &impl IsTerminal) -> bool {
-    let is_set = |name: &str| env::var_os(name).is_some_and(|value| !value.is_empty());
-    let is_able = stream.is_terminal() && env::var_os("TERM").is_some_and(|term| term != "dumb");
-    !is_set("NO_COLOR") && (is_able || is_set("CLICOLOR_FORCE"))
 }
 
 pub fn painted(words: &str, style: Style, in_colour: bool) -> String {
@@ -68,7 +63,7 @@ fn rows(value: &Value) -> (Vec<String>, Vec<Vec<String>>) {
     let Value::Array(items) = value else {
         return (
             Vec::new(),
-            fields(value).iter().map(|(name, value)| vec![name.clone(), cell(value)]).collect(),
+            fields(value).iter().map(|(name, value)| vec![name.clone(), (value).plain()]).collect(),
         );
     };
     let names: Vec<String> =
@@ -76,7 +71,7 @@ fn rows(value: &Value) -> (Vec<String>, Vec<Vec<String>>) {
     let row = |item: &Value| {
         names
             .iter()
-            .map(|name| if item[name].is_null() { String::new() } else { cell(&item[name]) })
+            .map(|name| if item[name].is_null() { String::new() } else { (&item[name]).plain() })
             .collect()
     };
     (names.clone(), items.iter().map(row).collect())
@@ -87,11 +82,7 @@ pub fn tab_separated(value: &Value) -> String {
     let escaped = |cell: &String| {
         text::printable(cell).replace('\\', "\\\\").replace('\t', "\\t").replace('\n', "\\n")
     };
-    rows(value)
-        .1
-        .iter()
-        .map(|row| row.iter().map(escaped).collect::<Vec<_>>().join("\t") + "\n")
-        .collect()
+    rows(value).1.iter().map(|row| row.iter().map(escaped).join("\t") + "\n").collect()
 }
 
 /// Columns in line, for as many as fit the screen.
@@ -105,29 +96,28 @@ pub fn table(value: &Value, in_colour: bool) -> String {
             .map(|cell| text::clip(&text::printable(&text::one_line(cell)), longest).into())
             .collect()
     };
-    let rows: Vec<Vec<String>> =
-        [&names].into_iter().filter(|names| !names.is_empty()).chain(&rows).map(shown).collect();
-    let measure = textwrap::core::display_width;
-    let widths = (0..rows.first().map_or(0, Vec::len))
-        .map(|column| rows.iter().map(|row| measure(&row[column])).max().unwrap_or(0) + 2);
-    let mut used = 0;
-    let widths: Vec<usize> = widths
-        .take_while(|column| {
-            used += column;
-            used == *column || used <= width + 2
-        })
-        .collect();
-    let line = |(index, row): (usize, &Vec<String>)| {
-        let cells: String = row
-            .iter()
-            .zip(&widths)
-            .map(|(cell, width)| format!("{cell}{}", " ".repeat(width - measure(cell))))
-            .collect();
-        painted(cells.trim_end(), HEADING, in_colour && index == 0 && !names.is_empty()) + "\n"
-    };
-    let unshown = names.get(widths.len()..).filter(|names| !names.is_empty());
-    let note = unshown.map(|names| {
-        fitted(&format!("Not shown: {}. Choose with --fields.", names.join(", ")), false)
+    let rows = [&names].into_iter().filter(|names| !names.is_empty()).chain(&rows).map(shown);
+    let mut table = Table::new();
+    table.load_style(NOTHING).add_rows::<Vec<Vec<String>>>(rows.collect());
+    let widths =
+        table.column_max_content_widths().into_iter().map(|column| usize::from(column) + 2);
+    let ends = widths.scan(0, |end, column| {
+        *end += column;
+        Some(*end)
     });
-    rows.iter().enumerate().map(line).chain(note).collect()
+    let fitting = ends.take_while(|&end| end <= width + 2).count().max(1);
+    for (index, column) in table.column_iter_mut().enumerate() {
+        column.set_padding((0, 2));
+        if index >= fitting {
+            column.set_constraint(ColumnConstraint::Hidden);
+        }
+    }
+    let line = |(index, line): (usize, String)| {
+        painted(line.trim_end(), HEADING, in_colour && index == 0 && !names.is_empty()) + "\n"
+    };
+    let unshown =
+        names.get(fitting..).filter(|names| !names.is_empty()).map(|names| names.join(", "));
+    let note =
+        unshown.map(|names| fitted(&format!("Not shown: {names}. Choose with --fields."), false));
+    table.lines().enumerate().map(line).chain(note).collect()
 }

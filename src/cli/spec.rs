@@ -5,12 +5,15 @@ use std::any::TypeId;
 use std::time::Duration;
 
 use clap::{Arg, ArgAction, Command};
+use itertools::Itertools;
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde_json::{Map, Value, json};
+use toolhone_base::Result;
+use toolhone_core::text;
+use toolhone_workspace::Workspace;
 
-use super::commands;
-use crate::text;
+use super::reply::Reply;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Effect {
@@ -127,7 +130,7 @@ impl Spec {
         let result = if of_result.is_empty() {
             String::new()
         } else {
-            format!(" -> {}", of_result.iter().map(field).collect::<Vec<_>>().join(" "))
+            format!(" -> {}", of_result.iter().map(field).join(" "))
         };
         format!("{}{usage}\n  {}{result}\n", self.name, command.get_about().unwrap_or_default())
     }
@@ -189,44 +192,58 @@ fn usage(argument: &Arg) -> String {
     if argument.is_required_set() { written } else { format!("[{written}]") }
 }
 
-/// The commands whose name is, or begins with, these words.
-fn under(name: &str) -> impl Iterator<Item = &'static Spec> {
-    commands::specs().filter(move |spec| {
-        name.is_empty() || spec.name == name || spec.name.starts_with(&format!("{name} "))
-    })
+/// The whole command line, for the commands that describe or run others.
+pub struct Program {
+    pub parser: fn() -> Command,
+    pub specs: &'static [&'static [Spec]],
+    /// Runs the command that these words give.
+    pub run: fn(Vec<String>, &Workspace) -> Result<Result<Reply>, clap::Error>,
 }
 
-/// One tool, or a list of them as `tools/list` gives it.
-pub fn schema(root: &Command, name: &str) -> Value {
-    match commands::specs().find(|spec| spec.name == name) {
-        Some(spec) => spec.as_tool(root),
-        None => json!({"tools": under(name).map(|spec| spec.as_tool(root)).collect::<Vec<_>>()}),
+impl Program {
+    /// The commands whose name is, or begins with, these words.
+    pub fn under(&self, name: &str) -> impl Iterator<Item = &'static Spec> {
+        self.specs.iter().copied().flatten().filter(move |spec| {
+            name.is_empty() || spec.name == name || spec.name.starts_with(&format!("{name} "))
+        })
     }
-}
 
-pub fn signatures(root: &Command, name: &str) -> String {
-    let global =
-        root.get_arguments().filter(|argument| argument.is_global_set() && !argument.is_hide_set());
-    format!(
-        "toolhone COMMAND {}\n\
-        --json prints {{ok, result | error{{code, category, message, suggestion, is_retryable, details}}, meta}}; `->` lists result's fields. `-` is standard input.\n\
-        Exit: 0 done, 1 findings, 2 input, 10 state, 65 nothing readable, 70 runtime, 75 locked (try again).\n\n{}",
-        global.map(usage).collect::<Vec<_>>().join(" "),
-        under(name).map(|spec| spec.signature(root)).collect::<String>()
-    )
-}
+    pub fn spec(&self, name: &str) -> Option<&'static Spec> {
+        self.under(name).find(|spec| spec.name == name)
+    }
 
-/// The manual for agents, as the body of `SKILL.md` and `llms.txt`.
-pub fn guide(root: &Command) -> String {
-    let examples: String = commands::specs()
-        .flat_map(|spec| spec.examples)
-        .map(|words| format!("toolhone {words}\n"))
-        .collect();
-    format!(
-        "# toolhone\n\n> {}.\n\nPass `--json`, and read `ok` first. Try a change with `--dry-run`. \
-        `toolhone COMMAND --schema` gives a command's exact input and output.\n\n\
-        ## Commands\n\n```text\n{}```\n\n## Examples\n\n```sh\n{examples}```\n",
-        text::one_line(&root.get_about().unwrap_or_default().to_string()),
-        signatures(root, "")
-    )
+    /// One tool, or a list of them as `tools/list` gives it.
+    pub fn schema(&self, name: &str) -> Value {
+        let root = (self.parser)();
+        let all =
+            || json!({"tools": self.under(name).map(|spec| spec.as_tool(&root)).collect_vec()});
+        self.spec(name).map_or_else(all, |spec| spec.as_tool(&root))
+    }
+
+    pub fn signatures(&self, name: &str) -> String {
+        let root = (self.parser)();
+        let global = root.get_arguments().filter(|it| it.is_global_set() && !it.is_hide_set());
+        let (global, commands) =
+            (global.map(usage).join(" "), self.under(name).map(|it| it.signature(&root)).join(""));
+        format!(
+            "toolhone COMMAND {global}\n\
+         --json prints {{ok, result | error{{code, category, message, suggestion, is_retryable, details}}, meta}}; `->` lists result's fields. `-` is standard input.\n\
+         Exit: 0 done, 1 findings, 2 input, 10 state, 65 nothing readable, 70 runtime, 75 locked (try again).\n\n{commands}"
+        )
+    }
+
+    /// The manual for agents, as the body of `SKILL.md` and `llms.txt`.
+    pub fn guide(&self) -> String {
+        let examples = self.under("").flat_map(|spec| spec.examples);
+        let examples = examples.map(|words| format!("toolhone {words}\n")).join("");
+        let (about, commands) = (
+            text::one_line(&(self.parser)().get_about().unwrap_or_default().to_string()),
+            self.signatures(""),
+        );
+        format!(
+            "# toolhone\n\n> {about}.\n\nPass `--json`, and read `ok` first. Try a change with `--dry-run`. \
+         `toolhone COMMAND --schema` gives a command's exact input and output.\n\n\
+         ## Commands\n\n```text\n{commands}```\n\n## Examples\n\n```sh\n{examples}```\n"
+        )
+    }
 }

@@ -3,25 +3,27 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use toolhone_base::ToolId;
+use toolhone_clients::Client;
+use toolhone_core::event::Offer;
 
 use super::sessions::{Offered, Session, Sessions, owner};
-use crate::clients::Client;
-use crate::model::{Offer, named_enum};
 
 /// How many entries and tools are named.
 const DEAREST: usize = 10;
 
-named_enum! {
-    Part {
-        Skills = "skills",
-        Agents = "agents",
-        ToolNames = "tool_names",
-        ToolDefinitions = "tool_definitions",
-        ServerInstructions = "server_instructions",
-        Hooks = "hooks",
-    }
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Part {
+    Skills,
+    Agents,
+    ToolNames,
+    ToolDefinitions,
+    ServerInstructions,
+    Hooks,
 }
 
 impl Part {
@@ -52,14 +54,14 @@ pub struct Bill {
 
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Cost {
-    pub id: String,
+    pub id: ToolId,
     pub tokens: u64,
 }
 
 /// The results of one tool, over the whole history.
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Results {
-    pub tool: String,
+    pub tool: ToolId,
     pub calls: u64,
     /// Reckoned at four bytes a token.
     pub tokens: u64,
@@ -94,10 +96,10 @@ fn parts(sessions: &Sessions, session: &Session) -> BTreeMap<Part, u64> {
 /// One for each client that has sessions, the busiest first.
 pub fn bills(sessions: &Sessions) -> Vec<Bill> {
     let of_client = |client: Client| {
-        let own: Vec<&Session> =
+        let begun: Vec<&Session> =
             sessions.all.iter().filter(|it| it.client == client && it.is_a_persons).collect();
         let mut billed: Vec<_> =
-            own.iter().map(|&session| (session, parts(sessions, session))).collect();
+            begun.iter().map(|&session| (session, parts(sessions, session))).collect();
         billed.retain(|(_, parts)| !parts.is_empty());
         let mut sizes: BTreeMap<Part, Vec<u64>> = BTreeMap::new();
         billed
@@ -105,17 +107,15 @@ pub fn bills(sessions: &Sessions) -> Vec<Bill> {
             .flat_map(|(_, parts)| parts)
             .for_each(|(part, size)| sizes.entry(*part).or_default().push(*size));
         let newest = billed.iter().max_by_key(|(session, _)| session.start.time);
-        let mut entries: BTreeMap<String, u64> = BTreeMap::new();
+        let mut entries: BTreeMap<ToolId, u64> = BTreeMap::new();
         for (_, offered) in newest.iter().flat_map(|(session, _)| opening(sessions, session)) {
             if let Some(owner) = owner(sessions.texts.get(offered.id)) {
                 *entries.entry(owner).or_default() += u64::from(offered.tokens);
             }
         }
-        let mut dearest: Vec<Cost> =
-            entries.into_iter().map(|(id, tokens)| Cost { id, tokens }).collect();
-        dearest.sort_by_key(|cost| Reverse(cost.tokens));
-        dearest.truncate(DEAREST);
-        (!own.is_empty()).then(|| Bill {
+        let costs = entries.into_iter().map(|(id, tokens)| Cost { id, tokens });
+        let dearest = costs.sorted_by_key(|cost| Reverse(cost.tokens)).take(DEAREST).collect();
+        (!begun.is_empty()).then(|| Bill {
             client,
             sessions: billed.len(),
             parts: sizes.into_iter().map(|(part, sizes)| (part, median(sizes))).collect(),
@@ -123,9 +123,7 @@ pub fn bills(sessions: &Sessions) -> Vec<Bill> {
             dearest,
         })
     };
-    let mut bills: Vec<Bill> = Client::WITH_HOOKS.into_iter().filter_map(of_client).collect();
-    bills.sort_by_key(|bill| Reverse(bill.sessions));
-    bills
+    Client::agents().filter_map(of_client).sorted_by_key(|bill| Reverse(bill.sessions)).collect()
 }
 
 fn median(mut sizes: Vec<u64>) -> u64 {
@@ -135,14 +133,14 @@ fn median(mut sizes: Vec<u64>) -> u64 {
 
 pub fn results(sessions: &Sessions) -> Vec<Results> {
     let sized = sessions.results.iter().filter(|(_, (_, tokens))| *tokens > 0);
-    let mut all: Vec<Results> = sized
-        .map(|(&tool, &(calls, tokens))| Results {
-            tool: sessions.texts.get(tool).into(),
-            calls,
-            tokens,
-        })
-        .collect();
-    all.sort_by(|a, b| (b.tokens, &a.tool).cmp(&(a.tokens, &b.tool)));
-    all.truncate(DEAREST);
-    all
+    let result = |(&tool, &(calls, tokens))| Results {
+        tool: sessions.texts.get(tool).into(),
+        calls,
+        tokens,
+    };
+    sized
+        .map(result)
+        .sorted_by_key(|it| (Reverse(it.tokens), it.tool.clone()))
+        .take(DEAREST)
+        .collect()
 }

@@ -5,32 +5,33 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use toolhone_clients::Client;
+use toolhone_core::text::first_group;
+use toolhone_core::{kind_of_target, pattern};
 
-use super::sessions::{How, Mishap, Problem};
-use super::{Material, Sample};
-use crate::clients::Client;
-use crate::model::named_enum;
-use crate::scavenger::kind_of_target;
-use crate::text::{first_group, pattern};
+use super::material::{Material, Sample};
+use super::sessions::{How, Mishap, Problem, says_missing};
 
 /// Messages that begin with this many equal words are one. The rest often quotes the call.
 const TELLING_WORDS: usize = 5;
 const MOST_GROUPS: usize = 50;
 
-named_enum! {
-    Cause {
-        /// A skill or a sub-agent that the client does not have.
-        MissingTool = "missing_tool",
-        MissingProgram = "missing_program",
-        /// A shell function or a script cannot run what it calls.
-        BrokenWrapper = "broken_wrapper",
-        /// A program refuses the arguments that it keeps being given.
-        WrongUsage = "wrong_usage",
-        HookRefusal = "hook_refusal",
-        BrokenHook = "broken_hook",
-        /// Nothing in the set-up is known to be at fault, as when a test fails.
-        Other = "other",
-    }
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Cause {
+    /// A skill or a sub-agent that the client does not have.
+    MissingTool,
+    MissingProgram,
+    /// A shell function or a script cannot run what it calls.
+    BrokenWrapper,
+    /// A program refuses the arguments that it keeps being given.
+    WrongUsage,
+    HookRefusal,
+    BrokenHook,
+    /// Nothing in the set-up is known to be at fault, as when a test fails.
+    Other,
 }
 
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
@@ -49,14 +50,6 @@ pub struct Failure {
     pub client: Client,
     /// It happened in one of the latest sessions, and what was missing has not turned up since.
     pub is_current: bool,
-}
-
-/// Whether the error of a call to a skill or a sub-agent says that there is none of that name.
-pub fn says_missing(message: &str) -> bool {
-    pattern!(
-        r"(?i)^unknown (?:skill|agent|slash)|^(?:sub)?agent\b.* not found|^params/name must be"
-    )
-    .is_match(message)
 }
 
 /// The calls, and the hooks, that failed alike in two sessions or more; the commonest first.
@@ -110,7 +103,8 @@ fn cause(problem: &Problem, tool: &str, message: &str, subject: &str) -> (Cause,
         (_, Some(kind)) if says_missing(message) => {
             (Cause::MissingTool, Some(format!("{kind}/{subject}")))
         }
-        _ if tool.contains('/') || problem.is_remote || is_a_tests => (Cause::Other, None),
+        (Mishap::FailedElsewhere, _) => (Cause::Other, None),
+        _ if tool.contains('/') || is_a_tests => (Cause::Other, None),
         _ if wrapper.is_some() => (Cause::BrokenWrapper, wrapper),
         _ if program.is_some() => (Cause::MissingProgram, program),
         _ if misuse.is_match(message) => (Cause::WrongUsage, None),
@@ -157,7 +151,7 @@ fn group(
             let setup = setups.of(&sessions.all[index]);
             (index + 1..offers.len()).any(|later| offers[later].has(id) || was_called(later))
                 || setup
-                    .is_some_and(|setup| setup.offered.iter().any(|standing| standing.id == *id))
+                    .is_some_and(|setup| setup.offered.iter().any(|standing| *standing.id == **id))
         });
     let listed_as = subject.as_ref().filter(|_| cause == Cause::MissingTool).and_then(|id| {
         let (kind, name) = id.split_once('/')?;

@@ -3,14 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashSet;
+use toolhone_base::{EntryKind, ToolId};
+use toolhone_clients::skills::plugin_in;
+use toolhone_core::catalog::{Catalog, skill_id};
+use toolhone_core::text::orders::{Mention, Noun, Word, noun_after};
+use toolhone_core::{Via, split_mcp_name};
 
 use super::sessions::{How, Sessions, owner, short_name};
 use super::setups::Setups;
-use crate::catalog::{Catalog, skill_id};
-use crate::clients::skills::plugin_in;
-use crate::model::{EntryKind, Via};
-use crate::scavenger::split_mcp_name;
-use crate::text::orders::{Mention, Noun, Word, noun_after};
 
 /// The most words that a name is spoken in.
 const LONGEST_NAME: usize = 4;
@@ -20,7 +20,7 @@ const FAMILY: usize = 3;
 /// What a text is taken to name.
 #[derive(Clone)]
 pub struct Target {
-    pub id: String,
+    pub id: ToolId,
     /// The words may be meant in their ordinary sense: "use git", "run the code review".
     pub is_doubtful: bool,
 }
@@ -28,16 +28,16 @@ pub struct Target {
 #[derive(Default)]
 pub struct Known {
     /// The ids that a listing, a file or the catalog gives.
-    established: HashSet<String>,
+    established: HashSet<ToolId>,
     /// Those and the ones that were used, by each name in lower case.
-    by_name: BTreeMap<String, BTreeSet<String>>,
+    by_name: BTreeMap<String, BTreeSet<ToolId>>,
 }
 
 impl Known {
     pub fn new(sessions: &Sessions, setups: &Setups, catalog: &Catalog) -> Known {
         let listed: HashSet<_> =
             sessions.all.iter().flat_map(|it| &it.offers).map(|it| it.id).collect();
-        let mut established: HashSet<String> =
+        let mut established: HashSet<ToolId> =
             listed.iter().map(|&id| sessions.texts.get(id).into()).collect();
         for (_, setup) in &setups.all {
             established.extend(setup.found.installed.keys().cloned());
@@ -54,7 +54,7 @@ impl Known {
             .collect();
         let used =
             used.into_iter().filter_map(|id| known.id_of_use(sessions.texts.get(id), How::Called));
-        let mut ids: BTreeSet<String> = used.chain(known.established.iter().cloned()).collect();
+        let mut ids: BTreeSet<ToolId> = used.chain(known.established.iter().cloned()).collect();
         ids.extend(ids.iter().filter_map(|id| owner(id)).collect::<Vec<_>>());
         ids.retain(|id| id.contains('/'));
         let mut families: BTreeMap<&str, usize> = BTreeMap::new();
@@ -77,24 +77,25 @@ impl Known {
     }
 
     /// The id that a use counts for. A file that was read may be of a skill that nobody has installed.
-    pub fn id_of_use(&self, id: &str, how: How) -> Option<String> {
+    pub fn id_of_use(&self, id: &str, how: How) -> Option<ToolId> {
         let Some(kind) = EntryKind::of_skill_or_agent(id) else { return Some(id.into()) };
-        let name = &id[kind.name().len() + 1..];
+        let name = &id[kind.into_str().len() + 1..];
         let is_certain = matches!(how, How::Called | How::CalledInVain | How::Via(Via::Typed));
         let is_used = || self.by_name.get(&name.to_lowercase()).is_some_and(|ids| ids.contains(id));
         skill_id(kind, name, |id| self.established.contains(id))
+            .map(ToolId)
             .or_else(|| (is_certain || is_used()).then(|| id.into()))
     }
 
     /// The one that a name means. Where several have it, one of the `plugin` comes first.
-    fn named(&self, name: &str, noun: Option<Noun>, plugin: Option<&str>) -> Option<String> {
+    fn named(&self, name: &str, noun: Option<Noun>, plugin: Option<&str>) -> Option<ToolId> {
         if let Some((server, tool)) = split_mcp_name(name) {
             let server = self.named(server, Some(Noun::Server), None);
             let server = server.as_ref().and_then(|id| id.strip_prefix("server/"))?;
-            return Some(format!("{server}/{tool}"));
+            return Some(ToolId::new(server, tool));
         }
         let name = name.strip_prefix("mcp__").unwrap_or(name);
-        let fits = |id: &&String| match (noun, EntryKind::of_skill_or_agent(id)) {
+        let fits = |id: &&ToolId| match (noun, EntryKind::of_skill_or_agent(id)) {
             (Some(Noun::Server), _) => id.starts_with("server/"),
             (Some(Noun::Skill | Noun::Agent), kind) => kind.is_some(),
             _ => true,
@@ -102,7 +103,7 @@ impl Known {
         let candidates = self.by_name.get(&name.to_lowercase())?.iter().filter(fits);
         let best = candidates.min_by_key(|id| {
             let (kind, whole) = id.split_once('/').unwrap_or_default();
-            let is_of_its_kind = noun.is_some_and(|noun| noun.name() == kind);
+            let is_of_its_kind = noun.is_some_and(|noun| noun.into_str() == kind);
             (
                 plugin.is_none() || plugin_in(id) != plugin,
                 !is_of_its_kind,
@@ -122,10 +123,8 @@ impl Known {
         }
         // Where logs list nothing, being asked for by a plain name is all that shows a tool.
         let id = match (noun, split_mcp_name(name)) {
-            (_, Some((server, tool))) => format!("{server}/{tool}"),
-            (Some(noun @ (Noun::Skill | Noun::Agent)), _) if *is_certain => {
-                format!("{noun}/{name}")
-            }
+            (_, Some((server, tool))) => ToolId::new(server, tool),
+            (Some(noun @ (Noun::Skill | Noun::Agent)), _) if *is_certain => ToolId::new(noun, name),
             _ => return None,
         };
         Some(Target { id, is_doubtful: false })
@@ -153,11 +152,11 @@ impl Known {
     }
 
     /// The only server whose name begins with this word: "the chrome mcp".
-    fn server_beginning(&self, word: &str) -> Option<String> {
+    fn server_beginning(&self, word: &str) -> Option<ToolId> {
         let start = format!("{}-", word.to_lowercase());
         let named =
             self.by_name.range(start.clone()..).take_while(|(name, _)| name.starts_with(&start));
-        let mut servers: BTreeSet<&String> =
+        let mut servers: BTreeSet<&ToolId> =
             named.flat_map(|(_, ids)| ids).filter(|id| id.starts_with("server/")).collect();
         servers.pop_first().filter(|_| servers.is_empty()).cloned()
     }

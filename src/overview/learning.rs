@@ -3,28 +3,31 @@
 use std::collections::BTreeMap;
 
 use foldhash::HashMap;
+use itertools::Itertools;
+use toolhone_base::{EntryKind, ToolId};
+use toolhone_clients::skills::Reach;
+use toolhone_core::event::Offer;
+use toolhone_core::{Via, is_skill_or_agent};
+use toolhone_workspace::places::abbreviated;
 
-use super::Material;
 use super::asks::Asked;
+use super::material::Material;
 use super::sessions::{How, Offered};
 use crate::catalog::{Learnt, LearntSkill};
-use crate::clients::abbreviated;
-use crate::clients::skills::Reach;
-use crate::model::{EntryKind, Offer, Via};
 
 pub fn learnt(material: &Material<'_>, asks: &[Asked]) -> Learnt {
     let Material { sessions, setups, offers, known, .. } = material;
     let texts = &sessions.texts;
-    let mut skills: BTreeMap<String, LearntSkill> = BTreeMap::new();
+    let mut skills: BTreeMap<ToolId, LearntSkill> = BTreeMap::new();
 
     // The newest listing of each kind in each project says what is there now.
     let (mut newest, mut descriptions) = (HashMap::default(), HashMap::default());
     let mut tools = std::collections::BTreeSet::new();
     for (index, session) in sessions.all.iter().enumerate() {
-        for Offered { id, detail, .. } in
+        for Offered { id, description, .. } in
             session.offers.iter().filter(|it| it.offer != Offer::Withdrawn)
         {
-            let (id, detail) = (texts.get(*id), texts.get(*detail));
+            let (id, description) = (texts.get(*id), texts.get(*description));
             let Some(kind) = EntryKind::of_skill_or_agent(id) else {
                 tools.extend((id.contains('/') && !id.starts_with("server/")).then_some(id));
                 continue;
@@ -32,8 +35,8 @@ pub fn learnt(material: &Material<'_>, asks: &[Asked]) -> Learnt {
             newest.insert((session.client, session.project, kind), index);
             // A listing over its budget cuts descriptions, or drops them.
             let known: &mut &str = descriptions.entry(id).or_default();
-            if !known.starts_with(detail.trim_end_matches(['…', '.'])) {
-                *known = detail;
+            if !known.starts_with(description.trim_end_matches(['…', '.'])) {
+                *known = description;
             }
         }
     }
@@ -41,7 +44,7 @@ pub fn learnt(material: &Material<'_>, asks: &[Asked]) -> Learnt {
         for id in
             offers[index].tokens.keys().filter(|id| EntryKind::of_skill_or_agent(id) == Some(kind))
         {
-            let skill = skills.entry(id.to_string()).or_default();
+            let skill = skills.entry(ToolId::from(&**id)).or_default();
             skill.description = descriptions.get(&**id).copied().unwrap_or_default().into();
             skill.listed_in.insert((client, texts.get(project).into()));
         }
@@ -62,7 +65,7 @@ pub fn learnt(material: &Material<'_>, asks: &[Asked]) -> Learnt {
             .iter()
             .take_while(|asked| asked.session == index)
             .map(|asked| &*asked.id);
-        for id in used.chain(asked).filter(|id| EntryKind::of_skill_or_agent(id).is_some()) {
+        for id in used.chain(asked).filter(|id| is_skill_or_agent(id)) {
             let id = known.id_of_use(id, How::Called).unwrap_or_default();
             let kind = EntryKind::of_skill_or_agent(&id).unwrap_or_default();
             if !newest.contains_key(&(session.client, session.project, kind)) {
@@ -75,7 +78,7 @@ pub fn learnt(material: &Material<'_>, asks: &[Asked]) -> Learnt {
         }
     }
 
-    let mut reaches: BTreeMap<String, Reach> = BTreeMap::new();
+    let mut reaches: BTreeMap<ToolId, Reach> = BTreeMap::new();
     for installed in setups.all.iter().flat_map(|(_, setup)| setup.found.installed.values()) {
         let id = installed.id();
         if reaches.get(&id).is_none_or(|best| installed.reach > *best) {
@@ -87,9 +90,5 @@ pub fn learnt(material: &Material<'_>, asks: &[Asked]) -> Learnt {
         }
     }
     let places = setups.all.iter().map(|(client, setup)| (*client, setup.project.clone()));
-    Learnt {
-        skills,
-        tools: tools.into_iter().map(str::to_owned).collect(),
-        places: places.collect(),
-    }
+    Learnt { skills, tools: tools.into_iter().map_into().collect(), places: places.collect() }
 }

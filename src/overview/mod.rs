@@ -6,6 +6,7 @@ mod bill;
 mod failures;
 mod known;
 mod learning;
+mod material;
 mod offers;
 mod sessions;
 mod setups;
@@ -14,25 +15,27 @@ mod usage;
 
 use std::collections::BTreeMap;
 
-use chrono::{DateTime, Utc};
+use bill::Results;
+use known::Known;
+use material::Material;
+use offers::Offers;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use sessions::Sessions;
+use toolhone_base::ToolId;
+use toolhone_core::catalog::Catalog;
+use toolhone_core::teacher::history::Requested;
+use usage::Used;
 
-use crate::catalog::{Catalog, Learnt};
-use crate::model::time;
-use crate::teacher::history::Requested;
-pub use bill::{Bill, Part, Results};
+use crate::catalog::Learnt;
+
+pub use bill::{Bill, Part};
 pub use failures::{Cause, Failure};
-use known::Known;
-use offers::Offers;
+pub use material::Sample;
 pub use sessions::SessionsBuilder;
-use sessions::{Place, Sessions};
 pub use setups::Setups;
 pub use skipped::Skipped;
-pub use usage::{Prospect, Unused, Used};
-
-/// An action needs its cause to show in one of a client's newest sessions, this many of them.
-const LATEST: usize = 10;
+pub use usage::{ENOUGH_SESSIONS, Prospect, Unused};
 
 #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -49,44 +52,11 @@ pub struct Overview {
     pub broken_hooks: Vec<Failure>,
 }
 
-/// A place in the logs.
-#[derive(Clone, Serialize, Deserialize, JsonSchema)]
-pub struct Sample {
-    pub time: DateTime<Utc>,
-    pub source: String,
-    pub line: u32,
-}
-
 /// The overview, with what the rest of a night needs of its working.
-#[derive(Default)]
 pub struct Overviewed {
     pub overview: Overview,
     pub requested: Vec<Requested>,
     pub learnt: Learnt,
-}
-
-/// Everything that the answers are drawn from.
-struct Material<'a> {
-    sessions: &'a Sessions,
-    setups: &'a Setups,
-    catalog: &'a Catalog,
-    known: Known,
-    /// For each session.
-    offers: Vec<Offers>,
-}
-
-impl Material<'_> {
-    /// Sessions that were opened and left say nothing of what still happens.
-    fn is_latest(&self, index: usize) -> bool {
-        let client = self.sessions.all[index].client;
-        let later = self.sessions.all[index + 1..].iter();
-        later.filter(|it| it.client == client && !it.turns.is_empty()).nth(LATEST - 1).is_none()
-    }
-
-    fn sample(&self, place: Place) -> Sample {
-        let source = self.sessions.texts.get(place.source).into();
-        Sample { time: time::instant(place.time), source, line: place.line }
-    }
 }
 
 /// `dismissed` are the tools of which a person wants to hear no more.
@@ -94,7 +64,7 @@ pub fn overview(
     sessions: &Sessions,
     setups: &Setups,
     catalog: &Catalog,
-    dismissed: &BTreeMap<String, String>,
+    dismissed: &BTreeMap<ToolId, String>,
 ) -> Overviewed {
     let (known, offers) = (Known::new(sessions, setups, catalog), Offers::of_all(sessions, setups));
     let material = Material { sessions, setups, catalog, known, offers };

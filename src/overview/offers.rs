@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use foldhash::HashMap;
+use toolhone_core::event::Offer;
+use toolhone_core::teacher::history::TextId;
 
 use super::sessions::{Session, Sessions, owner};
 use super::setups::Setups;
-use crate::model::Offer;
-use crate::teacher::history::TextId;
 
 /// The skills, sub-agents and servers of one session, each with the tokens that it cost there.
 #[derive(Default)]
@@ -34,8 +34,9 @@ impl Offers {
             for offered in session.offers.iter().filter(|offered| offered.offer != Offer::Withdrawn)
             {
                 let id = sessions.texts.get(offered.id);
-                if let Some(owner) =
-                    owners.entry(offered.id).or_insert_with(|| owner(id).map(Rc::from))
+                if let Some(owner) = owners
+                    .entry(offered.id)
+                    .or_insert_with(|| owner(id).map(|owner| owner.0.into()))
                 {
                     *offers.tokens.entry(owner.clone()).or_default() += offered.tokens;
                 }
@@ -51,7 +52,7 @@ impl Offers {
             for standing in on_disk.filter(|it| it.since <= session.start.time && session.is_whole)
             {
                 if !offers.has_listing_for(&standing.id) {
-                    offers.tokens.entry(standing.id.as_str().into()).or_insert(standing.tokens);
+                    offers.tokens.entry(Rc::from(&*standing.id)).or_insert(standing.tokens);
                 }
             }
             offers

@@ -1,16 +1,16 @@
 //! Every session of a person's clients, with no more of each than the overview needs.
 
 use foldhash::HashMap;
-
-use crate::catalog::Names;
-use crate::clients::Client;
-use crate::model::{Ask, EntryKind, ErrorKind, Event, Kind, Offer, Outcome, Via, key};
-use crate::scavenger::kind_of_target;
-use crate::teacher::history::{TextId, Texts};
-use crate::text::{pattern, shell};
+use toolhone_base::{ErrorKind, Outcome, ToolId, key};
+use toolhone_clients::Client;
+use toolhone_core::catalog::Names;
+use toolhone_core::event::{Call, Event, Offer, What};
+use toolhone_core::teacher::history::{TextId, Texts};
+use toolhone_core::text::shell;
+use toolhone_core::{Ask, ToolName, Via, is_skill_or_agent, kind_of_target, pattern};
 
 /// Where a log says something. Places are ordered by time.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Place {
     pub time: i64,
     pub line: u32,
@@ -33,7 +33,7 @@ pub struct Offered {
     pub offer: Offer,
     pub tokens: u32,
     /// A description; for a server, its name in the user's settings.
-    pub detail: TextId,
+    pub description: TextId,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -55,6 +55,8 @@ pub struct Deed {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Mishap {
     FailedCall,
+    /// The command ran in a container or on another machine.
+    FailedElsewhere,
     Refusal,
     BrokenHook,
 }
@@ -66,10 +68,9 @@ pub struct Problem {
     pub message: TextId,
     /// The skill or sub-agent that was called, or the hook's program.
     pub subject: TextId,
-    /// The command ran in a container or on another machine.
-    pub is_remote: bool,
 }
 
+#[derive(Default)]
 pub struct Session {
     pub client: Client,
     /// Its first event.
@@ -115,83 +116,77 @@ impl<'a> SessionsBuilder<'a> {
 
     pub fn push(&mut self, event: &Event<'_>) {
         let Ok(client) = event.client.parse() else { return };
-        if matches!(event.kind, Kind::Definition | Kind::Marker | Kind::Superseded) {
+        if matches!(event.what, What::Definition { .. } | What::Marker | What::Superseded { .. }) {
             return;
         }
-        let id = self.id(event);
+        let id = self.id(event.name);
         let Sessions { texts, all, results } = &mut self.sessions;
         let place =
             Place { time: event.time, line: event.line as u32, source: texts.id(event.source) };
         let position = *self.positions.entry(key(&[event.session.as_bytes()])).or_insert(all.len());
-        all.extend((position == all.len()).then(|| Session::new(client, place)));
+        all.extend((position == all.len()).then(|| Session {
+            client,
+            start: place,
+            ended: place.time,
+            ..Session::default()
+        }));
         let session = &mut all[position];
         session.ended = session.ended.max(event.time);
         if place <= session.start || session.project == 0 {
             (session.start, session.project) = (session.start.min(place), texts.id(event.project));
         }
         session.is_a_persons |= !event.subagent;
-        let tokens = u32::try_from(event.text_tokens).unwrap_or(u32::MAX);
-        let mut problem = |mishap, texts: &mut Texts| {
-            let (message, subject) = (texts.id(event.message), texts.id(event.detail));
-            let elsewhere = pattern!(r"(?-u:\b)(?:docker|podman|kubectl|ssh|vagrant) ");
-            let is_remote = elsewhere.is_match(event.command);
-            session.problems.push(Problem { place, mishap, tool: id, message, subject, is_remote });
-        };
-        match (event.kind, event.outcome) {
-            (Kind::Call, Some(Outcome::Failure)) if !event.message.is_empty() => {
-                problem(Mishap::FailedCall, texts)
+        let narrow = |tokens| u32::try_from(tokens).unwrap_or(u32::MAX);
+        match event.what {
+            What::Request(_) | What::Offer { .. } | What::Ask { .. } if event.subagent => {}
+            What::Request(turn) => {
+                session.is_whole |= turn.text_tokens > 0;
+                let (text, is_follow_up) =
+                    (texts.id(event.request.text), !event.request.topic.is_empty());
+                let is_finished = turn.outcome == Outcome::Success;
+                session.turns.push(Turn { place, id: event.id, text, is_follow_up, is_finished });
             }
-            (Kind::Hook, Some(Outcome::Denied)) => problem(Mishap::Refusal, texts),
-            (Kind::Hook, Some(Outcome::Failure)) => problem(Mishap::BrokenHook, texts),
-            (Kind::Hook, _) => session.hook_tokens = session.hook_tokens.saturating_add(tokens),
-            _ => {}
-        }
-        match event.kind {
-            Kind::Request if !event.subagent => {
-                session.is_whole |= tokens > 0;
-                session.turns.push(Turn {
-                    place,
-                    id: event.id,
-                    text: texts.id(event.request),
-                    is_follow_up: !event.topic.is_empty(),
-                    is_finished: event.outcome == Some(Outcome::Success),
-                });
+            What::Interjection => session.interjections.push((place, texts.id(event.request.text))),
+            What::Offer { offer, description, tokens } => {
+                let (tokens, description) = (narrow(tokens), texts.id(description));
+                session.offers.push(Offered { place, id, offer, tokens, description })
             }
-            Kind::Interjection => session.interjections.push((place, texts.id(event.request))),
-            Kind::Offer if !event.subagent => {
-                session.offers.extend(event.offer.map(|offer| Offered {
-                    place,
-                    id,
-                    offer,
-                    tokens,
-                    detail: texts.id(event.detail),
-                }))
+            What::Use { via } => session.deeds.push(Deed { place, id, how: How::Via(via) }),
+            What::Ask { json } => {
+                session.asks.extend(serde_json::from_str(json).map(|ask| (place, ask)))
             }
-            Kind::Use => session.deeds.extend(event.detail.parse().map(|via| Deed {
-                place,
-                id,
-                how: How::Via(via),
-            })),
-            Kind::Ask if !event.subagent => {
-                session.asks.extend(serde_json::from_str(event.detail).map(|ask| (place, ask)))
+            What::Hook {
+                outcome: outcome @ (Outcome::Denied | Outcome::Failure),
+                program,
+                message,
+                ..
+            } => {
+                let mishap =
+                    if outcome == Outcome::Denied { Mishap::Refusal } else { Mishap::BrokenHook };
+                let (message, subject) = (texts.id(message), texts.id(program));
+                session.problems.push(Problem { place, mishap, tool: id, message, subject });
             }
-            Kind::Call => {
+            What::Hook { tokens, .. } => {
+                session.hook_tokens = session.hook_tokens.saturating_add(narrow(tokens))
+            }
+            What::Call(call) => {
                 let (calls, size) = results.entry(id).or_default();
-                (*calls, *size) = (*calls + 1, *size + event.text_tokens);
-                session.called(event, place, id, texts);
+                (*calls, *size) = (*calls + 1, *size + call.result_tokens);
+                session.called(event.name, &call, place, id, texts);
             }
             _ => {}
         }
     }
 
-    fn id(&mut self, event: &Event<'_>) -> TextId {
-        let Event { server, tool, builtin, .. } = *event;
-        *self.ids.entry(event.spelling()).or_insert_with(|| {
-            let id = match (server, tool) {
-                ("", "") => String::new(),
-                (name, "") | ("server", name) => format!("server/{}", self.names.server(name)),
-                _ if EntryKind::of_skill_or_agent(server).is_some() => format!("{server}/{tool}"),
-                _ => self.names.id(server, tool, builtin),
+    fn id(&mut self, name: ToolName<&str>) -> TextId {
+        *self.ids.entry(name.spelling()).or_insert_with(|| {
+            let id = match (name.server, name.tool) {
+                ("", "") => ToolId::default(),
+                (server, "") | ("server", server) => {
+                    ToolId::new("server", self.names.server(server))
+                }
+                (kind, name) if is_skill_or_agent(kind) => ToolId::new(kind, name),
+                _ => self.names.id(name),
             };
             self.sessions.texts.id(&id)
         })
@@ -213,38 +208,32 @@ impl<'a> SessionsBuilder<'a> {
 }
 
 impl Session {
-    fn new(client: Client, start: Place) -> Session {
-        Session {
-            client,
-            start,
-            ended: start.time,
-            project: 0,
-            is_a_persons: false,
-            is_whole: false,
-            turns: Vec::new(),
-            interjections: Vec::new(),
-            offers: Vec::new(),
-            deeds: Vec::new(),
-            asks: Vec::new(),
-            problems: Vec::new(),
-            hook_tokens: 0,
+    fn called(
+        &mut self,
+        name: ToolName<&str>,
+        call: &Call<'_>,
+        place: Place,
+        tool: TextId,
+        texts: &mut Texts,
+    ) {
+        if call.outcome == Outcome::Failure && !call.message.is_empty() {
+            let elsewhere = pattern!(r"(?-u:\b)(?:docker|podman|kubectl|ssh|vagrant) ");
+            let mishap = if elsewhere.is_match(call.command) {
+                Mishap::FailedElsewhere
+            } else {
+                Mishap::FailedCall
+            };
+            let (message, subject) = (texts.id(call.message), texts.id(call.launched));
+            self.problems.push(Problem { place, mishap, tool, message, subject });
         }
-    }
-
-    fn called(&mut self, call: &Event<'_>, place: Place, tool: TextId, texts: &mut Texts) {
-        let kind = kind_of_target(call.tool).filter(|_| call.builtin && !call.detail.is_empty());
-        let id = kind.map_or(tool, |kind| texts.id(&format!("{kind}/{}", call.detail)));
+        let kind = kind_of_target(name.tool).filter(|_| name.builtin && !call.launched.is_empty());
+        let id = kind.map_or(tool, |kind| texts.id(&ToolId::new(kind, call.launched)));
         let is_absent = match call.error_kind {
             Some(ErrorKind::UnknownTool) => true,
-            error => {
-                kind.is_some() && error.is_some() && super::failures::says_missing(call.message)
-            }
+            error => kind.is_some() && error.is_some() && says_missing(call.message),
         };
-        self.deeds.push(Deed {
-            place,
-            id,
-            how: if is_absent { How::CalledInVain } else { How::Called },
-        });
+        let how = if is_absent { How::CalledInVain } else { How::Called };
+        self.deeds.push(Deed { place, id, how });
         for stage in shell::pipelines(call.command).iter().flatten() {
             // These two do many jobs, and rules speak of the job.
             let words = if matches!(stage.program(), "git" | "gh") { 2 } else { 1 };
@@ -255,14 +244,22 @@ impl Session {
 }
 
 /// The skill, sub-agent or whole server that an id belongs to. A client's own tool has none.
-pub fn owner(id: &str) -> Option<String> {
+pub fn owner(id: &str) -> Option<ToolId> {
     match id.split_once('/')? {
         ("skill" | "agent" | "server", _) => Some(id.into()),
-        (server, _) => Some(format!("server/{server}")),
+        (server, _) => Some(ToolId::new("server", server)),
     }
 }
 
 /// A name without its kind, server or plugin.
 pub fn short_name(id: &str) -> &str {
     id.rsplit(['/', ':']).next().unwrap_or(id)
+}
+
+/// Whether the error of a call to a skill or a sub-agent says that there is none of that name.
+pub fn says_missing(message: &str) -> bool {
+    pattern!(
+        r"(?i)^unknown (?:skill|agent|slash)|^(?:sub)?agent\b.* not found|^params/name must be"
+    )
+    .is_match(message)
 }

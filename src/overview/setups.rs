@@ -3,18 +3,21 @@
 use std::path::{Path, PathBuf};
 
 use foldhash::HashMap;
+use toolhone_base::ToolId;
+use toolhone_base::settings::Settings;
+use toolhone_clients::Client;
+use toolhone_clients::servers::{self, Others};
+use toolhone_clients::skills::{Finder, Found, Reach};
+use toolhone_core::Ask;
+use toolhone_core::teacher::history::TextId;
+use toolhone_core::tokens::CountTokens;
+use toolhone_workspace::files;
 
 use super::sessions::{Session, Sessions};
-use crate::clients::Client;
-use crate::clients::servers::{self, Others};
-use crate::clients::skills::{Finder, Found, Reach};
-use crate::model::Ask;
-use crate::teacher::history::TextId;
-use crate::workspace::{Workspace, files};
 
 /// Something that a client has had since its file was last changed, and perhaps not before.
 pub struct Standing {
-    pub id: String,
+    pub id: ToolId,
     pub since: i64,
     /// Of its name and description; zero for a server.
     pub tokens: u32,
@@ -45,7 +48,7 @@ fn changed(file: &Path) -> i64 {
 
 impl Setups {
     /// Only for sessions in this user's own folders of transcripts: the disk says nothing of others'.
-    pub fn read(workspace: &Workspace, sessions: &Sessions) -> Setups {
+    pub fn read(root: &Path, settings: &Settings, sessions: &Sessions) -> Setups {
         let (mut setups, mut finder) = (Setups::default(), Finder::default());
         let mut position = |client: Client, project: Option<PathBuf>| {
             let known = setups
@@ -53,17 +56,17 @@ impl Setups {
                 .iter()
                 .position(|(its, setup)| (*its, &setup.project) == (client, &project));
             known.unwrap_or_else(|| {
-                setups.all.push((client, Setup::read(workspace, &mut finder, client, project)));
+                setups.all.push((client, Setup::read(settings, &mut finder, client, project)));
                 setups.all.len() - 1
             })
         };
-        for client in Client::WITH_HOOKS {
+        for client in Client::agents() {
             let folders = client.real_transcripts();
-            if workspace.settings.scavenge.clients {
+            if settings.scavenge.clients {
                 position(client, None);
             }
             for session in sessions.all.iter().filter(|session| session.client == client) {
-                let log = workspace.root.join(sessions.texts.get(session.start.source));
+                let log = root.join(sessions.texts.get(session.start.source));
                 if folders.iter().any(|folder| log.starts_with(folder)) {
                     setups.by_project.entry((client, session.project)).or_insert_with(|| {
                         position(client, project_folder(sessions.texts.get(session.project), &log))
@@ -90,13 +93,13 @@ fn project_folder(logged: &str, log: &Path) -> Option<PathBuf> {
 
 impl Setup {
     fn read(
-        workspace: &Workspace,
+        settings: &Settings,
         finder: &mut Finder,
         client: Client,
         project: Option<PathBuf>,
     ) -> Setup {
         let mut found = finder.find(client, project.as_deref());
-        let tokenizer = workspace.settings.compress.tokenizer;
+        let tokenizer = settings.compress.tokenizer;
         let listed = found.installed.values().filter(|it| it.reach == Reach::Offered);
         let mut offered: Vec<Standing> = listed
             .map(|it| Standing {
@@ -107,8 +110,8 @@ impl Setup {
             })
             .collect();
         let here = project.clone().unwrap_or_else(|| client.folder());
-        for server in servers::of(client, &here, Others::None, workspace) {
-            let id = format!("server/{}", server.catalog_name(workspace));
+        for server in servers::of(client, &here, Others::None) {
+            let id = ToolId::new("server", &server.catalog_name(&settings.aliases));
             offered.retain(|standing| standing.id != id);
             if server.is_enabled && server.is_loaded() {
                 found.hidden.remove(&id);

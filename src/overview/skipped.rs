@@ -3,20 +3,22 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use toolhone_base::ToolId;
+use toolhone_clients::Client;
+use toolhone_core::text::orders::Force;
+use toolhone_core::{Asker, is_skill_or_agent};
 
 use super::asks::Asked;
-use super::{Material, Sample};
-use crate::clients::Client;
-use crate::model::{Asker, EntryKind};
-use crate::text::orders::Force;
+use super::material::{Material, Sample};
 
 const SAMPLES: usize = 3;
 
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Skipped {
-    pub id: String,
+    pub id: ToolId,
     pub asked: usize,
     pub skipped: usize,
     /// The sessions in which it was skipped.
@@ -39,10 +41,8 @@ pub struct Skipped {
 pub fn skipped(material: &Material<'_>, asks: &[Asked]) -> Vec<Skipped> {
     let mut by_tool: BTreeMap<&str, Vec<&Asked>> = BTreeMap::new();
     asks.iter().for_each(|asked| by_tool.entry(&asked.id).or_default().push(asked));
-    let mut all: Vec<Skipped> =
-        by_tool.values().filter_map(|asks| of_tool(material, asks)).collect();
-    all.sort_by_key(|skipped| Reverse(skipped.skipped));
-    all
+    let all = by_tool.values().filter_map(|asks| of_tool(material, asks));
+    all.sorted_by_key(|skipped| Reverse(skipped.skipped)).collect()
 }
 
 fn of_tool(material: &Material<'_>, asks: &[&Asked]) -> Option<Skipped> {
@@ -53,7 +53,7 @@ fn of_tool(material: &Material<'_>, asks: &[&Asked]) -> Option<Skipped> {
     let is_same_order =
         |asked: &&Asked| !asked.was_skipped && (asked.by, &asked.from) == (last.by, &last.from);
     let is_sure = last.by == Asker::Command
-        && EntryKind::of_skill_or_agent(&last.id).is_some()
+        && is_skill_or_agent(&last.id)
         && last.force >= Force::Ordered
         && asks.iter().any(is_same_order);
     let mut askers: BTreeMap<(Asker, &str), usize> = BTreeMap::new();

@@ -5,23 +5,25 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use chrono::{DateTime, Utc};
 use foldhash::{HashMap, HashSet};
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use toolhone_base::{ToolId, time};
+use toolhone_clients::Client;
+use toolhone_clients::skills::plugin_in;
+use toolhone_core::catalog::loose;
+use toolhone_core::{Via, pattern};
 
-use super::Material;
 use super::asks::Asked;
+use super::material::Material;
 use super::sessions::{How, owner, short_name};
-use crate::clients::Client;
-use crate::clients::skills::plugin_in;
-use crate::model::{Via, named_enum, time};
-use crate::text::pattern;
 
 /// Fewer sessions than this may just not have needed it yet.
-const ENOUGH_SESSIONS: usize = 10;
+pub const ENOUGH_SESSIONS: usize = 10;
 
 #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Used {
-    pub id: String,
+    pub id: ToolId,
     /// Tool calls only.
     pub calls: u64,
     /// Also typed and read.
@@ -29,25 +31,25 @@ pub struct Used {
     pub sessions: usize,
 }
 
-named_enum! {
-    /// Whether something that was never used can go, or why not.
-    Prospect {
-        Removable = "removable",
-        /// All that its plugin brings can go, with the plugin.
-        RemovableWithPlugin = "removable_with_plugin",
-        /// The latest sessions or the settings no longer have it.
-        Gone = "gone",
-        /// It comes with the client, or its file is not to be found.
-        NotTheUsers = "not_the_users",
-        /// It was asked for, or its plugin is in use.
-        Wanted = "wanted",
-        TooNew = "too_new",
-    }
+/// Whether something that was never used can go, or why not.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Prospect {
+    Removable,
+    /// All that its plugin brings can go, with the plugin.
+    RemovableWithPlugin,
+    /// The latest sessions or the settings no longer have it.
+    Gone,
+    /// It comes with the client, or its file is not to be found.
+    NotTheUsers,
+    /// It was asked for, or its plugin is in use.
+    Wanted,
+    TooNew,
 }
 
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Unused {
-    pub id: String,
+    pub id: ToolId,
     pub offered_sessions: usize,
     /// What it cost the last session that had it. A deferred definition costs nothing.
     pub tokens: u32,
@@ -64,7 +66,7 @@ pub struct Unused {
 /// The most used first.
 pub fn used(material: &Material<'_>) -> Vec<Used> {
     let Material { sessions, known, .. } = material;
-    let mut all: BTreeMap<String, Used> = BTreeMap::new();
+    let mut all: BTreeMap<ToolId, Used> = BTreeMap::new();
     for session in &sessions.all {
         let mut seen = HashSet::default();
         for deed in &session.deeds {
@@ -79,9 +81,7 @@ pub fn used(material: &Material<'_>) -> Vec<Used> {
             used.sessions += usize::from(seen.insert(id));
         }
     }
-    let mut all: Vec<Used> = all.into_values().collect();
-    all.sort_by_key(|used| Reverse(used.uses));
-    all
+    all.into_values().sorted_by_key(|used| Reverse(used.uses)).collect()
 }
 
 /// The kind and the short name of whatever any session touched. A prefix is often dropped, and it
@@ -99,29 +99,25 @@ fn touched(material: &Material<'_>) -> HashSet<(String, String)> {
     let typed =
         turns.filter_map(|turn| pattern!(r"^/(\S+)").captures(sessions.texts.get(turn.text)));
     let owners = ids.into_iter().filter_map(|id| owner(sessions.texts.get(id)));
-    let owners: Vec<String> = owners.collect();
+    let owners: Vec<ToolId> = owners.collect();
     // A sub-agent starts with the skills that its file names, and calls none of them.
     let installed = material.setups.all.iter().flat_map(|(_, setup)| &setup.found.installed);
     let preloaded =
         installed.filter(|(id, _)| owners.contains(id)).flat_map(|(_, it)| &it.preloads);
-    let preloaded: Vec<String> = preloaded.map(|name| format!("skill/{name}")).collect();
-    owners
-        .into_iter()
-        .chain(preloaded)
-        .chain(typed.map(|found| format!("skill/{}", &found[1])))
-        .map(|id| loosely(&id))
-        .collect()
+    let skills = preloaded.map(|name| ToolId::new("skill", name));
+    let skills = skills.chain(typed.map(|found| ToolId::new("skill", &found[1])));
+    skills.chain(owners.clone()).map(|id| loosely(&id)).collect()
 }
 
 fn loosely(id: &str) -> (String, String) {
-    (id.split('/').next().unwrap_or(id).into(), crate::catalog::loose(short_name(id)))
+    (id.split('/').next().unwrap_or(id).into(), loose(short_name(id)))
 }
 
 /// The dearest first.
 pub fn unused(
     material: &Material<'_>,
     asks: &[Asked],
-    dismissed: &BTreeMap<String, String>,
+    dismissed: &BTreeMap<ToolId, String>,
 ) -> Vec<Unused> {
     let Material { sessions, offers, .. } = material;
     let mut offered: BTreeMap<&str, Vec<usize>> = BTreeMap::new();
@@ -132,7 +128,7 @@ pub fn unused(
     }
     let touched = touched(material);
     let wanted = asks.iter().map(|asked| &asked.id).chain(dismissed.keys());
-    let wanted: BTreeSet<String> = wanted.filter_map(|id| owner(id)).collect();
+    let wanted: BTreeSet<ToolId> = wanted.filter_map(|id| owner(id)).collect();
     let (mut all, mut kept_plugins) = (Vec::new(), HashSet::default());
     for (id, indexes) in offered {
         let last = indexes[indexes.len() - 1];
@@ -158,7 +154,7 @@ pub fn unused(
                 client: session.client,
                 name: written
                     .map_or(id.split_once('/').unwrap_or_default().1, |it| {
-                        sessions.texts.get(it.detail)
+                        sessions.texts.get(it.description)
                     })
                     .into(),
                 prospect,
@@ -192,7 +188,8 @@ pub fn unused(
 /// The disk knows whether a prefix is a plugin or a folder of commands. Without it, it is a plugin.
 fn plugin_of(material: &Material<'_>, id: &str, session: usize) -> Option<String> {
     let setup = material.setups.of(&material.sessions.all[session]);
-    let standing = setup.and_then(|setup| setup.offered.iter().find(|standing| standing.id == id));
+    let standing =
+        setup.and_then(|setup| setup.offered.iter().find(|standing| *standing.id == *id));
     standing.map_or_else(|| plugin_in(id).map(str::to_owned), |standing| standing.plugin.clone())
 }
 
@@ -216,11 +213,11 @@ fn prospect(material: &Material<'_>, id: &str, indexes: &[usize]) -> Prospect {
     let is_on_disk = setup.is_some_and(|setup| setup.found.installed.contains_key(id));
     let has_files =
         setup.is_some_and(|setup| setup.project.is_some() && !setup.found.installed.is_empty());
-    let is_own_file = is_on_disk && session.client == Client::ClaudeCode;
+    let is_users_file = is_on_disk && session.client == Client::ClaudeCode;
     if was_dropped || !material.is_latest(last) || setup.is_some_and(|setup| setup.found.hides(id))
     {
         Prospect::Gone
-    } else if (session.client.bundles(id) && !is_own_file)
+    } else if (session.client.bundles(id) && !is_users_file)
         || (has_files && !is_on_disk && !id.starts_with("server/"))
     {
         Prospect::NotTheUsers

@@ -9,18 +9,17 @@ use foldhash::HashMap;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
+use toolhone_base::{ErrorKind, Outcome, SessionId, warn, warnings};
+use toolhone_core::json::Lenient;
+use toolhone_core::pattern;
+use toolhone_loader::journal::{self, Happening, RelayedCall};
+use toolhone_logs::{error_kind_of_result, relayed_call};
+use toolhone_net::mcp;
+use toolhone_workspace::clock;
 
-use super::Options;
-use super::own::{self, Answer};
+use super::answers::{Answer, answer};
 use super::raw::{Fields, fields, parsed, set, with_field};
-use super::shelf::Shelf;
-use crate::loader::journal;
-use crate::mcp;
-use crate::model::{ErrorKind, Outcome};
-use crate::scavenger::error_kind;
-use crate::scavenger::journal::{Call, What};
-use crate::text::{self, pattern};
-use crate::workspace::clock;
+use super::tool_list::{Options, ToolList};
 
 const INVALID_PARAMS: i64 = -32602;
 
@@ -75,28 +74,21 @@ struct Started {
 }
 
 pub struct Conversation {
-    shelf: Shelf,
+    list: ToolList,
     /// The client's requests, by id. The server's have ids of their own, and are not followed.
     awaited: HashMap<String, Awaited>,
     /// Calls that the server answered with a question, and that the client may send again.
     interrupted: Vec<Started>,
     ended: Vec<(Started, Outcome, Option<ErrorKind>, u64)>,
-    told: usize,
     /// So any call that is still awaited may have been answered.
     has_unread_reply: bool,
 }
 
 impl Conversation {
     pub fn new(options: Options) -> Self {
-        let (awaited, interrupted, ended) = Default::default();
-        let mut conversation = Conversation {
-            shelf: Shelf::new(options),
-            awaited,
-            interrupted,
-            ended,
-            told: 0,
-            has_unread_reply: false,
-        };
+        let (awaited, interrupted, ended, has_unread_reply) = Default::default();
+        let list = ToolList::new(options);
+        let mut conversation = Conversation { list, awaited, interrupted, ended, has_unread_reply };
         conversation.write_journal();
         conversation
     }
@@ -110,14 +102,13 @@ impl Conversation {
         let Message { id, method, params, .. } = serde_json::from_str(line).ok()?;
         match &*method? {
             "tools/call" => return self.call(line, &id?, params?),
-            "initialize" | "server/discover" => self.shelf.meet(&parsed(params)),
+            "initialize" | "server/discover" => self.list.meet(&parsed(params)),
             "tools/list" => {
                 let params = parsed(params);
-                self.shelf.meet(&params);
+                self.list.meet(&params);
                 let is_stateless = params["_meta"].get(mcp::REVISION_KEY).is_some();
-                let list =
-                    Awaited::List { is_first_page: params["cursor"].is_null(), is_stateless };
-                self.awaited.insert(id?.to_string(), list);
+                let is_first_page = params["cursor"].is_null();
+                self.awaited.insert(id?.to_string(), Awaited::List { is_first_page, is_stateless });
             }
             "notifications/cancelled" => {
                 if let Awaited::Call(call) =
@@ -139,9 +130,9 @@ impl Conversation {
         let mut passage = Passage::Unchanged;
         let session = self.session_of(&given.meta);
         match self
-            .shelf
-            .own_tool(&tool)
-            .map(|own| own::answer(&mut self.shelf, own, &arguments, session.as_deref()))
+            .list
+            .added_tool(&tool)
+            .map(|added| answer(&mut self.list, added, &arguments, session.as_ref()))
         {
             None => {}
             Some(Answer::Text { text, is_error }) => {
@@ -201,14 +192,14 @@ impl Conversation {
         let id = message.id.as_ref().filter(|_| message.method.is_none())?;
         match (self.awaited.remove(&id.to_string())?, message.result) {
             (Awaited::List { is_first_page, is_stateless }, page) => {
-                with_field(line, "result", &self.shelf.rewrite(page?, is_first_page, is_stateless)?)
+                with_field(line, "result", &self.list.rewrite(page?, is_first_page, is_stateless)?)
             }
             (Awaited::Call(call), Some(result)) => {
                 with_field(line, "result", &self.result(call, result)?)
             }
             (Awaited::Call(call), None) => {
                 let error = parsed(message.error);
-                let said = error["message"].as_str().unwrap_or_default();
+                let said = error["message"].text();
                 let help = self.fail(call, said, error["code"] == INVALID_PARAMS)?;
                 // Clients show the model the message, and seldom the data.
                 let mut error = fields(message.error?.get())?;
@@ -248,15 +239,15 @@ impl Conversation {
 
     /// Notes a failure. If the arguments were at fault, gives what the agent has not been shown.
     fn fail(&mut self, call: Started, said: &str, says_invalid: bool) -> Option<String> {
-        let kind = match error_kind(&text::clip(said, 600)) {
+        let kind = match error_kind_of_result(said) {
             ErrorKind::UnknownTool => ErrorKind::UnknownTool,
-            _ if says_invalid || self.shelf.is_breached(&call.tool, &call.arguments) => {
+            _ if says_invalid || self.list.is_breached(&call.tool, &call.arguments) => {
                 ErrorKind::InvalidParams
             }
             kind => kind,
         };
         let help = (kind == ErrorKind::InvalidParams)
-            .then(|| self.shelf.withheld_definition(&call.tool))
+            .then(|| self.list.withheld_definition(&call.tool))
             .flatten();
         self.end(call, Outcome::Failure, Some(kind));
         help.map(|definition| format!("The tool's full definition:\n{definition}"))
@@ -268,35 +259,36 @@ impl Conversation {
     }
 
     /// Codex names the session in each call; no other client does.
-    fn session_of(&self, meta: &Value) -> Option<String> {
+    fn session_of(&self, meta: &Value) -> Option<SessionId> {
         let named = meta["sessionId"].as_str().or(meta["threadId"].as_str());
-        self.shelf.options.session.clone().or(named.map(str::to_owned))
+        self.list.options.session.clone().or(named.map(SessionId::trimmed))
     }
 
     pub fn write_journal(&mut self) {
         let ended = std::mem::take(&mut self.ended);
-        let Options { workspace: Some(workspace), server, complain, .. } = &self.shelf.options
+        let Options { workspace: Some(workspace), server, complain, .. } = &self.list.options
         else {
             return;
         };
-        for (started, outcome, kind, duration) in ended {
-            let mut call = Call::new(server, &started.tool, &started.arguments)
-                .ending(outcome, kind, duration);
-            call.call_id = started.meta["claudecode/toolUseId"]
+        for (Started { tool, arguments, meta, time, .. }, outcome, kind, duration) in ended {
+            let call_id = meta["claudecode/toolUseId"]
                 .as_str()
-                .or(started.meta["callId"].as_str())
+                .or(meta["callId"].as_str())
                 .map(str::to_owned);
-            let session = self.session_of(&started.meta);
+            let call = relayed_call(server, &tool, &arguments, kind);
+            let call = Happening::Call(RelayedCall {
+                call_id,
+                outcome,
+                duration_ms: Some(duration),
+                ..call
+            });
             if let Err(fault) =
-                journal::record(workspace, started.time, session.as_deref(), [What::Call(call)])
+                journal::record(&workspace.folders, time, self.session_of(&meta).as_ref(), [call])
             {
-                workspace.warn(format!("{fault}; calls go on, and are not journalled"));
+                warn!("{fault}; calls go on, and are not journalled");
             }
         }
-        for warning in workspace.warnings().iter().skip(self.told) {
-            complain(warning);
-            self.told += 1;
-        }
+        warnings::take().iter().for_each(|warning| complain(warning));
     }
 
     /// Journals the calls that will now never be answered.

@@ -1,10 +1,10 @@
 //! A relay between a client and one stdio server. It shortens the tool list, gives the agent
 //! ways to what was left out, and journals calls. Every other message passes as it is.
 
+mod answers;
 mod conversation;
-pub mod own;
 mod raw;
-mod shelf;
+mod tool_list;
 
 use std::ffi::OsString;
 use std::io::{self, BufRead, BufReader, Read, Write};
@@ -14,28 +14,17 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use conversation::{Conversation, Passage};
 use signal_hook::consts::SIGTERM;
+use toolhone_base::Result;
+use toolhone_net::Child;
+use toolhone_net::mcp::LONGEST_MESSAGE;
 
-use crate::error::Result;
-use crate::mcp::{self, Child, LONGEST_MESSAGE};
-use crate::model::Level;
-use crate::workspace::Workspace;
-pub use conversation::Conversation;
-use conversation::Passage;
+pub use tool_list::Options;
 
 /// How long a server has to leave once either side has hung up, and again once it is told to.
 const GRACE: Duration = Duration::from_secs(4);
 const TERMINATION_GRACE: Duration = Duration::from_secs(2);
-
-pub struct Options {
-    /// None for a plain relay, when the workspace cannot be used.
-    pub workspace: Option<Workspace>,
-    pub server: String,
-    pub level: Level,
-    pub session: Option<String>,
-    /// Is told of each fault of ours, once.
-    pub complain: fn(&str),
-}
 
 enum News {
     ClientLeft,
@@ -56,7 +45,7 @@ pub fn relay(command: &[OsString], options: Options) -> Result<Option<ExitStatus
     // First, so that a signal cannot end us and leave the server behind.
     #[cfg(unix)]
     listen_for_signals(tell.clone());
-    let mut child = Child::spawn(&mut mcp::command(command))?;
+    let mut child = Child::spawn(&mut toolhone_net::command(command))?;
     let (to_server, from_server) = (child.process.stdin.take(), child.process.stdout.take());
     // The snapshot is read while the server starts.
     let shared = Arc::new(Mutex::new(Conversation::new(options)));

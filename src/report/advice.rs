@@ -1,15 +1,16 @@
 //! What a person should do about their history, in their client's own terms.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use serde_json::{Map, Value, json};
+use itertools::Itertools;
+use toolhone_clients::{Client, Remedy, Unwanted};
+use toolhone_core::Asker;
+use toolhone_core::text::{self, count, shell};
+use toolhone_workspace::places::abbreviated;
 
-use super::actions::{Action, ActionKind};
+use super::action::{Action, ActionKind};
 use super::overview::{asker, kinds, tokens};
-use crate::clients::{Client, abbreviated};
-use crate::model::Asker;
 use crate::overview::{Cause, Failure, Overview, Prospect, Skipped, Unused};
-use crate::text::{self, count, shell};
 
 /// What a session is taken to start with where its log does not say, for ranking alone.
 const USUAL_BILL: u64 = 8000;
@@ -22,7 +23,7 @@ type Ranked = (f64, Action);
 /// The most worthwhile first.
 pub fn of(overview: &Overview) -> Vec<Action> {
     let mut ranked: Vec<Ranked> =
-        Client::WITH_HOOKS.into_iter().flat_map(|client| pruning(overview, client)).collect();
+        Client::agents().flat_map(|client| pruning(overview, client)).collect();
     let share = |(sessions, action): (usize, Action)| {
         (sessions as f64 / overview.transcripts.max(1) as f64, action)
     };
@@ -31,143 +32,95 @@ pub fn of(overview: &Overview) -> Vec<Action> {
     ranked.into_iter().map(|(_, action)| action).collect()
 }
 
-fn settings_file(client: Client) -> String {
-    abbreviated(&client.folder().join(if client == Client::Codex {
-        "config.toml"
-    } else {
-        "settings.json"
-    }))
-}
-
 fn instructions_file(client: Client) -> String {
-    abbreviated(&client.folder().join(client.instructions_name()))
+    abbreviated(&client.folder().join(client.instructions[0]))
 }
 
 fn pruning(overview: &Overview, client: Client) -> Vec<Ranked> {
     let with = |prospect| {
         overview.unused.iter().filter(move |it| it.client == client && it.prospect == prospect)
     };
-    let (servers, mut skills): (Vec<&Unused>, Vec<&Unused>) =
+    let (servers, mut listed): (Vec<&Unused>, Vec<&Unused>) =
         with(Prospect::Removable).partition(|it| it.id.starts_with("server/"));
-    // Codex has no switch for one sub-agent.
-    skills.retain(|it| client != Client::Codex || it.id.starts_with("skill/"));
-    let of_plugins: Vec<&Unused> = with(Prospect::RemovableWithPlugin).collect();
-    let bill = overview
-        .bill
-        .iter()
-        .find(|bill| bill.client == client)
-        .map_or(0, |bill| bill.newest.values().sum());
-    type Advise = fn(Client, &[&Unused], &str) -> Action;
-    let groups: [(_, Advise); 3] =
-        [(of_plugins, disable_plugins), (skills, hide_skills), (servers, disable_servers)];
-    let ranked =
-        groups.into_iter().filter(|(unused, _)| !unused.is_empty()).map(|(unused, advise)| {
-            let saving = match tokens(&unused) {
-                0 => String::new(),
-                tokens => format!(", to save {} a session", count(tokens, "token")),
-            };
-            let action = advise(client, &unused, &saving).about(unused.iter().map(|it| &it.id));
-            (f64::from(tokens(&unused)) / if bill == 0 { USUAL_BILL } else { bill } as f64, action)
-        });
+    let of_plugins = with(Prospect::RemovableWithPlugin).collect_vec();
+    let plugins =
+        of_plugins.iter().flat_map(|it| it.plugin.as_deref()).sorted().dedup().collect_vec();
+    let named = |kind| {
+        with(Prospect::Removable)
+            .filter(move |it| it.id.server() == Some(kind))
+            .map(|it| &*it.name)
+            .collect_vec()
+    };
+    let (skills, mut agents, names) = (named("skill"), named("agent"), named("server"));
+    // Not every client has a switch for one sub-agent.
+    if (client.remedy)(Unwanted::Skills { skills: &skills, agents: &agents }).is_none() {
+        agents.clear();
+        listed.retain(|it| it.id.starts_with("skill/"));
+    }
+    let bill =
+        overview.bill.iter().find(|bill| bill.client == client).map(|it| it.newest.values().sum());
+    let bill = bill.filter(|&tokens| tokens > 0).unwrap_or(USUAL_BILL) as f64;
+    let groups = [
+        (of_plugins, Unwanted::Plugins, &plugins),
+        (listed, Unwanted::Skills { skills: &skills, agents: &agents }, &skills),
+        (servers, Unwanted::Servers(&names), &names),
+    ];
+    let ranked = groups.into_iter().filter(|(unused, ..)| !unused.is_empty()).filter_map(
+        |(unused, unwanted, names)| {
+            let action =
+                switch_off(client, &unused, unwanted, names)?.about(unused.iter().map(|it| &it.id));
+            Some((f64::from(tokens(&unused)) / bill, action))
+        },
+    );
     ranked.collect()
 }
 
-fn disable_plugins(client: Client, unused: &[&Unused], saving: &str) -> Action {
-    let plugins: Vec<&String> =
-        unused.iter().flat_map(|it| &it.plugin).collect::<BTreeSet<_>>().into_iter().collect();
-    let noun = if client == Client::Gemini { "extension" } else { "plugin" };
-    let text = format!(
-        "Disable {} whose {} you never used{saving}",
-        count(plugins.len(), noun),
-        kinds(unused)
-    );
-    let action = |text| {
-        Action::new(ActionKind::Unused, format!("unused plugins {client} {}", plugins.len()), text)
-    };
-    let each = |command: &str| {
-        plugins
-            .iter()
-            .map(|name| format!("{command} {}", shell::quoted(name)))
-            .collect::<Vec<_>>()
-            .join("; ")
-    };
-    match client {
-        Client::ClaudeCode => action(format!("{text}.")).by(each("claude plugin disable")),
-        Client::Gemini => action(format!("{text}.")).by(each("gemini extensions disable")),
-        _ => {
-            let names = text::series(&plugins, usize::MAX);
-            action(format!(
-                "{text}: in {}, set `enabled = false` for {names} under [plugins].",
-                settings_file(client)
-            ))
-        }
-    }
-}
-
-fn hide_skills(client: Client, unused: &[&Unused], saving: &str) -> Action {
-    let named = |start: &'static str| {
-        unused.iter().filter(move |it| it.id.starts_with(start)).map(|it| &it.name)
-    };
-    let each = |start, value: Value| {
-        Value::Object(named(start).map(|name| (name.clone(), value.clone())).collect())
-    };
-    let (skills, agents) = match client {
-        Client::ClaudeCode => (
-            ("skillOverrides", each("skill/", json!("user-invocable-only"))),
+fn switch_off(
+    client: Client,
+    unused: &[&Unused],
+    unwanted: Unwanted<'_>,
+    names: &[&str],
+) -> Option<Action> {
+    let (kinds, tokens, number) = (kinds(unused), tokens(unused), names.len());
+    let saving = text::when(tokens > 0, format!(", to save {} a session", count(tokens, "token")));
+    let (key, text) = match unwanted {
+        Unwanted::Plugins => {
+            let plugins = count(number, client.plugin_noun);
             (
-                "permissions",
-                json!({"deny": named("agent/").map(|name| format!("Agent({name})")).collect::<Vec<_>>()}),
-            ),
-        ),
-        _ => (
-            ("skills", json!({"disabled": named("skill/").collect::<Vec<_>>()})),
-            ("agents", json!({"overrides": each("agent/", json!({"enabled": false}))})),
-        ),
-    };
-    let present = [("skill/", skills), ("agent/", agents)]
-        .into_iter()
-        .filter(|(start, _)| named(start).next().is_some());
-    let settings: Map<String, Value> =
-        present.map(|(_, (key, value))| (key.to_owned(), value)).collect();
-    let addition = match client {
-        Client::Codex => {
-            let entry = |name: &String| {
-                format!("[[skills.config]]\nname = {}\nenabled = false", Value::from(&**name))
-            };
-            named("skill/").map(entry).collect::<Vec<_>>().join("\n")
+                format!("plugins {client} {number}"),
+                format!("Disable {plugins} whose {kinds} you never used{saving}"),
+            )
         }
-        _ => Value::Object(settings).to_string(),
-    };
-    let stays = client == Client::ClaudeCode && named("skill/").next().is_some();
-    let text = format!(
-        "Hide from the model {} that you never used{saving}{}. Add this to {}:",
-        kinds(unused),
-        if stays { "; you can still type a hidden skill" } else { "" },
-        settings_file(client)
-    );
-    Action::new(ActionKind::Unused, format!("unused skills {client}"), text).adding(addition)
-}
-
-fn disable_servers(client: Client, unused: &[&Unused], saving: &str) -> Action {
-    let names: Vec<&String> = unused.iter().map(|it| &it.name).collect();
-    let (text, listed) = (
-        format!("Switch off {} that you never used{saving}", kinds(unused)),
-        text::series(&names, usize::MAX),
-    );
-    let action = |text| {
-        Action::new(ActionKind::Unused, format!("unused servers {client} {}", names.len()), text)
-    };
-    match client {
-        Client::ClaudeCode => {
-            action(format!("{text}. Type /mcp in Claude Code, and disable {listed}."))
+        Unwanted::Servers(_) => (
+            format!("servers {client} {number}"),
+            format!("Switch off {kinds} that you never used{saving}"),
+        ),
+        Unwanted::Skills { .. } => {
+            let stays = text::when(
+                client.skills.stays_typeable && number > 0,
+                "; you can still type a hidden skill",
+            );
+            (
+                format!("skills {client}"),
+                format!("Hide from the model {kinds} that you never used{saving}{stays}"),
+            )
         }
-        Client::Gemini => action(format!("{text}. Add this to {}:", settings_file(client)))
-            .adding(json!({"mcp": {"excluded": names}}).to_string()),
-        _ => action(format!(
-            "{text}: in {}, set `enabled = false` for {listed} under [mcp_servers].",
-            settings_file(client)
-        )),
-    }
+    };
+    let action =
+        |how: String| Action::new(ActionKind::Unused, format!("unused {key}"), text + &how);
+    let (listed, file) =
+        (text::series(names, usize::MAX), abbreviated(&client.folder().join(client.settings)));
+    Some(match (client.remedy)(unwanted)? {
+        Remedy::Run(command) => action(".".into())
+            .by(names.iter().map(|name| format!("{command} {}", shell::quoted(name))).join("; ")),
+        Remedy::Add(addition) => action(format!(". Add this to {file}:")).adding(addition),
+        Remedy::Disable(table) => {
+            action(format!(": in {file}, set `enabled = false` for {listed} under [{table}]."))
+        }
+        Remedy::Menu(menu) => {
+            action(format!(". Type {menu} in {}, and disable {listed}.", client.title))
+        }
+    })
 }
 
 /// One action for each client and kind of asker, with the sessions at stake.
@@ -181,10 +134,11 @@ fn skips(overview: &Overview) -> Vec<(usize, Action)> {
     let advise = |((client, by), all): ((Client, Asker), Vec<&Skipped>)| {
         let name =
             |skipped: &Skipped| skipped.id.strip_prefix("skill/").unwrap_or(&skipped.id).to_owned();
-        let names = text::series(&all.iter().map(|it| name(it)).collect::<Vec<_>>(), 2);
+        let each = all.iter().map(|it| name(it)).collect_vec();
+        let (names, all_names) = (text::series(&each, 2), text::series(&each, usize::MAX));
         let (skips, asks) =
             all.iter().fold((0, 0), |sum, it| (sum.0 + it.skipped, sum.1 + it.asked));
-        let typed = format!("{}{}", if client == Client::Codex { '$' } else { '/' }, name(all[0]));
+        let typed = format!("{}{}", client.skills.mark, name(all[0]));
         let (file, times) =
             (instructions_file(client), format!("{skips} of {}", count(asks, "time")));
         let action =
@@ -197,8 +151,7 @@ fn skips(overview: &Overview) -> Vec<(usize, Action)> {
                 "The agent went without {names} in {times} that you asked. Add this to {file}:"
             ))
             .adding(format!(
-                "Use {} wherever it fits the work, and always when I name it.",
-                text::series(&all.iter().map(|it| name(it)).collect::<Vec<_>>(), usize::MAX)
+                "Use {all_names} wherever it fits the work, and always when I name it."
             )),
             Asker::Instructions => action(format!(
                 "Move the rule for {names} to the top of {}, or take it out: the agent went without it in {skips} of {} where it applied.",
@@ -222,9 +175,8 @@ fn skips(overview: &Overview) -> Vec<(usize, Action)> {
 
 fn mending(overview: &Overview) -> Vec<(usize, Action)> {
     let current = overview.failures.iter().chain(&overview.broken_hooks).filter(|it| it.is_current);
-    let mut keys = BTreeSet::new();
     let actions = current.filter_map(|failure| Some((failure.sessions, mend(failure)?)));
-    actions.filter(|(_, action)| keys.insert(action.key.clone())).collect()
+    actions.unique_by(|(_, action)| action.key.clone()).collect()
 }
 
 fn mend(failure: &Failure) -> Option<Action> {
@@ -237,7 +189,7 @@ fn mend(failure: &Failure) -> Option<Action> {
         ),
         Cause::MissingTool => format!(
             "Install {subject}, or correct whatever names it: the agent called it in {sessions}, and {} has none.",
-            client.title()
+            client.title
         ),
         _ if failure.sessions < HABIT => return None,
         Cause::MissingProgram => format!(

@@ -1,12 +1,13 @@
 //! Narrows a report to some servers or tools.
 
-use super::{Report, actions};
-use crate::error::{Code, Error, Result};
-use crate::model::time;
-use crate::pipeline::Night;
-use crate::pipeline::compressing::{LevelTokens, ServerSavings};
-use crate::pipeline::window::Scope;
-use crate::text;
+use itertools::Itertools;
+use toolhone_base::{Code, Error, Result, time};
+use toolhone_core::cards::{LevelTokens, ServerSavings};
+use toolhone_core::text;
+
+use super::{Report, tasks};
+use crate::night::Night;
+use crate::teach::Scope;
 
 pub struct Focus<'a> {
     pub servers: &'a [String],
@@ -33,7 +34,7 @@ impl Focus<'_> {
                 .tools
                 .iter()
                 .map(|row| &*row.tool)
-                .chain(night.scavenge.tools.keys().map(String::as_str))
+                .chain(night.scavenge.tools.keys().map(|id| &**id))
         };
         let idle = night.overview.unused.iter().filter_map(|it| it.id.strip_prefix("server/"));
         let servers: Vec<&str> = ids().map(|id| parts(id).0).chain(idle).collect();
@@ -42,10 +43,8 @@ impl Focus<'_> {
             [("server", self.servers, servers), ("tool", self.tools, tools)]
         {
             if let Some(unknown) = wanted.iter().find(|name| !known.contains(&name.as_str())) {
-                let hint = text::nearest(unknown, known)
-                    .map_or("See `toolhone report --fields tool`".into(), |meant| {
-                        format!("Did you mean `{meant}`?")
-                    });
+                let hint = text::suggestion(unknown, known)
+                    .unwrap_or("See `toolhone report --fields tool`".into());
                 return Err(Error::new(
                     Code::UnknownTool,
                     format!("the report has no {noun} `{unknown}`"),
@@ -86,10 +85,7 @@ impl Focus<'_> {
         scavenge.tools.retain(|id, _| self.has(id));
         teach.confusions.retain(|pair| self.has(&pair.fitting) || self.has(&pair.called));
         teach.unknown_names.retain(|unknown| {
-            [Some(&unknown.name), unknown.nearest.as_ref()]
-                .into_iter()
-                .flatten()
-                .any(|id| self.has(id))
+            self.has(&unknown.name) || unknown.nearest.iter().any(|id| self.has(id))
         });
         let has_server = |server: &String| self.tools.is_empty() && self.servers.contains(server);
         teach.unused.retain(|unused| has_server(&unused.server));
@@ -100,9 +96,9 @@ impl Focus<'_> {
             sum
         };
         compress.servers.retain_mut(|ServerSavings { server, tools: count, tokens }| {
-            let own = || tools.iter().filter(|row| row.server == *server);
-            if own().count() < *count {
-                (*count, *tokens) = (own().count(), sum(&mut own().map(|row| &row.tokens)));
+            let its = || tools.iter().filter(|row| row.server == *server);
+            if its().count() < *count {
+                (*count, *tokens) = (its().count(), sum(&mut its().map(|row| &row.tokens)));
             }
             *count > 0
         });
@@ -130,7 +126,7 @@ impl Report {
         if !filters.is_empty() {
             self.scope = Some(filters.join(", "));
             // Advice on the set-up as a whole cannot be drawn from a part of it.
-            self.actions = actions::about_tools(&self.night);
+            self.actions = tasks::about_tools(&self.night).into_iter().map_into().collect();
         }
         Ok(())
     }

@@ -1,21 +1,24 @@
 //! The report as one page. Everything is worked out here; the template only lays it out.
 
 use base64::Engine;
+use itertools::Itertools;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
+use toolhone_base::{Level, Result, ToolId};
+use toolhone_core::cards::Savings;
+use toolhone_core::drafts::Render;
+use toolhone_core::teacher::{Finding, Teaching, Verdict};
+use toolhone_core::text::{self, count, percent, thousands};
+use toolhone_core::trials::{Metric, PhaseSummary, Summary};
 
+use super::depth::Depth;
 use super::overview::{self, Places};
-use super::terminal::{self, Depth, SAVINGS_NOTE};
+use super::terminal::{self, SAVINGS_NOTE};
 use super::{Report, evidence};
-use crate::error::Result;
-use crate::experiment::{Metric, PhaseSummary, Summary};
-use crate::model::Level;
+use crate::night::ToolRow;
 use crate::overview::{Bill, Overview};
-use crate::pipeline::compressing::Savings;
-use crate::pipeline::tabulating::ToolRow;
-use crate::render::Templates;
-use crate::teacher::{Finding, Teaching};
-use crate::text::{self, Page, count, percent, thousands};
+use crate::page::Page;
+use crate::templates::Templates;
 
 const STYLE: &str = include_str!("page.css");
 const SCRIPT: &str = include_str!("page.js");
@@ -37,9 +40,7 @@ pub fn render(report: &Report, templates: &Templates) -> Result<String> {
         let saved = Savings::saved(&savings.tokens, level);
         json!({"level": level, "tokens": thousands(Savings::at(&savings.tokens, level)), "saved": (saved > 0.0 && savings.tools > 0).then(|| percent(saved))})
     };
-    let mut servers: Vec<&String> = night.tools.iter().map(|row| &row.server).collect();
-    servers.sort();
-    servers.dedup();
+    let servers = night.tools.iter().map(|row| &row.server).sorted().dedup().collect_vec();
     let size = match savings.tools {
         0 => count(night.scavenge.sessions, "session"),
         tools => format!("{} on {}", count(tools, "tool"), count(savings.servers.len(), "server")),
@@ -60,7 +61,7 @@ pub fn render(report: &Report, templates: &Templates) -> Result<String> {
         "tally": evidence::tally(&night.teach),
         "usage_bars": usage_bars(&night.teach),
         "instead_bars": instead_bars(&night.teach),
-        "findings": evidence::flagged(&night.teach).map(finding).collect::<Vec<_>>(),
+        "findings": night.teach.flagged().map(finding).collect::<Vec<_>>(),
         "trials": report.trials().into_iter().map(trial).collect::<Vec<_>>(),
         "health": health.sections.iter().map(|(heading, lines)| json!({"heading": heading, "lines": items(lines)})).collect::<Vec<_>>(),
         "data": report.data(),
@@ -79,7 +80,7 @@ fn history(history: &Overview) -> Value {
         let bars = overview::parts(&bill.parts).into_iter().map(|(part, tokens)| {
             json!({"name": part.in_words(), "width": width(tokens, largest), "figures": thousands(tokens)})
         });
-        json!({"client": bill.client.title(), "sessions": count(bill.sessions, "session"), "bars": bars.collect::<Vec<_>>()})
+        json!({"client": bill.client.title, "sessions": count(bill.sessions, "session"), "bars": bars.collect::<Vec<_>>()})
     };
     json!({
         "charts": history.bill.iter().filter(|bill| !bill.parts.is_empty()).map(chart).collect::<Vec<_>>(),
@@ -132,18 +133,18 @@ fn usage_bars(teaching: &Teaching) -> Vec<Value> {
 }
 
 fn instead_bars(teaching: &Teaching) -> Vec<Value> {
-    let pairs = evidence::flagged(teaching).flat_map(|finding| {
+    let pairs = teaching.flagged().flat_map(|finding| {
         evidence::alternatives(finding).take(2).map(|(other, times)| (times, other, &finding.tool))
     });
     let mut pairs: Vec<_> = pairs.collect();
     pairs.sort_by_key(|&(times, ..)| std::cmp::Reverse(times));
     let most = pairs.first().map_or(0, |&(times, ..)| times);
-    let bar = |(times, other, tool): &(u64, String, &String)| json!({"name": other.replace('`', ""), "aside": format!("instead of {tool}"), "first": "0", "second": width(*times, most), "figures": count(times, "time")});
+    let bar = |(times, other, tool): &(u64, String, &ToolId)| json!({"name": other.replace('`', ""), "aside": format!("instead of {tool}"), "first": "0", "second": width(*times, most), "figures": count(times, "time")});
     pairs.iter().take(MOST_BARS).map(bar).collect()
 }
 
 fn finding(finding: &Finding) -> Value {
-    json!({"tool": finding.tool, "verdict": finding.verdict, "counts": evidence::counts(finding), "instead": evidence::instead(finding), "details": evidence::details(finding, Depth::ALL)})
+    json!({"tool": finding.tool, "verdict": finding.verdict, "counts": evidence::counts(finding), "instead": evidence::instead(finding, evidence::USED_INSTEAD), "details": evidence::details(finding, Depth::ALL)})
 }
 
 fn trial(trial: &Summary) -> Value {
@@ -190,10 +191,10 @@ fn band(phase: &PhaseSummary, metric: Metric) -> Value {
 fn tool(row: &ToolRow, level: Level) -> Value {
     let number = |number: u64| json!({"value": number, "shown": thousands(number)});
     let tokens = |level| Savings::at(&row.tokens, level) as u64;
-    let verdict = row.verdict.map_or("", |verdict| verdict.name());
+    let verdict = row.verdict.filter(|&verdict| verdict != Verdict::InsufficientEvidence);
     json!({
         "id": row.tool, "server": row.server, "tier": row.tier, "gated": row.gated,
-        "verdict": if verdict.contains('_') { "" } else { verdict },
+        "verdict": verdict.map(|verdict| verdict.to_string()).unwrap_or_default(),
         "numbers": ([row.calls, row.failed, row.missed, tokens(Level::Original), tokens(level)].map(number)),
         "original": row.original, "card": row.card, "augmented": row.augmented,
     })

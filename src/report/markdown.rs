@@ -1,12 +1,16 @@
 //! The report for a pull request.
 
+use itertools::Itertools;
+use toolhone_base::Level;
+use toolhone_core::cards::{LevelTokens, Savings};
+use toolhone_core::teacher::Finding;
+use toolhone_core::text::{self, percent, thousands};
+
+use super::depth::Depth;
 use super::overview::{self, Places};
-use super::terminal::{self, Depth, SAVINGS_NOTE};
+use super::terminal::{self, SAVINGS_NOTE};
 use super::{Report, evidence};
-use crate::model::Level;
 use crate::overview::Bill;
-use crate::pipeline::compressing::{LevelTokens, Savings};
-use crate::text::{self, percent, thousands};
 
 /// Keeps a report within the 65,536 characters that GitHub allows a comment.
 const MOST_ITEMS: usize = 25;
@@ -53,7 +57,7 @@ fn code(command: &str) -> String {
 /// A fenced block within a list's item.
 fn block(lines: &str) -> String {
     let lines = text::printable(lines);
-    let fence = "`".repeat(3.max(text::longest_backtick_run(&lines) + 1));
+    let fence = text::fence(&lines);
     [&*fence]
         .into_iter()
         .chain(lines.lines())
@@ -68,7 +72,7 @@ fn bill_chart(bills: &[Bill]) -> String {
     let rows = bills.iter().flat_map(|bill| {
         overview::parts(&bill.parts).into_iter().map(move |(part, tokens)| {
             let bar = "█".repeat((tokens * LONGEST_BAR).div_ceil(largest) as usize);
-            vec![bill.client.title().into(), part.in_words().into(), thousands(tokens), bar]
+            vec![bill.client.title.into(), part.in_words().into(), thousands(tokens), bar]
         })
     });
     table("Client | Part | Median tokens | Size", "---|---|--:|---", rows)
@@ -92,9 +96,8 @@ fn list<'a>(lines: impl IntoIterator<Item = &'a String>) -> String {
 }
 
 fn table(heading: &str, alignment: &str, rows: impl IntoIterator<Item = Vec<String>>) -> String {
-    let row = |cells: Vec<String>| {
-        format!("| {} |", cells.iter().map(|cell| inert(cell)).collect::<Vec<_>>().join(" | "))
-    };
+    let row =
+        |cells: Vec<String>| format!("| {} |", cells.iter().map(|cell| inert(cell)).join(" | "));
     let rows = limited(rows.into_iter().map(row));
     if rows.is_empty() { rows } else { format!("| {heading} |\n|{alignment}|\n{rows}\n") }
 }
@@ -154,18 +157,18 @@ pub fn render(report: &Report) -> String {
         section("Tokens", format!("{rows}{note} {SAVINGS_NOTE}"));
     }
 
-    let flagged = || evidence::flagged(&night.teach);
+    let flagged = || night.teach.flagged();
     let rows = flagged().map(|finding| {
         vec![
-            finding.tool.clone(),
+            finding.tool.to_string(),
             finding.verdict.to_string(),
             evidence::counts(finding),
-            evidence::instead(finding).replace("used instead: ", ""),
+            evidence::instead(finding, ""),
         ]
     });
     // Requests are private, and a pull request is not.
     let grounds = flagged().take(MOST_ITEMS).map(|finding| {
-        let without_requests = crate::teacher::Finding { samples: Vec::new(), ..finding.clone() };
+        let without_requests = Finding { samples: Vec::new(), ..finding.clone() };
         format!("{}: {}", finding.tool, evidence::details(&without_requests, Depth::ALL).join(" "))
     });
     let rows = table("Tool | Verdict | Missed | Used instead", "---|---|--:|---", rows);
@@ -180,10 +183,9 @@ pub fn render(report: &Report) -> String {
         .into(),
     );
 
-    let trials = report
-        .trials()
-        .into_iter()
-        .map(|trial| vec![trial.tool.clone(), trial.state.to_string(), trial.reason.clone()]);
+    let trials = report.trials().into_iter().map(|trial| {
+        vec![trial.tool.to_string(), trial.state.to_string(), trial.reason.to_string()]
+    });
     section("Trials", table("Tool | State | How it stands", "---|---|---", trials));
     section("Failing", list(&terminal::failing(night, depth, Places::Withheld)));
     section("Data", list(&report.data()));

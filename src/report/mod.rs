@@ -1,27 +1,38 @@
 //! What a maintainer reads: one value, rendered in several ways.
 
-mod actions;
+mod action;
 mod advice;
+mod depth;
 mod evidence;
 mod focus;
 pub mod html;
 pub mod markdown;
 mod overview;
+mod tasks;
 pub mod terminal;
+mod wording;
 
+use std::collections::BTreeSet;
+
+use action::{Action, ActionKind};
 use chrono::{DateTime, Utc};
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use toolhone_base::{Level, ToolId};
+use toolhone_core::cards::Savings;
+use toolhone_core::teacher::Verdict;
+use toolhone_core::text::{self, count};
+use toolhone_core::trials::{Purpose, State, Summary};
+use toolhone_workspace::StateFile;
 
-use crate::experiment::{Purpose, State, Summary};
-use crate::model::Level;
-use crate::pipeline::Night;
-use crate::teacher::Verdict;
-use crate::text::{self, count};
-use crate::workspace::files::Stored;
-use actions::ActionKind;
-pub use actions::{Action, QUIET_DAYS};
+use crate::knowledge::REPORT_FILE;
+use crate::night::Night;
+
+pub use depth::Depth;
+pub use evidence::{data, findings};
 pub use focus::Focus;
+pub use tasks::QUIET_DAYS;
 
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Report {
@@ -41,23 +52,21 @@ pub struct Report {
     pub night: Night,
 }
 
-impl Stored for Report {
-    const VERSION: u32 = 2;
-    const IF_DAMAGED: &str = "Run `toolhone run` to make it again";
-}
+pub const REPORT: StateFile<Report> =
+    StateFile::new(REPORT_FILE, 2, "Run `toolhone run` to make it again");
 
 impl Report {
     pub fn new(night: Night, earlier: Option<&Report>, level: Level, now: DateTime<Utc>) -> Report {
         let changes = earlier.map(|earlier| changes(&earlier.night, &night)).unwrap_or_default();
-        Report {
-            generated: now,
-            level,
-            scope: None,
-            actions: actions::of(&night, now),
-            changes,
-            is_personal: false,
-            night,
-        }
+        let mut actions = tasks::about_set_up(&night, now).map_into().collect_vec();
+        actions.extend(advice::of(&night.overview));
+        actions.extend(
+            [tasks::about_tools(&night), tasks::about_servers(&night)]
+                .into_iter()
+                .flatten()
+                .map_into(),
+        );
+        Report { generated: now, level, scope: None, actions, changes, is_personal: false, night }
     }
 
     /// For a report that is read long after its night.
@@ -94,7 +103,7 @@ impl Report {
                 time.date_naive()
             )
         });
-        terminal::data(&self.night.scavenge, self.night.has_other_logs())
+        evidence::data(&self.night.scavenge, self.night.has_other_logs())
             .into_iter()
             .chain(kept)
             .collect()
@@ -124,14 +133,9 @@ fn changes(before: &Night, now: &Night) -> Vec<String> {
     for trial in &now.experiments {
         let earlier = before.experiments.iter().find(|earlier| earlier.id == trial.id);
         let is_default = trial.state == State::Kept && trial.assignment.is_none();
+        let stage = |trial: &Summary| (trial.state, trial.assignment.is_some());
         let change = match trial.state {
-            _ if earlier.is_some_and(|earlier| {
-                earlier.state == trial.state
-                    && earlier.assignment.is_some() == trial.assignment.is_some()
-            }) =>
-            {
-                continue;
-            }
+            _ if earlier.map(stage) == Some(stage(trial)) => continue,
             State::Draft => "has a new draft",
             State::Running => "went on trial",
             State::Kept if trial.purpose == Purpose::Pin => "was pinned",
@@ -141,30 +145,24 @@ fn changes(before: &Night, now: &Night) -> Vec<String> {
         };
         changes.push(format!("{} {change}", trial.tool));
     }
-    let underused = |night: &Night| -> std::collections::BTreeSet<String> {
-        night
-            .teach
-            .findings
-            .iter()
-            .filter(|finding| finding.verdict == Verdict::Underused)
-            .map(|finding| finding.tool.clone())
-            .collect()
+    let underused = |night: &Night| -> BTreeSet<ToolId> {
+        night.teach.with_verdict(Verdict::Underused).map(|it| it.tool.clone()).collect()
     };
     let (was, is) = (underused(before), underused(now));
     for (tools, state) in [(is.difference(&was), "Newly"), (was.difference(&is), "No longer")] {
         // A running trial's own text moves the finding, which is no news of the tool.
-        let is_on_trial = |tool: &String| {
+        let is_on_trial = |tool: &ToolId| {
             before
                 .experiments
                 .iter()
                 .any(|trial| trial.tool == *tool && trial.state == State::Running)
         };
-        let tools: Vec<&String> = tools.filter(|tool| !is_on_trial(tool)).collect();
+        let tools: Vec<&ToolId> = tools.filter(|tool| !is_on_trial(tool)).collect();
         changes.extend(
             (!tools.is_empty()).then(|| format!("{state} underused: {}", text::series(&tools, 4))),
         );
     }
-    let tokens = |night: &Night| night.compress.tokens.get(&Level::Original).copied().unwrap_or(0);
+    let tokens = |night: &Night| Savings::at(&night.compress.tokens, Level::Original);
     if (before.compress.tools, tokens(before)) != (now.compress.tools, tokens(now)) {
         changes.push(format!(
             "The catalog went from {} and {} to {} and {}",

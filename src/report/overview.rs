@@ -4,11 +4,14 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::terminal::{Depth, first};
-use crate::clients::{Client, abbreviated};
-use crate::model::Asker;
+use itertools::Itertools;
+use toolhone_clients::Client;
+use toolhone_core::Asker;
+use toolhone_core::text::{self, count, thousands};
+use toolhone_workspace::places::abbreviated;
+
+use super::depth::{Depth, first};
 use crate::overview::{Bill, Cause, Failure, Overview, Part, Prospect, Sample, Skipped, Unused};
-use crate::text::{self, count, thousands};
 
 pub const BILL: &str = "What a session pays before you type";
 pub const UNUSED: &str = "Never used";
@@ -29,13 +32,11 @@ fn place(sample: &Sample) -> String {
 
 /// The parts, the dearest first.
 pub fn parts(parts: &BTreeMap<Part, u64>) -> Vec<(Part, u64)> {
-    let mut parts: Vec<_> = parts.iter().map(|(part, tokens)| (*part, *tokens)).collect();
-    parts.sort_by_key(|&(_, tokens)| Reverse(tokens));
-    parts
+    parts.clone().into_iter().sorted_by_key(|&(_, tokens)| Reverse(tokens)).collect()
 }
 
 fn of_client(bill: &Bill, named: usize) -> Vec<String> {
-    let client = bill.client.title();
+    let client = bill.client.title;
     if bill.parts.is_empty() {
         return vec![format!(
             "{client}: not known, because these logs do not record what was listed."
@@ -47,11 +48,10 @@ fn of_client(bill: &Bill, named: usize) -> Vec<String> {
     let dearest = bill.dearest.iter().take(named);
     let dearest: Vec<String> =
         dearest.map(|cost| format!("{} ({})", cost.id, thousands(cost.tokens))).collect();
-    let dearest = if dearest.is_empty() {
-        String::new()
-    } else {
-        format!("; the dearest are {}", text::series(&dearest, named))
-    };
+    let dearest = text::when(
+        !dearest.is_empty(),
+        format!("; the dearest are {}", text::series(&dearest, named)),
+    );
     if bill.client == Client::Gemini {
         let rest = "Its logs do not record skills, sub-agents or definitions.";
         return vec![format!("{client}, median tokens: {}. {rest}", parts.join(", "))];
@@ -109,17 +109,20 @@ pub fn tokens(unused: &[&Unused]) -> u32 {
 pub fn unused(overview: &Overview, depth: Depth) -> Vec<String> {
     let (gone, present): (Vec<&Unused>, Vec<&Unused>) =
         overview.unused.iter().partition(|it| it.prospect == Prospect::Gone);
-    let mut groups: BTreeMap<String, Vec<&Unused>> = BTreeMap::new();
+    let mut groups: BTreeMap<(String, bool), Vec<&Unused>> = BTreeMap::new();
     for &unused in &present {
-        let group = match (&unused.plugin, unused.id.starts_with("server/")) {
+        let is_lone_server = unused.plugin.is_none() && unused.id.starts_with("server/");
+        let is_bundled =
+            unused.client.bundles(&unused.id) && unused.prospect == Prospect::NotTheUsers;
+        let group = match (&unused.plugin, is_lone_server) {
             (Some(plugin), _) => format!("plugin {plugin}"),
-            _ if unused.client.bundles(&unused.id) && unused.prospect == Prospect::NotTheUsers => {
-                format!("{}'s own", unused.client.title())
+            _ if is_bundled => {
+                format!("{}'s own", unused.client.title)
             }
             (None, true) => format!("server {}", unused.name),
             (None, false) => "in no plugin".into(),
         };
-        groups.entry(group).or_default().push(unused);
+        groups.entry((group, is_lone_server && !is_bundled)).or_default().push(unused);
     }
     let mut groups: Vec<_> = groups.into_iter().collect();
     groups.sort_by_key(|(_, unused)| Reverse(tokens(unused)));
@@ -140,12 +143,8 @@ pub fn unused(overview: &Overview, depth: Depth) -> Vec<String> {
         (!present.is_empty())
             .then(|| format!("Still on offer: {}{}.", kinds(&present), cost(&present))),
     );
-    lines.extend(first(groups, depth, |(group, unused)| {
-        let what = if group.starts_with("server ") {
-            String::new()
-        } else {
-            format!(": {}", kinds(&unused))
-        };
+    lines.extend(first(groups, depth, |((group, is_one_server), unused)| {
+        let what = text::when(!is_one_server, format!(": {}", kinds(&unused)));
         let heading = format!("- {group}{what}{}", cost(&unused));
         [heading].into_iter().chain(unused.iter().filter(|_| is_whole).map(each)).collect()
     }));

@@ -1,26 +1,20 @@
 //! The report and its parts as plain text. The caller wraps it and adds any colour.
 
-pub use super::evidence::findings;
-use super::evidence::flagged;
+use toolhone_base::{ErrorKind, Level};
+use toolhone_core::cards::Savings;
+use toolhone_core::kind_of_target;
+use toolhone_core::stats::{Rate, TWO_SIDED};
+use toolhone_core::teacher::{Teaching, ToolHealth};
+use toolhone_core::text::{self, count, percent, thousands};
+use toolhone_core::trials::Summary;
+
+use super::Report;
+use super::action::Action;
+use super::depth::{Depth, first};
+use super::evidence::findings;
 use super::overview::{self, Places};
-use super::{Action, Report};
-use crate::experiment::Summary;
-use crate::model::{ErrorKind, Level};
-use crate::pipeline::Night;
-use crate::pipeline::compressing::Savings;
-use crate::pipeline::scavenged::Scavenged;
-use crate::scavenger::kind_of_target;
-use crate::stats::Rate;
-use crate::teacher::{Teaching, ToolHealth};
-use crate::text::{self, Page, count, one_line, percent, thousands};
-
-/// How many items each list shows.
-#[derive(Clone, Copy, PartialEq)]
-pub struct Depth(pub usize);
-
-impl Depth {
-    pub const ALL: Depth = Depth(usize::MAX);
-}
+use crate::night::Night;
+use crate::page::Page;
 
 pub const SAVINGS_NOTE: &str =
     "Saved only where the proxy, an export or `load` replaces the originals; the hook adds text.";
@@ -29,20 +23,6 @@ const TO_DO: &str = "To do";
 const DATA: &str = "Data";
 /// A longer text to add to a file would fill the screen.
 const LONGEST_ADDITION: usize = 160;
-
-/// The lines of the first few items, and a count of the rest.
-pub(super) fn first<T>(
-    items: impl IntoIterator<Item = T>,
-    depth: Depth,
-    lines: impl Fn(T) -> Vec<String>,
-) -> Vec<String> {
-    let mut items = items.into_iter();
-    let mut shown: Vec<String> = items.by_ref().take(depth.0).flat_map(lines).collect();
-    shown.extend(
-        Some(items.count()).filter(|&rest| rest > 0).map(|rest| format!("… and {rest} more")),
-    );
-    shown
-}
 
 fn action(action: &Action, depth: Depth, whole: &str) -> Vec<String> {
     let addition = action.addition.iter().flat_map(|addition| {
@@ -72,7 +52,7 @@ pub fn report(report: &Report, actions: Depth, depth: Depth) -> Page {
     page.section(overview::UNUSED, overview::unused(history, depth));
     savings(&mut page, &night.compress, report.level, depth);
     page.section(overview::SKIPPED, overview::skipped(history, depth, Places::Shown));
-    if is_whole || night.has_other_logs() || flagged(&night.teach).next().is_some() {
+    if is_whole || night.has_other_logs() || night.teach.flagged().next().is_some() {
         findings(&mut page, &night.teach, depth);
     }
     page.section(
@@ -167,9 +147,7 @@ pub fn savings(page: &mut Page, savings: &Savings, level: Level, depth: Depth) {
     let over: Vec<String> = savings
         .over_budget
         .iter()
-        .map(|over| {
-            format!("{} ({}, {})", over.tool, over.tokens, over.reason.name().replace('_', " "))
-        })
+        .map(|over| format!("{} ({}, {})", over.tool, over.tokens, over.reason.in_words()))
         .collect();
     lines
         .extend((is_whole && !over.is_empty()).then(|| {
@@ -179,8 +157,7 @@ pub fn savings(page: &mut Page, savings: &Savings, level: Level, depth: Depth) {
 }
 
 pub fn trial_line(trial: &Summary) -> String {
-    let attempt =
-        if trial.attempt > 1 { format!(" (attempt {})", trial.attempt) } else { String::new() };
+    let attempt = text::when(trial.attempt > 1, format!(" (attempt {})", trial.attempt));
     format!("{} [{}]{attempt}: {}", trial.tool, trial.state, trial.reason)
 }
 
@@ -201,7 +178,8 @@ fn failed_calls(teaching: &Teaching, depth: Depth) -> Vec<String> {
         .filter(|tool| !(tool.builtin && kind_of_target(&tool.tool).is_some()))
         .collect();
     // By how high the rate surely is, so that neither a busy tool nor one bad call leads.
-    let rate = |tool: &ToolHealth| Rate { count: tool.failed, total: tool.calls }.wilson(1.96).0;
+    let rate =
+        |tool: &ToolHealth| Rate { count: tool.failed, total: tool.calls }.wilson(TWO_SIDED).0;
     failing.sort_by(|a, b| a.builtin.cmp(&b.builtin).then(rate(b).total_cmp(&rate(a))));
     let mut lines = first(failing, depth, |tool| {
         let errors: Vec<String> = tool
@@ -272,46 +250,4 @@ pub fn oddities(page: &mut Page, teaching: &Teaching) {
             format!("- {} ({}): {which}", server.server, count(server.tokens, "token"))
         }),
     );
-}
-
-/// `with_outcomes` adds how the calls went, which a person's overview tells better.
-pub fn data(scavenged: &Scavenged, with_outcomes: bool) -> Vec<String> {
-    let Scavenged { sessions, requests, calls, failed, denied, cancelled, .. } = *scavenged;
-    if sessions == 0 && calls == 0 {
-        return vec!["No events yet.".into()];
-    }
-    let newest =
-        scavenged.newest.map_or(String::new(), |newest| format!(", up to {}", newest.date_naive()));
-    let mut lines = vec![
-        format!(
-            "{}, {}, {} ({} new){newest}.",
-            count(sessions, "session"),
-            count(requests, "request"),
-            count(calls, "call"),
-            thousands(scavenged.new_calls)
-        ),
-        format!(
-            "Of the calls, {} went to catalog tools; {} failed, {} were denied and {} cancelled.",
-            thousands(scavenged.catalog_calls),
-            thousands(failed),
-            thousands(denied),
-            thousands(cancelled)
-        ),
-    ];
-    lines.truncate(if with_outcomes { 2 } else { 1 });
-    let faults = [
-        (scavenged.skipped_lines as usize, "skipped line"),
-        (scavenged.unknown_values.len(), "unknown value"),
-        (scavenged.unknown_files.len(), "unrecognised file"),
-        (scavenged.unreadable_files.len(), "unreadable file"),
-    ];
-    let faults: Vec<String> = faults
-        .iter()
-        .filter(|(number, _)| *number > 0)
-        .map(|(number, noun)| count(number, noun))
-        .collect();
-    lines.extend(
-        (!faults.is_empty()).then(|| one_line(&format!("Left out: {}.", text::series(&faults, 4)))),
-    );
-    lines
 }

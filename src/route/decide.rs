@@ -1,19 +1,24 @@
 //! One round's choice: is a tool needed, which, does it survive review, and does it pass the gate.
 
 use serde_json::Value;
+use toolhone_core::Tool;
+use toolhone_core::discovery::Match;
+use toolhone_core::stats::{ONE_SIDED, rounded};
+use toolhone_core::text::percent;
 
-use super::{Candidate, Round, Stage, Status};
-use crate::compress::arguments;
-use crate::discovery::Match;
-use crate::model::Tool;
-use crate::stats::rounded;
-use crate::text::percent;
+use super::round::{Candidate, Round, Stage, Status};
+use crate::arguments;
 
 /// Below this, nothing fits well enough to be called a selection.
 const NEEDED: f32 = 0.25;
 const ALTERNATIVES: usize = 3;
 /// A rival within this confidence has as good a claim.
 const MARGIN: f64 = 0.05;
+/// A rival that the judge ranks within this share of the best is not told apart by it.
+const EQUAL_STANDING: f32 = 0.9;
+/// Below this, a score rounds to nothing where it is shown.
+const RELATED: f32 = 0.01;
+
 /// Fewer past calls than this say nothing of a tool.
 const FEWEST_CALLS: u64 = 5;
 
@@ -36,7 +41,7 @@ impl Choice<'_> {
     /// Evidence against it that the selection did not use.
     fn objection(&self, given: Option<&Value>) -> Option<String> {
         let success = self.found.entry.success;
-        let mostly_fails = success.total >= FEWEST_CALLS && success.wilson(1.645).1 < 0.5;
+        let mostly_fails = success.total >= FEWEST_CALLS && success.wilson(ONE_SIDED).1 < 0.5;
         let by_example = self
             .found
             .veto
@@ -89,7 +94,7 @@ pub fn select<'a, E>(
             return Ok(None);
         };
         round.selected_tool = Some(best.candidate());
-        let others = candidates[1..].iter().filter(|other| other.found.score >= 0.01);
+        let others = candidates[1..].iter().filter(|other| other.found.score >= RELATED);
         round.alternatives = others.take(ALTERNATIVES).map(Choice::candidate).collect();
         let why = best.found.triggers.join("; ");
         round.enter(
@@ -110,7 +115,7 @@ pub fn select<'a, E>(
         // Triggers can make two tools equally sure; then the judge must prefer one.
         let is_rival = |other: &&Choice<'_>| {
             best.confidence - other.confidence < MARGIN
-                && other.found.standing >= 0.9 * best.found.standing
+                && other.found.standing >= EQUAL_STANDING * best.found.standing
                 && other.objection(given).is_none()
         };
         let verdict = match candidates.get(1).filter(is_rival) {

@@ -7,8 +7,7 @@ use crate::proxy::originals;
 use crate::wire::request;
 use crate::world::{World, assert_has};
 
-#[path = "../../src/mutation.rs"]
-mod mutation;
+use crate::mutation;
 
 /// `cat` plays the server, so each reply that the client sends comes back as the server's.
 #[test]

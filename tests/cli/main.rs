@@ -21,6 +21,8 @@ mod hook;
 mod import;
 #[cfg(unix)]
 mod install;
+#[cfg(unix)]
+mod mutation;
 mod overview;
 mod privacy;
 #[cfg(unix)]

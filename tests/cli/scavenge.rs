@@ -145,7 +145,10 @@ fn however_usage_records_are_written_they_mean_the_same() {
             .encode_utf16()
             .flat_map(u16::to_le_bytes)
             .collect(),
-        lines(&clean, "\n").encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        format!("\u{FEFF}{}", lines(&clean, "\n"))
+            .encode_utf16()
+            .flat_map(u16::to_be_bytes)
+            .collect(),
         format!("{:#}", json!(clean)).into_bytes(),
         json!(clean).to_string().into_bytes(),
         clean.iter().map(|record| format!("{record:#}\n")).collect::<String>().into_bytes(),

@@ -1,11 +1,12 @@
 use schemars::JsonSchema;
 use serde::Serialize;
+use toolhone_base::Result;
+use toolhone_core::text;
+use toolhone_workspace::Workspace;
 
-use super::{Effect, Reply, Spec};
-use crate::catalog::Catalog;
-use crate::error::Result;
-use crate::text;
-use crate::workspace::Workspace;
+use crate::catalog;
+use crate::cli::reply::Reply;
+use crate::cli::spec::{Effect, Spec};
 
 /// Let this workspace's settings start a program, send data, open a gate or write outside it
 ///
@@ -32,10 +33,11 @@ pub fn run(args: Args, workspace: &Workspace) -> Result<Reply> {
         return Reply::new(&Output { allowed: Vec::new() }, "This workspace is allowed nothing.");
     }
     let line = |(key, value)| text::redact(&format!("{key} = {value}")).into_owned();
-    let tools = Catalog::load_despite_mistakes(workspace)?.tools;
+    let tools =
+        catalog::load_despite_mistakes(&workspace.folders, &workspace.settings.aliases)?.tools;
     let ungated = tools.iter().filter(|tool| tool.guidance.gated == Some(false));
     let allowed: Vec<String> =
-        workspace.allow(ungated.map(|tool| &*tool.id))?.into_iter().map(line).collect();
+        workspace.allow(ungated.map(|tool| &tool.id))?.into_iter().map(line).collect();
     let text = match allowed.is_empty() {
         true => "This workspace asks for nothing that needs your leave.".into(),
         false => format!("Allowed:\n  {}", allowed.join("\n  ")),

@@ -1,20 +1,24 @@
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Serialize;
+use serde_json::Value;
+use toolhone_base::time::DAY_MS;
+use toolhone_base::{Result, SessionId};
+use toolhone_core::json::Lenient;
+use toolhone_core::text::one_line;
+use toolhone_workspace::Workspace;
 
-use super::{Effect, Reply, Spec, date, some_text};
-use crate::cli::lists::cell;
-use crate::error::Result;
-use crate::model::time::DAY_MS;
-use crate::pipeline::auditing::{self, Audited};
-use crate::text::one_line;
-use crate::workspace::Workspace;
+use crate::audit::{Audited, audit};
+use crate::cli::reply::Reply;
+use crate::cli::spec::{Effect, Spec};
+use crate::cli::values::{date, session_id};
 
 /// List past discoveries and every stage of past routes
 #[derive(clap::Args)]
 pub struct Args {
     /// Only this session's
-    #[arg(long, value_name = "ID", value_parser = some_text())]
-    session: Option<String>,
+    #[arg(long, value_name = "ID", value_parser = session_id())]
+    session: Option<SessionId>,
     /// From this date or time on [default: 30 days ago]
     #[arg(long, value_name = "DATE", value_parser = date)]
     since: Option<i64>,
@@ -28,19 +32,18 @@ struct Output {
 pub const SPECS: &[Spec] =
     &[Spec::of::<Output>("audit", Effect::Reads, &["audit --session s1"]).listing("entries")];
 
-pub fn run(args: Args, workspace: &Workspace) -> Result<Reply> {
-    let since = args.since.unwrap_or(workspace.now.timestamp_millis() - 30 * DAY_MS);
-    let entries = auditing::audit(workspace, args.session.as_deref(), since)?;
+pub fn run(args: Args, Workspace { folders, settings, now, .. }: &Workspace) -> Result<Reply> {
+    let since = args.since.unwrap_or(now.timestamp_millis() - 30 * DAY_MS);
+    let entries = audit(folders, settings, *now, args.session.as_ref(), since)?;
     let line = |Audited { time, session, kind, details }: &Audited| {
         let field = |name: &str| {
-            details.get(name).filter(|value| !value.is_null()).map(cell).unwrap_or_default()
+            details.get(name).filter(|value| !value.is_null()).map(Value::plain).unwrap_or_default()
         };
         let what = match details.get("tools").and_then(|tools| tools.as_array()) {
             Some(tools) if tools.is_empty() => "nothing beyond the core".into(),
             Some(tools) => tools
                 .iter()
-                .map(|found| format!("{} ({})", cell(&found["tool"]), cell(&found["reasons"][0])))
-                .collect::<Vec<_>>()
+                .map(|found| format!("{} ({})", found["tool"].plain(), found["reasons"][0].plain()))
                 .join(", "),
             None => format!(
                 "round {} {} {} {}: {}",
@@ -65,5 +68,5 @@ pub fn run(args: Args, workspace: &Workspace) -> Result<Reply> {
     } else {
         entries.iter().map(line).collect::<String>()
     };
-    Ok(Reply::new(&Output { entries }, text)?.essential_if(true))
+    Ok(Reply::answer(&Output { entries }, text)?)
 }

@@ -1,9 +1,12 @@
-use super::{Effect, Reply, Spec};
-use crate::error::Result;
-use crate::pipeline::Pipeline;
-use crate::pipeline::drafting::Drafted;
-use crate::text::count;
-use crate::workspace::Workspace;
+use toolhone_base::Result;
+use toolhone_core::drafts::Drafted;
+use toolhone_core::text::count;
+use toolhone_workspace::Workspace;
+
+use crate::by_hand;
+use crate::cli::reply::Reply;
+use crate::cli::spec::{Effect, Spec};
+use crate::knowledge::Knowledge;
 
 /// Draft a persuasive text for each underused tool, or for the named ones
 ///
@@ -20,7 +23,7 @@ pub const SPECS: &[Spec] =
         .listing("drafts")];
 
 pub fn run(args: Args, workspace: &Workspace) -> Result<Reply> {
-    let drafted = Pipeline::open_to_publish(workspace)?.augment(&args.tools)?;
+    let drafted = by_hand::augment(Knowledge::open_to_publish(workspace)?, &args.tools)?;
     let written = drafted.drafts.iter().map(|draft| {
         let note = match draft.replay {
             Some(replay) => format!(

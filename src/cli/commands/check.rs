@@ -1,15 +1,13 @@
 use schemars::JsonSchema;
 use serde::Serialize;
+use toolhone_base::{Code, Error, Result};
+use toolhone_core::text::{count, one_line};
+use toolhone_workspace::Workspace;
 
-use super::{Effect, Reply, Spec};
-use crate::catalog::Catalog;
+use crate::catalog::{self, Learnt};
 use crate::check::{self, Finding};
-use crate::discovery::Tiers;
-use crate::error::{Code, Error, Result};
-use crate::pipeline::compressing;
-use crate::store::Totals;
-use crate::text::{count, one_line};
-use crate::workspace::Workspace;
+use crate::cli::reply::Reply;
+use crate::cli::spec::{Effect, Spec};
 
 /// Check the catalog, its cards, the manifest and skills' front matter. Changes nothing; exits 1 on any finding
 #[derive(clap::Args)]
@@ -25,22 +23,18 @@ struct Output {
 pub const SPECS: &[Spec] =
     &[Spec::of::<Output>("check", Effect::Reads, &["check"]).listing("findings")];
 
-pub fn run(_: Args, workspace: &Workspace) -> Result<Reply> {
-    let catalog = Catalog::load_despite_mistakes(workspace)?;
-    let reads_disk = workspace.settings.scavenge.clients || !catalog.learnt.places.is_empty();
-    if catalog.files.is_empty() && !workspace.manifest_file().exists() && !reads_disk {
+pub fn run(_: Args, Workspace { folders, settings, .. }: &Workspace) -> Result<Reply> {
+    let catalog = catalog::load_despite_mistakes(folders, &settings.aliases)?;
+    let reads_disk = settings.scavenge.clients || !Learnt::read(folders)?.places.is_empty();
+    if catalog.files.is_empty() && !folders.manifest_file().exists() && !reads_disk {
         let empty = Error::new(
             Code::MissingPath,
             "there is no catalog to check",
             "Add a server with `toolhone import`",
         );
-        return Err(empty.at(&workspace.catalog_folder(), None));
+        return Err(empty.at(&folders.catalog, None));
     }
-    let findings = check::check(
-        workspace,
-        &catalog,
-        &compressing::compress(workspace, &catalog, &Totals::default(), &Tiers::default())?,
-    )?;
+    let findings = check::check(folders, settings, &catalog)?;
     let describe = |finding: &Finding| {
         let line = finding.line.map_or(String::new(), |line| format!(":{line}"));
         let tool =
@@ -57,6 +51,6 @@ pub fn run(_: Args, workspace: &Workspace) -> Result<Reply> {
         count(catalog.tools.len(), "tool")
     );
     let passed = findings.is_empty();
-    let reply = Reply::new(&Output { passed, tools: catalog.tools.len(), findings }, text)?;
-    Ok(reply.essential_if(!passed).with_status(u8::from(!passed)).verbatim())
+    Ok(Reply::of_check(&Output { passed, tools: catalog.tools.len(), findings }, text, passed)?
+        .verbatim())
 }

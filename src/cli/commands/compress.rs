@@ -1,20 +1,21 @@
-use schemars::JsonSchema;
-use serde::Serialize;
-
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use std::collections::BTreeMap;
+use schemars::JsonSchema;
+use serde::Serialize;
+use toolhone_base::{Code, EntryKind, Error, Level, Result, Tier, warn};
+use toolhone_core::cards::Savings;
+use toolhone_core::cards::export::{self, Export};
+use toolhone_core::{pattern, text};
+use toolhone_workspace::{Workspace, allowance, files};
 
-use super::{Effect, Reply, Spec};
-use crate::compress::export::{self, Export};
-use crate::error::{Code, Error, Result};
-use crate::model::{EntryKind, Level, Tier};
-use crate::pipeline::Pipeline;
-use crate::pipeline::compressing::Savings;
-use crate::report::terminal::{self, Depth};
-use crate::text;
-use crate::text::Page;
-use crate::workspace::{Workspace, allowance, files};
+use crate::cli::reply::Reply;
+use crate::cli::spec::{Effect, Spec};
+use crate::cli::values::one_of;
+use crate::knowledge::Knowledge;
+use crate::page::Page;
+use crate::publish::default_view;
+use crate::report::{Depth, terminal};
 
 /// Write a card for every tool, and TOOL_LIST.md; or export a level
 ///
@@ -22,10 +23,10 @@ use crate::workspace::{Workspace, allowance, files};
 #[derive(clap::Args)]
 pub struct Args {
     /// Also export the tools; llms is llms.txt, and skill is SKILL.md
-    #[arg(long, value_name = "FORMAT", value_parser = Export::parser())]
+    #[arg(long, value_name = "FORMAT", value_parser = one_of::<Export>())]
     export: Option<Export>,
     /// How much of each tool to export [default: `compress.level`; index for llms and skill]
-    #[arg(long, value_parser = Level::parser())]
+    #[arg(long, value_parser = one_of::<Level>())]
     level: Option<Level>,
     /// Export only this server's tools
     #[arg(long, value_name = "NAME", requires = "export")]
@@ -53,9 +54,9 @@ pub const SPECS: &[Spec] = &[Spec::of::<Output>(
 .listing("servers")];
 
 pub fn run(args: Args, workspace: &Workspace) -> Result<Reply> {
-    let pipeline = Pipeline::open_to_publish(workspace)?;
-    pipeline.warn_if_no_tools();
-    let (catalog, compression) = (&pipeline.catalog, pipeline.compression()?);
+    let known = Knowledge::open_to_publish(workspace)?;
+    known.warn_if_no_tools();
+    let (catalog, compression) = (&known.catalog, known.compress()?);
     let is_prose = matches!(args.export, Some(Export::Llms | Export::Skill));
     let level = args.level.unwrap_or(if is_prose {
         Level::Index
@@ -72,17 +73,19 @@ pub fn run(args: Args, workspace: &Workspace) -> Result<Reply> {
         ));
     }
     let folder = args.out.as_deref().filter(|_| args.export == Some(Export::Skill));
-    let folder = folder.and_then(|folder| skill_name(folder, workspace));
+    let folder = folder.and_then(skill_name);
     let exported = args.export.map(|format| {
         let chosen = catalog.tools.iter().enumerate().filter(|(_, tool)| {
-            let tier = pipeline.tiers.of(tool);
+            let tier = known.tiers.of(tool);
             (tier == Tier::Core || (tier == Tier::Specialized && level != Level::Tiered))
                 && !tool.is_learnt
                 && (is_prose || tool.kind == EntryKind::Tool)
                 && args.server.as_ref().is_none_or(|server| *server == tool.server)
         });
         let views: Vec<_> = chosen
-            .map(|(index, tool)| (tool, pipeline.default_view(&compression, index, level)))
+            .map(|(index, tool)| {
+                (tool, default_view(tool, &compression.tools[index], &known.trials, level))
+            })
             .collect();
         let servers: Vec<&String> = args
             .server
@@ -95,7 +98,7 @@ pub fn run(args: Args, workspace: &Workspace) -> Result<Reply> {
             &views.iter().map(|(tool, view)| (*tool, view)).collect::<Vec<_>>(),
         )
     });
-    let savings = pipeline.commit(compression)?;
+    let savings = known.publish(compression, None)?;
     let mut page = Page::default();
     terminal::savings(&mut page, &savings, level, Depth::ALL);
     let mut result = Output { savings, exported: Vec::new(), export: BTreeMap::new() };
@@ -113,7 +116,7 @@ pub fn run(args: Args, workspace: &Workspace) -> Result<Reply> {
         }
         (Some(exported), _) => {
             result.export = exported.iter().cloned().collect();
-            return Ok(Reply::new(&result, &*exported[0].1)?.essential_if(true).verbatim());
+            return Ok(Reply::answer(&result, &*exported[0].1)?.verbatim());
         }
         (None, _) => {}
     }
@@ -121,16 +124,17 @@ pub fn run(args: Args, workspace: &Workspace) -> Result<Reply> {
 }
 
 /// The folder's name, if a skill may have it.
-fn skill_name(folder: &Path, workspace: &Workspace) -> Option<String> {
+fn skill_name(folder: &Path) -> Option<String> {
     let folder = Some(folder).filter(|folder| *folder != Path::new("-"))?;
     let name = allowance::real(&std::path::absolute(folder).ok()?)
         .file_name()?
         .to_string_lossy()
         .into_owned();
-    let is_valid =
-        name.len() <= 64 && text::pattern!(r"^[a-z0-9]+(?:-[a-z0-9]+)*$").is_match(&name);
+    let is_valid = name.len() <= 64 && pattern!(r"^[a-z0-9]+(?:-[a-z0-9]+)*$").is_match(&name);
     if !is_valid {
-        workspace.warn(format!("a skill's folder must have its name, and `{name}` can be none. Rename the folder to the `name` in SKILL.md"));
+        warn!(
+            "a skill's folder must have its name, and `{name}` can be none. Rename the folder to the `name` in SKILL.md"
+        );
     }
     is_valid.then_some(name)
 }

@@ -1,10 +1,11 @@
 use schemars::JsonSchema;
 use serde::Serialize;
+use toolhone_base::Result;
+use toolhone_workspace::layers::Setting;
+use toolhone_workspace::{Workspace, places};
 
-use super::{Effect, Reply, Spec};
-use crate::error::Result;
-use crate::workspace::Workspace;
-use crate::workspace::layers::{self, Setting};
+use crate::cli::reply::Reply;
+use crate::cli::spec::{Effect, Spec};
 
 /// Show each setting's value, and where it came from
 ///
@@ -26,13 +27,17 @@ pub const SPECS: &[Spec] =
 pub fn run(_: Args, workspace: &Workspace) -> Result<Reply> {
     let settings = workspace.layers.explain(&workspace.settings);
     let line = |Setting { key, value, origin }: &Setting| {
-        format!("{:<50} # {}\n", format!("{key} = {value}"), workspace.show(origin.as_ref()))
+        format!(
+            "{:<50} # {}\n",
+            format!("{key} = {value}"),
+            workspace.folders.show(origin.as_ref())
+        )
     };
     let text: String = settings.iter().map(line).collect();
     let output = Output {
-        workspace: workspace.root.display().to_string(),
-        user_file: layers::user_file().map(|path| path.display().to_string()),
+        workspace: workspace.folders.root.display().to_string(),
+        user_file: places::user_file().map(|path| path.display().to_string()),
         settings,
     };
-    Ok(Reply::new(&output, text)?.essential_if(true).verbatim())
+    Ok(Reply::answer(&output, text)?.verbatim())
 }

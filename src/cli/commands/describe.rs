@@ -1,15 +1,17 @@
 use std::collections::BTreeSet;
 
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Serialize;
+use serde_json::{Map, Value, json};
+use toolhone_base::{Result, ToolId};
+use toolhone_core::catalog::Catalog;
+use toolhone_core::{Skill, Tool};
 
-use serde_json::{Map, Value};
-
-use super::{Effect, Reply, Spec};
-use crate::catalog::{Catalog, Learnt};
-use crate::error::Result;
-use crate::model::{Skill, Tool};
-use crate::workspace::Workspace;
+use crate::catalog::Learnt;
+use crate::cli::context::Context;
+use crate::cli::reply::Reply;
+use crate::cli::spec::{Effect, Spec};
 
 /// Print a tool's original definition, in full
 #[derive(clap::Args)]
@@ -20,7 +22,7 @@ pub struct Args {
 
 #[derive(Serialize, JsonSchema)]
 struct Output {
-    tool: String,
+    tool: ToolId,
     description: String,
     #[serde(rename = "inputSchema")]
     schema: Value,
@@ -31,20 +33,15 @@ struct Output {
 
 pub const SPECS: &[Spec] = &[Spec::of::<Output>("describe", Effect::Reads, &["describe git_log"])];
 
-pub fn run(args: Args, workspace: &Workspace) -> Result<Reply> {
-    let catalog = Catalog::load(workspace)?;
-    let named = known_by_name(&catalog.learnt, &args.tool).or_else(|| server(&catalog, &args.tool));
-    let tool = catalog
-        .find(&args.tool, &workspace.settings.aliases)
-        .or_else(|unknown| named.as_ref().ok_or(unknown))?;
+pub fn run(args: Args, context: &Context<'_>) -> Result<Reply> {
+    let (catalog, learnt) = (context.catalog()?, Learnt::read(&context.folders)?);
+    let named =
+        known_by_name(&learnt, &args.tool).or_else(|| server(&catalog, &learnt, &args.tool));
+    let tool = catalog.find(&args.tool).or_else(|unknown| named.as_ref().ok_or(unknown))?;
     let mut rest = tool.definition.clone();
     rest.retain(|field, _| !matches!(field.as_str(), "tool" | "description" | "inputSchema"));
-    let result = Output {
-        tool: tool.id.clone(),
-        description: tool.description().into(),
-        schema: tool.schema().clone(),
-        rest,
-    };
+    let (description, schema) = (tool.description().into(), tool.schema().clone());
+    let result = Output { tool: tool.id.clone(), description, schema, rest };
     let description = match tool.description().trim() {
         "" if tool.is_learnt => "It is known only by name.",
         description => description,
@@ -58,7 +55,7 @@ pub fn run(args: Args, workspace: &Workspace) -> Result<Reply> {
         None => format!("{:#}", tool.schema()),
     };
     let text = format!("{}\n\n{description}\n\n{rest}", tool.id);
-    Ok(Reply::new(&result, text.trim_end())?.essential_if(true).verbatim())
+    Ok(Reply::answer(&result, text.trim_end())?.verbatim())
 }
 
 /// The one tool of that id or name that the logs announced or called.
@@ -70,17 +67,16 @@ fn known_by_name(learnt: &Learnt, wanted: &str) -> Option<Tool> {
             .any(|it| it == wanted)
     });
     let (server, name) = named.next().filter(|_| named.next().is_none())?;
-    let tool = Tool::new(server, Map::from_iter([("name".into(), name.into())]));
-    Some(Tool { is_learnt: true, ..tool })
+    Some(Tool { is_learnt: true, ..Tool::from_json(server, json!({"name": name})) })
 }
 
 /// A whole server, which reports call `server/NAME`, described by its tools.
-fn server(catalog: &Catalog, wanted: &str) -> Option<Tool> {
+fn server(catalog: &Catalog, learnt: &Learnt, wanted: &str) -> Option<Tool> {
     let name = wanted.strip_prefix("server/")?;
-    let ids = catalog.tools.iter().map(|tool| &tool.id).chain(&catalog.learnt.tools);
+    let ids = catalog.tools.iter().map(|tool| &tool.id).chain(&learnt.tools);
     let tools: BTreeSet<&str> =
         ids.filter_map(|id| id.strip_prefix(name)?.strip_prefix('/')).collect();
-    let description = format!("Its tools are: {}.", Vec::from_iter(tools.clone()).join(", "));
-    let definition = [("name".into(), name.into()), ("description".into(), description.into())];
-    (!tools.is_empty()).then(|| Tool::new("server", Map::from_iter(definition)))
+    let description = format!("Its tools are: {}.", tools.iter().join(", "));
+    (!tools.is_empty())
+        .then(|| Tool::from_json("server", json!({"name": name, "description": description})))
 }

@@ -1,9 +1,17 @@
-use super::{Context, Effect, Reply, Spec, given, some_text};
-use crate::discovery::{Breadth, Directory, Discovery, Found, Query};
-use crate::error::Result;
-use crate::loader;
-use crate::render::Templates;
-use crate::text::{Page, count};
+use toolhone_base::warnings::OrWarn;
+use toolhone_base::{Result, SessionId};
+use toolhone_core::discovery::{Breadth, Discovery, Found, Query};
+use toolhone_core::text::count;
+use toolhone_loader::is_disabled;
+use toolhone_loader::journal::{self, Happening};
+
+use crate::cli::context::Context;
+use crate::cli::reply::Reply;
+use crate::cli::spec::{Effect, Spec};
+use crate::cli::values::{given, session_id};
+use crate::discover;
+use crate::page::Page;
+use crate::templates::Templates;
 
 /// Find the few tools that a request needs
 ///
@@ -36,23 +44,16 @@ pub(super) struct Situation {
     #[arg(long = "recent-tool", value_name = "TOOL", value_delimiter = ',')]
     recent_tools: Vec<String>,
     /// The id that the session has in the logs
-    #[arg(long, value_name = "ID", value_parser = some_text())]
-    session: Option<String>,
+    #[arg(long, value_name = "ID", value_parser = session_id())]
+    session: Option<SessionId>,
 }
 
 impl Situation {
     /// The query and the session.
-    pub fn read(self) -> Result<(Query, Option<String>)> {
+    pub fn read(self) -> Result<(Query, Option<SessionId>)> {
         let Situation { request, earlier, recent_output, recent_tools, session } = self;
-        Ok((
-            Query {
-                request: given(request)?,
-                earlier,
-                recent_output: given(recent_output.unwrap_or_default())?,
-                recent_tools,
-            },
-            session,
-        ))
+        let (request, recent_output) = (given(request)?, given(recent_output.unwrap_or_default())?);
+        Ok((Query { request, earlier, recent_output, recent_tools }, session))
     }
 }
 
@@ -64,26 +65,27 @@ pub const SPECS: &[Spec] = &[Spec::of::<Discovery<'_>>(
 .listing("tools")];
 
 pub fn run(args: Args, context: &Context<'_>) -> Result<Reply> {
-    let ((query, session), directory) = (args.situation.read()?, Directory::read(context)?);
+    let ((query, session), folders) = (args.situation.read()?, &context.folders);
+    let directory = discover::read_directory(folders)?;
     let breadth = match context.global.limit {
         _ if args.tools == "all" => Breadth::All,
         Some(limit) => Breadth::Best(limit.saturating_add(context.global.cursor.unwrap_or(0))),
         None => Breadth::Confident,
     };
-    let mut discovery = directory.discover(context, &query, breadth, |_| true);
-    if !loader::is_disabled() {
-        discovery
-            .persuade(context, session.as_deref())
-            .unwrap_or_else(|fault| context.warn_of(&fault));
+    let vectors = discover::vectors(folders, &directory, &query);
+    let mut discovery = directory.discover(&query, &vectors, breadth, |_| true);
+    if !is_disabled() {
+        discover::persuade(folders, &mut discovery, session.as_ref()).or_warn();
     }
-    discovery.record(context, session.as_deref(), &query, "discover");
+    let record = Happening::Discovery(discovery.record(&query, "discover"));
+    journal::note(folders, session.as_ref(), [record]);
     discovery.prompt =
-        args.prompt.then(|| discovery.as_prompt(&Templates::load(context)?)).transpose()?;
+        args.prompt.then(|| discovery.as_prompt(&Templates::load(folders)?)).transpose()?;
     let reply = match &discovery.prompt {
-        Some(prompt) => Reply::new(&discovery, prompt)?.verbatim(),
-        None => Reply::new(&discovery, page(&discovery))?,
+        Some(prompt) => Reply::answer(&discovery, prompt)?.verbatim(),
+        None => Reply::answer(&discovery, page(&discovery))?,
     };
-    Ok(reply.essential_if(true).with_more(discovery.has_more))
+    Ok(Reply { has_more: discovery.has_more, ..reply })
 }
 
 fn page(discovery: &Discovery<'_>) -> Page {
@@ -97,7 +99,7 @@ fn page(discovery: &Discovery<'_>) -> Page {
             found.reasons.join("; ")
         )
     };
-    let core: Vec<&str> = discovery.core.iter().map(|found| found.tool).collect();
+    let core: Vec<&str> = discovery.core.iter().map(|found| &**found.tool).collect();
     let mut page = Page::default();
     page.section("Always loaded", (!core.is_empty()).then(|| core.join(", ")));
     let nothing = discovery

@@ -1,10 +1,12 @@
 use schemars::JsonSchema;
 use serde::Serialize;
+use toolhone_base::{Result, ToolId};
+use toolhone_workspace::Workspace;
 
-use super::{Effect, Reply, Spec};
-use crate::error::Result;
-use crate::pipeline::Pipeline;
-use crate::workspace::Workspace;
+use crate::cli::reply::Reply;
+use crate::cli::spec::{Effect, Spec};
+use crate::knowledge::Knowledge;
+use crate::teach;
 
 /// Stop reporting a tool as underused, for good
 #[derive(clap::Args)]
@@ -21,7 +23,7 @@ pub struct Args {
 
 #[derive(Serialize, JsonSchema)]
 struct Output {
-    tool: String,
+    tool: ToolId,
     dismissed: bool,
 }
 
@@ -32,9 +34,9 @@ pub const SPECS: &[Spec] = &[Spec::of::<Output>(
 )];
 
 pub fn run(args: Args, workspace: &Workspace) -> Result<Reply> {
-    let pipeline = Pipeline::open(workspace)?;
-    let tool = pipeline.tool_id(&args.tool)?;
-    pipeline.correct(|corrections| match args.undo {
+    let known = Knowledge::open(workspace)?;
+    let tool = known.tool_id(&args.tool)?;
+    teach::correct(known.folders, |corrections| match args.undo {
         true => drop(corrections.dismissed.remove(&tool)),
         false => drop(corrections.dismissed.insert(tool.clone(), args.reason)),
     })?;

@@ -1,10 +1,11 @@
 use schemars::JsonSchema;
 use serde::Serialize;
+use toolhone_base::Result;
+use toolhone_workspace::{Workspace, here};
 
-use super::{Effect, Reply, Spec, here};
+use crate::cli::reply::Reply;
+use crate::cli::spec::{Effect, Spec};
 use crate::doctor::{self, Check, Health};
-use crate::error::Result;
-use crate::workspace::Workspace;
 
 /// Check that the night runs, logs arrive and texts reach sessions; exits 1 if not
 #[derive(clap::Args)]
@@ -20,7 +21,7 @@ pub const SPECS: &[Spec] =
     &[Spec::of::<Output>("doctor", Effect::Reads, &["doctor"]).listing("checks")];
 
 pub fn run(_: Args, workspace: &Workspace) -> Result<Reply> {
-    let checks = doctor::examine(workspace, &here()?);
+    let checks = doctor::examine(&workspace.folders, &workspace.settings, workspace.now, &here()?);
     let healthy = checks.iter().all(|check| check.status != Health::Failed);
     let line = |Check { name, status, detail, fix }: &Check| {
         format!(
@@ -29,7 +30,5 @@ pub fn run(_: Args, workspace: &Workspace) -> Result<Reply> {
         )
     };
     let text: String = checks.iter().map(line).collect();
-    Ok(Reply::new(&Output { healthy, checks }, text)?
-        .essential_if(!healthy)
-        .with_status(u8::from(!healthy)))
+    Reply::of_check(&Output { healthy, checks }, text, healthy)
 }

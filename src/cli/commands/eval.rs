@@ -1,10 +1,14 @@
 use std::path::PathBuf;
 
-use super::{Effect, Reply, Spec};
-use crate::error::Result;
-use crate::pipeline::evaluating::{self, Backend, Evaluation};
-use crate::text::{Page, clip, count};
-use crate::workspace::Workspace;
+use toolhone_base::Result;
+use toolhone_core::text::{clip, count};
+use toolhone_workspace::Workspace;
+
+use crate::cli::reply::Reply;
+use crate::cli::spec::{Effect, Spec};
+use crate::cli::values::one_of;
+use crate::eval::{Backend, Evaluation, evaluate};
+use crate::page::Page;
 
 /// Score the original, card and augmented descriptions on labelled requests
 ///
@@ -14,7 +18,7 @@ pub struct Args {
     /// JSON lines such as {"request": "what changed?", "tools": ["git_diff"]}; no tools means "none"
     cases: PathBuf,
     /// What chooses [default: embeddings if configured, else lexical]
-    #[arg(long, value_parser = Backend::parser())]
+    #[arg(long, value_parser = one_of::<Backend>())]
     backend: Option<Backend>,
     /// Do not learn from the cases whose `split` is "history"; they are never scored
     #[arg(long)]
@@ -30,14 +34,14 @@ pub const SPECS: &[Spec] =
 const LEGEND: &str = "none: requests that need no tool and got none. confident: answered at 0.7 or \
     more; of those, the right ones. won, stolen: requests that a changed text draws, rightly and wrongly.";
 
-pub fn run(args: Args, workspace: &Workspace) -> Result<Reply> {
-    let backend = args.backend.unwrap_or(if workspace.settings.judge.embeddings {
+pub fn run(args: Args, Workspace { folders, settings, .. }: &Workspace) -> Result<Reply> {
+    let backend = args.backend.unwrap_or(if settings.judge.embeddings {
         Backend::Embeddings
     } else {
         Backend::Lexical
     });
     let evaluation =
-        evaluating::evaluate(workspace, &args.cases, backend, !args.no_history, args.explain)?;
+        evaluate(folders, settings, &args.cases, backend, !args.no_history, args.explain)?;
     let share =
         |share: Option<f64>| share.map_or("-".into(), |share| format!("{:.1}%", share * 100.0));
     let rows = evaluation.variants.iter().map(|scores| {
@@ -66,7 +70,7 @@ pub fn run(args: Args, workspace: &Workspace) -> Result<Reply> {
         evaluation.choices.iter().map(|choice| {
             let (best, expected) = (
                 choice.best.as_deref().unwrap_or("none"),
-                choice.expected.first().map_or("none", String::as_str),
+                choice.expected.first().map_or("none", |id| id),
             );
             format!(
                 "- \"{}\": {best} at {:.2}, {expected} expected; {}",
@@ -100,5 +104,5 @@ pub fn run(args: Args, workspace: &Workspace) -> Result<Reply> {
         );
     }
     page.section(&format!("Selector ({backend})"), [format!("It is {}.", evaluation.selector)]);
-    Ok(Reply::new(&evaluation, page)?.essential_if(true))
+    Ok(Reply::answer(&evaluation, page)?)
 }

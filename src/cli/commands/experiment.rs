@@ -1,18 +1,21 @@
+use clap::Subcommand;
 use schemars::JsonSchema;
 use serde::Serialize;
-
-use clap::Subcommand;
-
-use super::{Effect, Reply, Spec};
-use crate::catalog::Catalog;
-use crate::error::{Code, Error, Result};
-use crate::experiment::{
-    self, Detail, Forecast, Metrics, PhaseSummary, Purpose, Rule, Scenario, Summary, Trial,
+use toolhone_base::{Code, Error, Result};
+use toolhone_core::stats::Rate;
+use toolhone_core::text::{count, percent};
+use toolhone_core::trials::{
+    self, Detail, Forecast, Metrics, PhaseSummary, Purpose, Rule, Scenario, Summary,
 };
-use crate::pipeline::{self, Pipeline};
-use crate::report::terminal::{self};
-use crate::text::{Page, count, percent};
-use crate::workspace::Workspace;
+use toolhone_workspace::Workspace;
+
+use crate::by_hand;
+use crate::cli::context::Context;
+use crate::cli::reply::Reply;
+use crate::cli::spec::{Effect, Spec};
+use crate::knowledge::{Knowledge, TRIALS};
+use crate::page::Page;
+use crate::report::terminal;
 
 /// List, inspect, start, stop or simulate trials
 #[derive(clap::Args)]
@@ -135,11 +138,11 @@ pub const SPECS: &[Spec] = &[
     .listing("scenarios"),
 ];
 
-pub fn run(args: Args, workspace: &Workspace) -> Result<Reply> {
+pub fn run(args: Args, workspace: &Context<'_>) -> Result<Reply> {
+    let open = || Knowledge::open_to_publish(workspace);
     let changed = match args.action {
         Action::List => {
-            let summaries: Vec<_> =
-                pipeline::read_trials(workspace)?.trials.iter().map(Trial::summary).collect();
+            let summaries: Vec<_> = TRIALS.read_or_default(&workspace.folders)?.summaries();
             let lines: String =
                 summaries.iter().map(|trial| terminal::trial_line(trial) + "\n").collect();
             let text = if lines.is_empty() {
@@ -147,23 +150,24 @@ pub fn run(args: Args, workspace: &Workspace) -> Result<Reply> {
             } else {
                 lines
             };
-            return Ok(Reply::new(&Listed { experiments: summaries }, text)?.essential_if(true));
+            return Ok(Reply::answer(&Listed { experiments: summaries }, text)?);
         }
         Action::Show { tool } => return show(workspace, &tool),
         Action::Simulate(simulation) => return simulate(workspace, &simulation),
-        Action::Start { tool, aa } => Pipeline::open_to_publish(workspace)?
-            .start(&tool, if aa { Purpose::SetUpCheck } else { Purpose::Test })?,
-        Action::Pin { tool } => Pipeline::open_to_publish(workspace)?.start(&tool, Purpose::Pin)?,
-        Action::Stop { tool } => Pipeline::open_to_publish(workspace)?.stop(&tool)?,
+        Action::Start { tool, aa: false } => by_hand::start(open()?, &tool, Purpose::Test)?,
+        Action::Start { tool, aa: true } => by_hand::start(open()?, &tool, Purpose::SetUpCheck)?,
+        Action::Pin { tool } => by_hand::start(open()?, &tool, Purpose::Pin)?,
+        Action::Stop { tool } => by_hand::stop(open()?, &tool)?,
     };
     Reply::new(&changed.summary(), terminal::trial_line(&changed.summary()))
 }
 
-fn show(workspace: &Workspace, wanted: &str) -> Result<Reply> {
-    let trials = pipeline::read_trials(workspace)?.trials;
-    let latest = |name: &str| trials.iter().rfind(|trial| trial.id == name || trial.tool == name);
+fn show(workspace: &Context<'_>, wanted: &str) -> Result<Reply> {
+    let trials = TRIALS.read_or_default(&workspace.folders)?.trials;
+    let latest =
+        |name: &str| trials.iter().rfind(|trial| *trial.id == *name || *trial.tool == *name);
     let trial = match latest(wanted) {
-        None => latest(&Catalog::load(workspace)?.find(wanted, &workspace.settings.aliases)?.id),
+        None => latest(&workspace.catalog()?.find(wanted)?.id),
         found => found,
     };
     let missing = || {
@@ -190,7 +194,7 @@ fn show(workspace: &Workspace, wanted: &str) -> Result<Reply> {
         }),
     );
     page.section("Text", text.lines().filter(|line| !line.is_empty()).map(str::to_owned));
-    Ok(Reply::new(&detail, page)?.essential_if(true))
+    Ok(Reply::answer(&detail, page)?)
 }
 
 fn describe_phase(page: &mut Page, name: &str, phase: &PhaseSummary) {
@@ -208,7 +212,7 @@ fn describe_phase(page: &mut Page, name: &str, phase: &PhaseSummary) {
         )
     });
     let metrics = phase.metrics.iter().map(|metric| {
-        let share = |rate: crate::stats::Rate| rate.share().map_or("-".into(), percent);
+        let share = |rate: Rate| rate.share().map_or("-".into(), percent);
         format!(
             "{:<10} control {:>4}, treatment {:>4}; difference {} points",
             metric.metric,
@@ -278,7 +282,7 @@ fn simulate(workspace: &Workspace, given: &Simulation) -> Result<Reply> {
             misuse_effect,
             ..Scenario::default()
         };
-        let forecast = experiment::simulate(&rule, &scenario, given.runs as usize, given.seed);
+        let forecast = trials::simulate(&rule, &scenario, given.runs as usize, given.seed);
         lines.push(format!(
             "- {name} text (usage {:+.0}, outcome {:+.0}, misuse {:+.0}): {}",
             usage_effect * 100.0,
@@ -297,5 +301,5 @@ fn simulate(workspace: &Workspace, given: &Simulation) -> Result<Reply> {
         ),
         lines,
     );
-    Ok(Reply::new(&Simulated { rule, scenarios: results }, page)?.essential_if(true))
+    Ok(Reply::answer(&Simulated { rule, scenarios: results }, page)?)
 }

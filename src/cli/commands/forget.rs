@@ -1,11 +1,15 @@
 use schemars::JsonSchema;
 use serde::Serialize;
+use toolhone_base::time::DAY_MS;
+use toolhone_base::{Error, Result, SessionId, warn};
+use toolhone_core::text::count;
 
-use super::{Context, Effect, Reply, Spec};
-use crate::error::{Code, Error, Result};
-use crate::model::time::DAY_MS;
-use crate::pipeline::Pipeline;
-use crate::text::count;
+use crate::cli::context::Context;
+use crate::cli::reply::Reply;
+use crate::cli::spec::{Effect, Spec};
+use crate::cli::values::{date, session_id, some_text};
+use crate::forget::forget;
+use crate::knowledge::Knowledge;
 
 /// Remove events from the store and from all that was made of them, and never read them again
 ///
@@ -14,13 +18,13 @@ use crate::text::count;
 #[command(group = clap::ArgGroup::new("what").required(true).multiple(true))]
 pub struct Args {
     /// A session's id
-    #[arg(long = "session", value_name = "ID", group = "what", value_parser = super::some_text())]
-    sessions: Vec<String>,
+    #[arg(long = "session", value_name = "ID", group = "what", value_parser = session_id())]
+    sessions: Vec<SessionId>,
     /// A project's folder, with those inside it; or the folder's name
-    #[arg(long = "project", value_name = "PATH", group = "what", value_parser = super::some_text())]
+    #[arg(long = "project", value_name = "PATH", group = "what", value_parser = some_text())]
     projects: Vec<String>,
     /// Everything before this date or time (UTC)
-    #[arg(long, value_name = "DATE", group = "what", value_parser = super::date)]
+    #[arg(long, value_name = "DATE", group = "what", value_parser = date)]
     before: Option<i64>,
 }
 
@@ -33,17 +37,19 @@ pub const SPECS: &[Spec] =
     &[Spec::of::<Output>("forget", Effect::Removes, &["forget --before 2026-10-05"])];
 
 pub fn run(args: Args, workspace: &Context<'_>) -> Result<Reply> {
-    let mut pipeline = Pipeline::open(workspace)?;
+    let known = Knowledge::open(workspace)?;
     let now = workspace.now.timestamp_millis();
     if args.before > Some(now + 2 * DAY_MS) {
         let hint = "Check the year. To forget everything so far, give tomorrow's date";
-        return Err(Error::new(Code::Usage, "--before is in the future", hint));
+        return Err(Error::usage("--before is in the future", hint));
     }
     // Logs that are yet to be written must not be swallowed.
     let before = args.before.map(|before| before.min(now + 1));
-    let removed = pipeline.forget(&args.sessions, &args.projects, before)?;
+    let removed = forget(known, &args.sessions, &args.projects, before)?;
     if removed == 0 {
-        workspace.warn("the store had no such event; check the spelling. Any that turn up later will be left out");
+        warn!(
+            "the store had no such event; check the spelling. Any that turn up later will be left out"
+        );
     }
     let done = if workspace.global.dry_run { "Would forget" } else { "Forgot" };
     Reply::new(&Output { removed }, format!("{done} {}", count(removed, "event")))

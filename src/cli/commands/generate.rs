@@ -1,12 +1,12 @@
-use clap::{CommandFactory, ValueEnum};
+use clap::ValueEnum;
 use clap_complete::Shell;
 use schemars::JsonSchema;
 use serde::Serialize;
+use toolhone_base::{Error, Result};
 
-use super::{Effect, Reply, Spec};
-use crate::cli::{Cli, spec};
-use crate::error::{Error, Result};
-use crate::workspace::Workspace;
+use crate::cli::context::Context;
+use crate::cli::reply::Reply;
+use crate::cli::spec::{Effect, Program, Spec};
 
 /// Print toolhone's own SKILL.md, llms.txt, man page or shell completions
 #[derive(clap::Args)]
@@ -27,12 +27,12 @@ pub const SPECS: &[Spec] =
 const FRONT_MATTER: &str = "---\nname: toolhone\ndescription: Tune the descriptions of AI agents' tools with the toolhone \
     command. Use it to see where tool tokens go, which tools are passed over, how trials stand, or which tools a request needs.\n---\n\n";
 
-pub fn run(args: Args, _: &Workspace) -> Result<Reply> {
-    let (mut root, mut bytes) = (Cli::command(), Vec::new());
+pub fn run(args: Args, Context { program, .. }: &Context<'_>) -> Result<Reply> {
+    let (mut root, mut bytes) = ((program.parser)(), Vec::new());
     match args.document.as_str() {
-        "skill" => bytes = format!("{FRONT_MATTER}{}", spec::guide(&root)).into(),
-        "llms" => bytes = spec::guide(&root).into(),
-        "man" => man_page(&root, &mut bytes).map_err(Error::internal)?,
+        "skill" => bytes = format!("{FRONT_MATTER}{}", program.guide()).into(),
+        "llms" => bytes = program.guide().into(),
+        "man" => man_page(program, &mut bytes).map_err(Error::internal)?,
         shell => clap_complete::generate(
             Shell::from_str(shell, true).map_err(Error::internal)?,
             &mut root,
@@ -41,17 +41,18 @@ pub fn run(args: Args, _: &Workspace) -> Result<Reply> {
         ),
     }
     let content = String::from_utf8_lossy(&bytes);
-    Ok(Reply::new(&Output { content: &content }, &content)?.essential_if(true).verbatim())
+    Ok(Reply::answer(&Output { content: &content }, &content)?.verbatim())
 }
 
 /// One page for everything, as clap_mangen would give each command a file of its own.
-fn man_page(root: &clap::Command, page: &mut Vec<u8>) -> std::io::Result<()> {
+fn man_page(program: &Program, page: &mut Vec<u8>) -> std::io::Result<()> {
+    let root = &(program.parser)();
     let whole = clap_mangen::Man::new(root.clone());
     whole.render_title(page)?;
     whole.render_name_section(page)?;
     whole.render_synopsis_section(page)?;
     whole.render_options_section(page)?;
-    for spec in super::specs() {
+    for spec in program.under("") {
         let (part, mut section) =
             (clap_mangen::Man::new(spec.command(root).clone().disable_help_flag(true)), Vec::new());
         part.render_description_section(&mut section)?;

@@ -3,13 +3,16 @@ use std::panic;
 use std::process::ExitCode;
 
 use serde_json::{Map, Value};
+use toolhone_base::{Code, Error, Result, json_cause, warnings};
+use toolhone_clients::Client;
+use toolhone_workspace::{Workspace, files};
 
-use super::{Effect, Spec};
+use crate::cli::context::Opening;
 use crate::cli::options::Global;
-use crate::cli::{Purpose, open, output};
-use crate::clients::{Client, hook};
-use crate::error::{Code, Error, Result, json_cause};
-use crate::workspace::files;
+use crate::cli::output;
+use crate::cli::spec::{Effect, Spec};
+use crate::cli::values::one_of;
+use crate::hook;
 
 /// Answer a hook of Claude Code, Codex or Gemini CLI with this session's persuasive texts
 ///
@@ -17,7 +20,7 @@ use crate::workspace::files;
 #[derive(clap::Args)]
 pub struct Args {
     /// Whose hook this is [default: told from the input]
-    #[arg(long, value_parser = Client::parser())]
+    #[arg(long, value_parser = one_of::<Client>())]
     client: Option<Client>,
     /// On a prompt's hook, add up to this many cards that fit it [default: `hook.prompt_cards`]
     #[arg(long, value_name = "N")]
@@ -43,8 +46,7 @@ pub fn answer(args: Args, global: &Global) -> ExitCode {
 }
 
 fn respond(args: &Args, global: &Global) -> Result<Option<Value>> {
-    let input =
-        files::decoded(BufReader::new(files::standard_input()?)).map_err(Error::internal)?;
+    let input = files::decoded(files::standard_input()?);
     // Only as far as the object's end, since a client may leave the pipe open.
     let input = serde::Deserialize::deserialize(&mut serde_json::Deserializer::from_reader(
         BufReader::new(input),
@@ -56,13 +58,9 @@ fn respond(args: &Args, global: &Global) -> Result<Option<Value>> {
             "Let a client run this, through `toolhone install hook`",
         )
     })?;
-    let (workspace, _rehearsal) = open(global, Purpose::Work)?;
-    let response = hook::respond(
-        &workspace,
-        &input,
-        args.client,
-        args.prompt_cards.unwrap_or(workspace.settings.hook.prompt_cards),
-    );
-    workspace.warnings().iter().for_each(|warning| output::tell(&format!("toolhone: {warning}")));
+    let (Workspace { folders, settings, .. }, _dry_run) = global.open(Opening::ToWork)?;
+    let prompt_cards = args.prompt_cards.unwrap_or(settings.hook.prompt_cards);
+    let response = hook::respond(&folders, &settings, &input, args.client, prompt_cards);
+    warnings::take().iter().for_each(|warning| output::tell(&format!("toolhone: {warning}")));
     response
 }

@@ -1,19 +1,21 @@
-use schemars::JsonSchema;
-use serde::Serialize;
-
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use schemars::JsonSchema;
+use serde::Serialize;
 use serde_json::Value;
+use toolhone_base::{Error, Result};
+use toolhone_core::catalog::Listing;
+use toolhone_core::text::{self, count};
+use toolhone_net::{mcp, web};
+use toolhone_workspace::dry_run;
 
-use super::{Context, Effect, Reply, Spec};
-use crate::catalog::{self, Change, Listing, skills};
-use crate::error::{Code, Error, Result};
-use crate::text::{self, count};
-use crate::workspace::rehearsal;
-use crate::{mcp, web};
+use crate::catalog::{Change, read_listing, save, server_of, skills};
+use crate::cli::context::Context;
+use crate::cli::reply::Reply;
+use crate::cli::spec::{Effect, Spec};
 
 /// Add a server's tools, or a folder of skills, to the catalog; or bring them up to date
 #[derive(clap::Args)]
@@ -64,26 +66,24 @@ pub fn run(args: Args, workspace: &Context<'_>) -> Result<Reply> {
         args.files.iter().partition(|path| skills::is_skills(path));
     if args.server.is_some() && !folders.is_empty() {
         let message = "skills belong to no server; their ids are skill/NAME";
-        return Err(Error::new(Code::Usage, message, "Leave out --server"));
+        return Err(Error::usage(message, "Leave out --server"));
     }
-    let skills = skills::definitions(workspace, &folders)?;
+    let skills = skills::definitions(&workspace.folders, &folders)?;
     servers.extend(skills.into_iter().map(|(kind, definitions)| (kind.to_string(), definitions)));
     for path in files {
-        let listing = Listing::read(path, workspace)?;
+        let listing = read_listing(path)?;
         let server = match args.server.clone().or(listing.server) {
             None if path == Path::new("-") => {
-                return Err(Error::new(
-                    Code::Usage,
+                return Err(Error::usage(
                     "standard input has no name to give the server",
                     "Add --server NAME",
                 ));
             }
-            given => given.unwrap_or_else(|| catalog::server_of(path)),
+            given => given.unwrap_or_else(|| server_of(path)),
         };
         if args.server.is_none() && servers.contains_key(&server) {
             let hint = "Import them one at a time, each with --server NAME; or give --server once to join them";
-            return Err(Error::new(
-                Code::Usage,
+            return Err(Error::usage(
                 format!("an earlier file also names the server `{server}`"),
                 hint,
             )
@@ -93,18 +93,18 @@ pub fn run(args: Args, workspace: &Context<'_>) -> Result<Reply> {
     }
     let action = if args.url.is_some() { "ask" } else { "start" };
     if let Some(server) = args.server.as_ref().filter(|_| args.files.is_empty())
-        && !rehearsal::withholds(action, server, "to list its tools")
+        && !dry_run::withholds(action, server, "to list its tools")
     {
         servers.insert(server.clone(), ask(&args, server, workspace.patience())?);
     }
     let listings: Vec<_> = servers
         .into_iter()
-        .map(|(server, tools)| Ok((Listing::new(tools, &server, workspace)?, server)))
+        .map(|(server, tools)| Ok((Listing::new(tools, &server)?, server)))
         .collect::<Result<_>>()?;
-    let _lock = workspace.lock()?;
+    let _lock = workspace.folders.lock()?;
     let changes: Vec<Change> = listings
         .into_iter()
-        .map(|(listing, server)| catalog::save(workspace, &server, listing.tools))
+        .map(|(listing, server)| save(workspace, &server, listing.tools))
         .collect::<Result<_>>()?;
     let tools: usize = changes.iter().map(|change| change.tools).sum();
     let text: String = changes.iter().map(describe).collect();
@@ -114,15 +114,14 @@ pub fn run(args: Args, workspace: &Context<'_>) -> Result<Reply> {
 fn ask(args: &Args, server: &str, limit: Duration) -> Result<Vec<Value>> {
     let Some(url) = &args.url else {
         return Ok(mcp::Client::connect(
-            mcp::Stdio::start(mcp::command(&args.command))?,
+            mcp::Stdio::start(toolhone_net::command(&args.command))?,
             server,
             limit,
         )?
         .1);
     };
     if !url.starts_with("http://") && !url.starts_with("https://") {
-        return Err(Error::new(
-            Code::Usage,
+        return Err(Error::usage(
             "--url is no http or https address",
             "Write it like https://example.org/mcp",
         ));
@@ -131,12 +130,10 @@ fn ask(args: &Args, server: &str, limit: Duration) -> Result<Vec<Value>> {
         let hint =
             "Write it like --header Authorization=MY_TOKEN, and set MY_TOKEN to the whole value";
         // The argument is not repeated, in case a secret was typed in place of a variable.
-        let (name, variable) = written
-            .split_once('=')
-            .ok_or_else(|| Error::new(Code::Usage, "a --header has no `=`", hint))?;
+        let (name, variable) =
+            written.split_once('=').ok_or_else(|| Error::usage("a --header has no `=`", hint))?;
         let unset = |_| {
-            Error::new(
-                Code::Usage,
+            Error::usage(
                 format!(
                     "the variable for the header {} is not set",
                     name.split(':').next().unwrap_or_default()

@@ -3,15 +3,20 @@ use std::path::Path;
 
 use schemars::JsonSchema;
 use serde::Serialize;
+use toolhone_base::warnings::OrWarn;
+use toolhone_base::{Error, Result, warn};
+use toolhone_clients::servers::{self, Consent, Others, Server};
+use toolhone_clients::{Client, setup};
+use toolhone_core::catalog::Listing;
+use toolhone_core::text::{self, count, shell};
+use toolhone_workspace::places::abbreviated;
+use toolhone_workspace::{dry_run, here};
 
-use super::{Context, Effect, Reply, Spec, here};
-use crate::catalog::{self, Catalog, Listing};
-use crate::clients::servers::{self, Others, Server};
-use crate::clients::trust::Consent;
-use crate::clients::{Client, abbreviated, setup};
-use crate::error::{Code, Error, Result};
-use crate::text::{self, Page, count, shell};
-use crate::workspace::rehearsal;
+use crate::catalog::save;
+use crate::cli::context::Context;
+use crate::cli::reply::Reply;
+use crate::cli::spec::{Effect, Spec};
+use crate::page::Page;
 
 /// Make a workspace from the transcripts and MCP servers on this machine
 ///
@@ -44,10 +49,8 @@ pub const SPECS: &[Spec] =
 
 pub fn run(args: Args, context: &Context<'_>) -> Result<Reply> {
     let here = here()?;
-    let found: Vec<Server> = Client::ALL
-        .into_iter()
-        .flat_map(|client| servers::of(client, &here, Others::Projects, context))
-        .collect();
+    let found: Vec<Server> =
+        Client::all().flat_map(|client| servers::of(client, &here, Others::Projects)).collect();
     let mut by_name: BTreeMap<String, Vec<&Server>> = BTreeMap::new();
     for (index, server) in found.iter().enumerate() {
         let overrules = |later: &Server| {
@@ -57,7 +60,7 @@ pub fn run(args: Args, context: &Context<'_>) -> Result<Reply> {
         };
         let is_overruled = applies(server, &here) && found[index + 1..].iter().any(overrules);
         if server.is_enabled && !is_overruled {
-            by_name.entry(server.catalog_name(context)).or_default().push(server);
+            by_name.entry(server.catalog_name(&context.settings.aliases)).or_default().push(server);
         }
     }
     let is_named = |(name, entries): &(&String, &Vec<&Server>), wanted: &String| {
@@ -70,15 +73,18 @@ pub fn run(args: Args, context: &Context<'_>) -> Result<Reply> {
         .find(|wanted| !by_name.iter().any(|server| is_named(&server, wanted)))
     {
         let hint = format!("They have: {}", text::series(&by_name.keys().collect::<Vec<_>>(), 20));
-        return Err(Error::new(
-            Code::Usage,
-            format!("no client's settings have a server `{unknown}`"),
-            hint,
-        ));
+        return Err(Error::usage(format!("no client's settings have a server `{unknown}`"), hint));
     }
-    let _lock = context.lock()?;
-    let (sources, catalog) = (setup::transcripts(), Catalog::load(context)?);
-    setup::write_settings(context, &sources, &found, &here)?;
+    let _lock = context.folders.lock()?;
+    let (sources, catalog) = (setup::transcripts(), context.catalog()?);
+    setup::write_settings(
+        &context.folders,
+        &context.settings,
+        context.now.date_naive(),
+        &sources,
+        &found,
+        &here,
+    )?;
     let mut servers = Vec::new();
     for server @ (name, entries) in &by_name {
         let is_chosen = args.import.iter().flatten().any(|wanted| is_named(&server, wanted));
@@ -87,18 +93,16 @@ pub fn run(args: Args, context: &Context<'_>) -> Result<Reply> {
             .files
             .contains_key(name)
             .then(|| catalog.tools.iter().filter(|tool| tool.server == *name).count());
-        let imported = (is_wanted.then(|| to_start(context, entries, &here, is_chosen)).flatten())
-            .filter(|_| !rehearsal::withholds("start", name, "to list its tools"))
+        let imported = (is_wanted.then(|| to_start(entries, &here, is_chosen)).flatten())
+            .filter(|_| !dry_run::withholds("start", name, "to list its tools"))
             .map(|server| import(context, name, server));
         let mut clients: Vec<Client> = entries.iter().map(|entry| entry.client).collect();
         clients.dedup();
-        let tools = imported
-            .and_then(|tools| tools.map_err(|fault| context.warn_of(&fault)).ok())
-            .or(known);
+        let tools = imported.and_then(|tools| tools.or_warn()).or(known);
         servers.push(Found { server: name.clone(), clients, tools });
     }
     let output = Output {
-        workspace: context.root.display().to_string(),
+        workspace: context.folders.root.display().to_string(),
         sources: sources.iter().map(|source| abbreviated(source)).collect(),
         servers,
     };
@@ -111,12 +115,7 @@ fn applies(server: &Server, here: &Path) -> bool {
 
 /// Of the entries under one name, one that its client would start. Where the client's answer
 /// cannot be read, naming the server stands for it.
-fn to_start<'a>(
-    context: &Context<'_>,
-    entries: &[&'a Server],
-    here: &Path,
-    is_chosen: bool,
-) -> Option<&'a Server> {
+fn to_start<'a>(entries: &[&'a Server], here: &Path, is_chosen: bool) -> Option<&'a Server> {
     let with = |consent| entries.iter().copied().filter(move |entry| entry.consent == consent);
     let chosen = (with(Consent::Given).min_by_key(|entry| !applies(entry, here)))
         .or_else(|| with(Consent::Unknown).next().filter(|_| is_chosen));
@@ -126,41 +125,41 @@ fn to_start<'a>(
             Consent::Unknown => {
                 format!("If you trust it, run `toolhone init --import {}`", shell::quoted(name))
             }
-            _ => format!("Approve it, or trust the folder, in {} first", client.title()),
+            _ => format!("Approve it, or trust the folder, in {} first", client.title),
         };
-        context.warn(format!(
+        warn!(
             "{}: `{name}` was not started, since you are not known to have approved it. {remedy}",
             abbreviated(file)
-        ));
+        );
         return None;
     };
     let identity = |server: &Server| (server.command(), server.address().map(str::to_owned));
     if let Some(other) = entries.iter().find(|other| identity(other) != identity(chosen)) {
-        context.warn(format!(
+        warn!(
             "`{}` is one server in {} and another in {}; only the first was imported. If their tools differ, rename one",
             chosen.name,
             abbreviated(&chosen.file),
             abbreviated(&other.file)
-        ));
+        );
     }
     Some(chosen)
 }
 
 fn import(context: &Context<'_>, name: &str, server: &Server) -> Result<usize> {
-    context.step(&format!("asking {name} for its tools"));
+    context.global.narrate(&format!("asking {name} for its tools"));
     let tools = server.list_tools(context.patience())?;
     if tools.is_empty() {
         return Ok(0);
     }
-    let listing = Listing::new(tools, name, context)?;
-    Ok(catalog::save(context, name, listing.tools)?.tools)
+    let listing = Listing::new(tools, name)?;
+    Ok(save(context, name, listing.tools)?.tools)
 }
 
 fn page(output: &Output, has_imported: bool) -> Page {
     let or_else =
         |lines: Vec<String>, none: &str| if lines.is_empty() { vec![none.into()] } else { lines };
     let server = |found: &Found| {
-        let clients: Vec<&str> = found.clients.iter().map(|client| client.name()).collect();
+        let clients: Vec<&str> = found.clients.iter().map(|client| client.into_str()).collect();
         format!(
             "- {} ({}): {}",
             found.server,

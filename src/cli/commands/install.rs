@@ -2,14 +2,17 @@ use chrono::NaiveTime;
 use clap::Subcommand;
 use schemars::JsonSchema;
 use serde::Serialize;
+use toolhone_base::{Code, Error, Level, Result};
+use toolhone_clients::Client;
+use toolhone_clients::install::{Changed, Installer};
+use toolhone_clients::servers::{self, Others};
+use toolhone_core::text;
+use toolhone_workspace::here;
 
-use super::{Context, Effect, Reply, Spec, here};
-use crate::clients::Client;
-use crate::clients::install::{Changed, Installer};
-use crate::clients::servers::{self, Others};
-use crate::error::{Code, Error, Result};
-use crate::model::Level;
-use crate::text;
+use crate::cli::context::Context;
+use crate::cli::reply::Reply;
+use crate::cli::spec::{Effect, Spec};
+use crate::cli::values::one_of;
 
 /// Add the hook, the proxy or the nightly cron entry, after a preview
 #[derive(clap::Args)]
@@ -23,7 +26,7 @@ enum Part {
     /// Have each session of Claude Code, Codex or Gemini CLI get its persuasive texts
     Hook {
         /// Only for this client [default: each of the three that is on this machine]
-        #[arg(long = "client", value_parser = Client::parser())]
+        #[arg(long = "client", value_parser = one_of::<Client>())]
         clients: Vec<Client>,
         /// In this project's settings, and not in yours
         #[arg(long)]
@@ -38,10 +41,10 @@ enum Part {
         #[arg(value_name = "SERVER", required = true)]
         servers: Vec<String>,
         /// Only in this client
-        #[arg(long = "client", value_parser = Client::parser())]
+        #[arg(long = "client", value_parser = one_of::<Client>())]
         clients: Vec<Client>,
         /// How much of each tool the agent sees [default: `compress.level`]
-        #[arg(long, value_parser = Level::parser())]
+        #[arg(long, value_parser = one_of::<Level>())]
         level: Option<Level>,
         /// Also in this project's files, such as .mcp.json, which then hold this machine's paths
         #[arg(long)]
@@ -74,46 +77,51 @@ pub const SPECS: &[Spec] = &[
 ];
 
 pub fn run(args: Args, context: &Context<'_>) -> Result<Reply> {
-    if !context.is_set_up() {
+    if !context.folders.is_set_up() {
         let hint = "Run `toolhone init` first, or name the workspace with -C";
-        return Err(
-            Error::new(Code::WrongState, "this is no workspace", hint).at(&context.root, None)
-        );
+        return Err(Error::new(Code::WrongState, "this is no workspace", hint)
+            .at(&context.folders.root, None));
     }
-    let (mut installer, here, mut next) = (Installer::new(context)?, here()?, "");
+    let (mut installer, here, mut next) = (Installer::new(&context.folders)?, here()?, "");
     match args.part {
         Part::Hook { clients, project, prompt_cards } => {
             for client in with_hooks(clients)? {
-                installer.add_hook(client, project.then_some(&here), prompt_cards)?;
+                installer.add_hook(
+                    client,
+                    project.then_some(&here),
+                    prompt_cards,
+                    context.settings.hook.prompt_cards,
+                )?;
                 if client == Client::Codex {
                     next = "Codex skips a hook until you trust it: start `codex`, and see /hooks.";
                 }
             }
         }
         Part::Proxy { servers: names, clients, level, project } => {
-            let clients = if clients.is_empty() { Client::ALL.into() } else { clients };
+            let clients = if clients.is_empty() { Client::all().collect() } else { clients };
             let found: Vec<_> = clients
                 .into_iter()
-                .flat_map(|client| servers::of(client, &here, Others::Projects, context))
+                .flat_map(|client| servers::of(client, &here, Others::Projects))
                 .filter(|server| server.plugin.is_none())
                 .collect();
             if let Some(unknown) =
                 names.iter().find(|name| found.iter().all(|server| server.name != **name))
             {
-                let nearest = text::nearest(unknown, found.iter().map(|server| &*server.name));
-                let hint = nearest.map_or("`toolhone init` lists them. For a project's server, run this in the project, with -C".into(), |meant| {
-                    format!("Did you mean `{meant}`?")
-                });
-                return Err(Error::new(
-                    Code::Usage,
+                let meant = text::suggestion(unknown, found.iter().map(|server| &*server.name));
+                let hint = meant.unwrap_or("`toolhone init` lists them. For a project's server, run this in the project, with -C".into());
+                return Err(Error::usage(
                     format!("no client's settings have a server `{unknown}`"),
                     hint,
                 ));
             }
-            found
-                .iter()
-                .filter(|server| names.contains(&server.name))
-                .try_for_each(|server| installer.add_proxy(server, level, project))?;
+            for server in found.iter().filter(|server| names.contains(&server.name)) {
+                installer.add_proxy(
+                    server,
+                    &server.catalog_name(&context.settings.aliases),
+                    level,
+                    project,
+                )?;
+            }
             next = "Restart the client to use it.";
         }
         Part::Cron { at } => installer.add_cron(at)?,
@@ -122,16 +130,14 @@ pub fn run(args: Args, context: &Context<'_>) -> Result<Reply> {
 }
 
 fn with_hooks(named: Vec<Client>) -> Result<Vec<Client>> {
-    let present = || Client::WITH_HOOKS.into_iter().filter(|client| client.is_present()).collect();
+    let present = || Client::agents().filter(|client| client.is_present()).collect();
     let clients: Vec<Client> = if named.is_empty() { present() } else { named };
-    match clients.iter().find(|client| !Client::WITH_HOOKS.contains(client)) {
-        Some(other) => Err(Error::new(
-            Code::Usage,
+    match clients.iter().find(|client| client.hooks.is_none()) {
+        Some(other) => Err(Error::usage(
             format!("toolhone has no hook for {other}"),
             "Use `toolhone install proxy`, or `toolhone load --into FILE`",
         )),
-        None if clients.is_empty() => Err(Error::new(
-            Code::Usage,
+        None if clients.is_empty() => Err(Error::usage(
             "found none of Claude Code, Codex and Gemini CLI",
             "Name one with --client",
         )),
@@ -164,7 +170,7 @@ pub(super) fn carry_out(
                 "these changes need your consent, so none was made:\n\n{}",
                 shown(&changes).trim_end()
             );
-            return Err(Error::new(Code::Usage, message, "Run it again with --yes")
+            return Err(Error::usage(message, "Run it again with --yes")
                 .with_detail("changes", serde_json::json!(changes)));
         }
     }

@@ -1,10 +1,12 @@
 use schemars::JsonSchema;
 use serde::Serialize;
+use toolhone_base::{Error, Result, ToolId};
+use toolhone_workspace::Workspace;
 
-use super::{Effect, Reply, Spec};
-use crate::error::{Code, Error, Result};
-use crate::pipeline::Pipeline;
-use crate::workspace::Workspace;
+use crate::cli::reply::Reply;
+use crate::cli::spec::{Effect, Spec};
+use crate::knowledge::Knowledge;
+use crate::teach;
 
 /// Say which tool really fitted a request, in place of the judge and the log
 #[derive(clap::Args)]
@@ -27,7 +29,7 @@ pub struct Args {
 #[derive(Serialize, JsonSchema)]
 struct Output {
     request_id: String,
-    tool: Option<String>,
+    tool: Option<ToolId>,
     labelled: bool,
 }
 
@@ -35,18 +37,17 @@ pub const SPECS: &[Spec] =
     &[Spec::of::<Output>("label", Effect::Updates, &["label 00000000000000ff --undo"])];
 
 pub fn run(args: Args, workspace: &Workspace) -> Result<Reply> {
-    let (pipeline, request) = (Pipeline::open(workspace)?, format!("{:016x}", args.request));
-    let tool = args.tool.map(|tool| pipeline.tool_id(&tool)).transpose()?;
+    let (known, request) = (Knowledge::open(workspace)?, format!("{:016x}", args.request));
+    let tool = args.tool.map(|tool| known.tool_id(&tool)).transpose()?;
     let mut is_stored = args.undo;
-    pipeline.store.scan(.., |event| is_stored |= event.request_id == args.request)?;
+    known.store.scan(.., |event| is_stored |= event.request.id == args.request)?;
     if !is_stored {
-        return Err(Error::new(
-            Code::Usage,
+        return Err(Error::usage(
             format!("the store has no request {request}"),
             "Copy an id from `toolhone teach`",
         ));
     }
-    pipeline.correct(|corrections| match args.undo {
+    teach::correct(known.folders, |corrections| match args.undo {
         true => drop(corrections.labels.remove(&request)),
         false => drop(corrections.labels.insert(request.clone(), tool.clone())),
     })?;

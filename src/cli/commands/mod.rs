@@ -32,17 +32,13 @@ mod teach;
 mod uninstall;
 
 use std::panic::{self, AssertUnwindSafe};
-use std::path::{Path, PathBuf};
 
 use clap::Subcommand;
-use clap::builder::NonEmptyStringValueParser;
+use toolhone_base::{Error, Result};
 
-use super::options::Context;
-use super::output::Reply;
-use super::spec::{Effect, Spec};
-use crate::error::{At, Error, Result};
-use crate::model::time;
-use crate::workspace::files;
+use super::context::Context;
+use super::reply::Reply;
+use super::spec::Spec;
 
 macro_rules! commands {
     ($($variant:ident => $module:ident),+; $($relay:ident => $relay_module:ident),+) => {
@@ -58,9 +54,7 @@ macro_rules! commands {
             }
         }
 
-        pub fn specs() -> impl Iterator<Item = &'static Spec> {
-            [$($module::SPECS,)+ $($relay_module::SPECS),+].into_iter().flatten()
-        }
+        pub const SPECS: &[&[Spec]] = &[$($module::SPECS,)+ $($relay_module::SPECS),+];
     };
 }
 
@@ -112,22 +106,4 @@ impl Command {
     pub fn waits_for_servers(&self) -> bool {
         matches!(self, Command::Import(_) | Command::Init(_) | Command::Route(_))
     }
-}
-
-fn some_text() -> NonEmptyStringValueParser {
-    NonEmptyStringValueParser::new()
-}
-
-fn date(written: &str) -> Result<i64, &'static str> {
-    time::parse(written).ok_or("expected a date such as 2026-11-01")
-}
-
-/// The words themselves; or, for `-`, standard input.
-fn given(words: String) -> Result<String> {
-    if words == "-" { files::read_text(Path::new("-")) } else { Ok(words) }
-}
-
-/// The project at hand, which need not be the workspace.
-fn here() -> Result<PathBuf> {
-    std::env::current_dir().at("open", Path::new("."))
 }

@@ -1,13 +1,14 @@
+use clap::Subcommand;
 use schemars::JsonSchema;
 use serde::Serialize;
+use toolhone_base::Result;
+use toolhone_models::embedding;
+use toolhone_net::web;
+use toolhone_workspace::allowance::Written;
+use toolhone_workspace::{Workspace, dry_run};
 
-use clap::Subcommand;
-
-use super::{Effect, Reply, Spec};
-use crate::error::Result;
-use crate::judge::embedding;
-use crate::workspace::allowance::Written;
-use crate::workspace::{Workspace, rehearsal};
+use crate::cli::reply::Reply;
+use crate::cli::spec::{Effect, Spec};
 
 /// Manage the optional sentence-embedding model
 #[derive(clap::Args)]
@@ -34,16 +35,16 @@ struct Output {
 pub const SPECS: &[Spec] = &[Spec::of::<Output>("model fetch", Effect::Reaches, &["model fetch"])];
 
 pub fn run(args: Args, workspace: &Workspace) -> Result<Reply> {
-    let (Action::Fetch { hub }, folder) = (args.action, workspace.model_folder());
-    if rehearsal::withholds(
+    let (Action::Fetch { hub }, folder) = (args.action, workspace.folders.model_folder());
+    if dry_run::withholds(
         "download",
-        &workspace.show(&folder),
-        format!("from {}", crate::web::origin(&hub)),
+        &workspace.folders.show(&folder),
+        format!("from {}", web::origin(&hub)),
     ) {
-        return Reply::new(&Output { path: workspace.show(&folder) }, "");
+        return Reply::new(&Output { path: workspace.folders.show(&folder) }, "");
     }
     workspace.may_write(Written::Model)?;
-    workspace.create_state()?;
+    workspace.folders.create_state()?;
     embedding::fetch(&hub, &folder)?;
     let next = if workspace.settings.judge.embeddings {
         ""
@@ -51,7 +52,7 @@ pub fn run(args: Args, workspace: &Workspace) -> Result<Reply> {
         " To use it, set `embeddings = true` under [judge] in toolhone.toml."
     };
     Reply::new(
-        &Output { path: workspace.show(&folder) },
-        format!("The model is in {}.{next}", workspace.show(&folder)),
+        &Output { path: workspace.folders.show(&folder) },
+        format!("The model is in {}.{next}", workspace.folders.show(&folder)),
     )
 }

@@ -2,13 +2,14 @@ use std::ffi::OsString;
 use std::process::{ExitCode, ExitStatus};
 
 use serde_json::{Map, Value};
+use toolhone_base::{Code, Level, SessionId};
+use toolhone_loader::is_disabled;
 
-use super::{Effect, Spec, some_text};
+use crate::cli::context::Opening;
 use crate::cli::options::Global;
-use crate::cli::{Purpose, open, output};
-use crate::error::Code;
-use crate::loader;
-use crate::model::Level;
+use crate::cli::output;
+use crate::cli::spec::{Effect, Spec};
+use crate::cli::values::{one_of, session_id, some_text};
 use crate::proxy::{self, Options};
 
 /// Stand in front of a stdio MCP server: shorten its tool list, and journal its calls
@@ -20,11 +21,11 @@ pub struct Args {
     #[arg(long, value_name = "NAME", value_parser = some_text())]
     server: String,
     /// How much of each tool the agent sees [default: `compress.level`]
-    #[arg(long, value_parser = Level::parser())]
+    #[arg(long, value_parser = one_of::<Level>())]
     level: Option<Level>,
     /// The id of the one session that this process serves. Without it, no text on trial is served
-    #[arg(long, value_name = "ID", value_parser = some_text())]
-    session: Option<String>,
+    #[arg(long, value_name = "ID", value_parser = session_id())]
+    session: Option<SessionId>,
     /// The server's command
     #[arg(last = true, required = true)]
     command: Vec<OsString>,
@@ -48,10 +49,12 @@ pub fn relay(Args { server, level, session, command }: Args, global: &Global) ->
         ));
         return ExitCode::SUCCESS;
     }
-    let opened = (!loader::is_disabled()).then(|| open(global, Purpose::Work));
+    let opened = (!is_disabled()).then(|| global.open(Opening::ToWork));
     let workspace = match opened {
-        Some(Ok((workspace, _))) if workspace.is_set_up() => Ok(Some(workspace)),
-        Some(Ok((workspace, _))) => Err(format!("{} is no workspace", workspace.root.display())),
+        Some(Ok((workspace, _))) if workspace.folders.is_set_up() => Ok(Some(workspace)),
+        Some(Ok((workspace, _))) => {
+            Err(format!("{} is no workspace", workspace.folders.root.display()))
+        }
         Some(Err(fault)) => Err(fault.to_string()),
         None => Ok(None),
     };

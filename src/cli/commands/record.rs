@@ -1,15 +1,16 @@
 use schemars::JsonSchema;
 use serde::Serialize;
-
 use serde_json::{Value, json};
+use toolhone_base::{Decision, Outcome, Result};
+use toolhone_core::text;
+use toolhone_workspace::allowance::Written;
+use toolhone_workspace::{Workspace, files};
 
-use super::{Effect, Reply, Spec};
-use crate::error::Result;
-use crate::model::{Decision, Outcome};
-use crate::scavenger::{usage_decision, usage_outcome};
-use crate::text;
-use crate::workspace::allowance::Written;
-use crate::workspace::{Workspace, files};
+use crate::cli::reply::Reply;
+use crate::cli::spec::{Effect, Spec};
+use crate::cli::values::some_text;
+
+use toolhone_logs::{usage_decision, usage_outcome};
 
 const IGNORED: &str = "recorded-*.jsonl";
 
@@ -18,7 +19,7 @@ const IGNORED: &str = "recorded-*.jsonl";
 #[command(group = clap::ArgGroup::new("what").required(true).multiple(true))]
 pub struct Args {
     /// The id that the session has in the logs
-    #[arg(long, value_name = "ID", value_parser = super::some_text())]
+    #[arg(long, value_name = "ID", value_parser = some_text())]
     session: String,
     /// Leave it out for a request in which no tool was called
     #[arg(long, group = "what")]
@@ -96,7 +97,7 @@ pub fn run(args: Args, workspace: &Workspace) -> Result<Reply> {
         .into_iter()
         .for_each(|fields| fields.retain(|_, value| !value.is_null()));
     let path =
-        workspace.metrics_folder().join(format!("recorded-{}.jsonl", workspace.now.date_naive()));
+        workspace.folders.metrics.join(format!("recorded-{}.jsonl", workspace.now.date_naive()));
     workspace.may_write(Written::Metrics)?;
     let ignore = path.with_file_name(".gitignore");
     let ignored = files::read_text_if_present(&ignore)?.unwrap_or_default();
@@ -104,5 +105,5 @@ pub fn run(args: Args, workspace: &Workspace) -> Result<Reply> {
         files::append(&ignore, &format!("\n# These quote requests.\n{IGNORED}\n"))?;
     }
     files::append(&path, &format!("{record}\n"))?;
-    Reply::new(&Output { path: workspace.show(&path), record }, "")
+    Reply::new(&Output { path: workspace.folders.show(&path), record }, "")
 }

@@ -1,15 +1,18 @@
 use std::path::{Path, PathBuf};
 
-use super::{Context, Effect, Reply, Spec, date, some_text};
+use toolhone_base::Result;
+use toolhone_workspace::files;
+
+use crate::cli::context::Context;
+use crate::cli::reply::Reply;
 use crate::cli::screen;
-use crate::error::Result;
-use crate::experiment::Trial;
-use crate::pipeline::window::Scope;
-use crate::pipeline::{self, Pipeline, REPORT_FILE};
-use crate::render::Templates;
-use crate::report::terminal::{self, Depth};
-use crate::report::{Focus, Report, html, markdown};
-use crate::workspace::files::{self, Stored};
+use crate::cli::spec::{Effect, Spec};
+use crate::cli::values::{date, some_text};
+use crate::knowledge::{Knowledge, TRIALS};
+use crate::night;
+use crate::report::{Depth, Focus, REPORT, Report, html, markdown, terminal};
+use crate::teach::Scope;
+use crate::templates::Templates;
 
 /// Show the last night's report: in the terminal, as Markdown, or as one HTML page
 #[derive(clap::Args)]
@@ -52,30 +55,30 @@ pub fn run(args: Args, context: &Context<'_>) -> Result<Reply> {
         context.settings.compress.level,
         Scope { since: args.since, until: args.until, project: args.project },
     );
-    let mut report =
-        match Report::read(&context.state(REPORT_FILE))?.filter(|_| scope.is_everything()) {
-            // A person may have started or stopped a trial since.
-            Some(Report { mut night, generated, changes, .. }) => {
-                night.experiments =
-                    pipeline::read_trials(context)?.trials.iter().map(Trial::summary).collect();
-                let mut report = Report::new(night, None, level, generated);
-                report.changes = changes;
-                report
-            }
-            None => Report::new(
-                Pipeline::open_to_survey(context)?.survey(&scope)?,
-                None,
-                level,
-                context.now,
-            ),
-        };
+    let mut report = match REPORT.read(&context.folders)?.filter(|_| scope.is_everything()) {
+        // A person may have started or stopped a trial since.
+        Some(Report { mut night, generated, changes, .. }) => {
+            night.experiments = TRIALS.read_or_default(&context.folders)?.summaries();
+            let mut report = Report::new(night, None, level, generated);
+            report.changes = changes;
+            report
+        }
+        None => Report::new(
+            night::survey(Knowledge::open_to_survey(context)?, &scope)?,
+            None,
+            level,
+            context.now,
+        ),
+    };
     report.narrow(&scope, &Focus { servers: &args.servers, tools: &args.tools })?;
     report.add_staleness(context.now);
     if context.is_personal() {
         report.make_personal();
     }
     let (mut printed, mut written) = (None, Vec::new());
-    let page = args.html.map(|path| Ok((path, html::render(&report, &Templates::load(context)?)?)));
+    let page = args
+        .html
+        .map(|path| Ok((path, html::render(&report, &Templates::load(&context.folders)?)?)));
     for rendered in
         page.into_iter().chain(args.markdown.map(|path| Ok((path, markdown::render(&report)))))
     {
@@ -88,10 +91,9 @@ pub fn run(args: Args, context: &Context<'_>) -> Result<Reply> {
         }
     }
     Ok(match printed {
-        Some(content) => Reply::new(&report, content)?.essential_if(true).verbatim(),
-        None if !written.is_empty() => Reply::new(&report, written.join("\n"))?,
-        None => Reply::new(&report, in_words(&report, args.all || context.is_detailed()))?
-            .essential_if(true),
+        Some(content) => Reply::answer(&report, content)?.verbatim(),
+        None if !written.is_empty() => Reply::answer(&report, written.join("\n"))?,
+        None => Reply::new(&report, in_words(&report, args.all || context.is_detailed()))?,
     })
 }
 

@@ -1,15 +1,17 @@
 use std::ffi::OsString;
 
 use serde_json::Value;
+use toolhone_base::{Error, Result, json_cause};
+use toolhone_core::{Tool, text};
+use toolhone_net::mcp;
 
 use super::discover::Situation;
-use super::{Context, Effect, Reply, Spec, given};
-use crate::error::{Code, Error, Result, json_cause};
-use crate::model::Tool;
-use crate::pipeline::routing::{self, Execution, Request, Routed};
-use crate::route::{Policy, Round};
-use crate::text::Page;
-use crate::{mcp, text};
+use crate::cli::context::Context;
+use crate::cli::reply::Reply;
+use crate::cli::spec::{Effect, Spec};
+use crate::cli::values::given;
+use crate::page::Page;
+use crate::route::{Execution, Policy, Request, Round, Routed, route};
 
 /// Pick one tool for a request, review the pick and gate it; with --execute, also call it
 ///
@@ -43,8 +45,7 @@ pub const SPECS: &[Spec] =
 
 fn object(written: String) -> Result<Value> {
     let refusal = |cause: &str| {
-        Error::new(
-            Code::Usage,
+        Error::usage(
             format!("--arguments is not a JSON object: {cause}"),
             r#"Write it like '{"path": "src"}'"#,
         )
@@ -64,7 +65,7 @@ pub fn run(args: Args, context: &Context<'_>) -> Result<Reply> {
     };
     let request = Request {
         query,
-        session: session.as_deref(),
+        session: session.as_ref(),
         server: args.server.as_deref(),
         policy: Policy {
             threshold: context.settings.route.threshold.0,
@@ -78,7 +79,7 @@ pub fn run(args: Args, context: &Context<'_>) -> Result<Reply> {
             confirm: &confirm,
         }),
     };
-    let (routed, mut page) = (routing::route(context, request)?, Page::default());
+    let (routed, mut page) = (route(context, request)?, Page::default());
     for (round, number) in routed.rounds.iter().zip(1..) {
         let which =
             if routed.rounds.len() > 1 { format!("Round {number}: ") } else { String::new() };
@@ -87,7 +88,7 @@ pub fn run(args: Args, context: &Context<'_>) -> Result<Reply> {
         });
         page.section(&format!("{which}{tool}, {}", round.status), lines(round));
     }
-    Ok(Reply::new(&routed, page)?.essential_if(true))
+    Ok(Reply::answer(&routed, page)?)
 }
 
 fn lines(round: &Round) -> Vec<String> {

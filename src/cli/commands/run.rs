@@ -1,10 +1,13 @@
 use std::path::PathBuf;
 
-use super::{Context, Effect, Reply, Spec};
-use crate::error::{Code, Result};
-use crate::pipeline::{Pipeline, REPORT_FILE};
-use crate::report::Report;
-use crate::workspace::files::Stored;
+use toolhone_base::Result;
+
+use crate::cli::context::Context;
+use crate::cli::reply::Reply;
+use crate::cli::spec::{Effect, Spec};
+use crate::knowledge::Knowledge;
+use crate::night;
+use crate::report::{REPORT, Report};
 
 /// Do a whole night: read logs, find underuse, write cards and drafts, judge trials, publish
 #[derive(clap::Args, Default)]
@@ -17,23 +20,18 @@ pub struct Args {
 pub const SPECS: &[Spec] =
     &[Spec::of::<Report>("run", Effect::Updates, &["run", "run --quiet ~/.claude/projects"])];
 
-pub fn run(args: Args, workspace: &Context<'_>) -> Result<Reply> {
-    let mut pipeline = Pipeline::open_to_publish(workspace)?;
-    let path = workspace.state(REPORT_FILE);
-    let earlier = match Report::read(&path) {
-        Err(damaged) if damaged.code() == Code::DamagedState => None,
-        other => other?,
-    };
-    let mut report = Report::new(
-        pipeline.night(&args.paths, earlier.as_ref().map(|earlier| &earlier.night))?,
-        earlier.as_ref(),
-        workspace.settings.compress.level,
-        workspace.now,
-    );
-    report.write(&path)?;
-    if workspace.is_personal() {
+pub fn run(args: Args, context: &Context<'_>) -> Result<Reply> {
+    let mut known = Knowledge::open_to_publish(context)?;
+    let earlier = REPORT.read_if_whole(&context.folders)?;
+    let last_night = earlier.as_ref().map(|report| &report.night);
+    let night =
+        night::run(&mut known, &args.paths, last_night, |step| context.global.narrate(step))?;
+    let mut report =
+        Report::new(night, earlier.as_ref(), context.settings.compress.level, context.now);
+    REPORT.write(&context.folders, &report)?;
+    if context.is_personal() {
         report.make_personal();
     }
-    Ok(Reply::new(&report, super::report::in_words(&report, workspace.is_detailed()))?
-        .essential_if(report.is_news(earlier.as_ref())))
+    let reply = Reply::new(&report, super::report::in_words(&report, context.is_detailed()))?;
+    Ok(Reply { is_essential: report.is_news(earlier.as_ref()), ..reply })
 }

@@ -1,11 +1,14 @@
 use std::path::PathBuf;
 
-use super::{Effect, Reply, Spec};
-use crate::error::Result;
-use crate::pipeline::Pipeline;
-use crate::pipeline::scavenged::Scavenged;
-use crate::report::terminal;
-use crate::workspace::Workspace;
+use toolhone_base::Result;
+use toolhone_workspace::Workspace;
+
+use crate::cli::reply::Reply;
+use crate::cli::spec::{Effect, Spec};
+use crate::knowledge::Knowledge;
+use crate::night;
+use crate::report::data;
+use crate::scavenge::Scavenged;
 
 /// Read what is new in the logs into the store
 ///
@@ -25,6 +28,6 @@ pub const SPECS: &[Spec] = &[Spec::of::<Scavenged>(
 )];
 
 pub fn run(args: Args, workspace: &Workspace) -> Result<Reply> {
-    let scavenged = Pipeline::open(workspace)?.scavenge(&args.paths)?;
-    Reply::new(&scavenged, terminal::data(&scavenged, true).join("\n"))
+    let scavenged = night::read_logs(&mut Knowledge::open(workspace)?, &args.paths)?;
+    Reply::new(&scavenged, data(&scavenged, true).join("\n"))
 }

@@ -1,10 +1,14 @@
-use super::{Effect, Reply, Spec};
-use crate::error::Result;
-use crate::pipeline::Pipeline;
-use crate::report::terminal::{self, Depth};
-use crate::teacher::Teaching;
-use crate::text::Page;
-use crate::workspace::Workspace;
+use toolhone_base::Result;
+use toolhone_core::teacher::Teaching;
+use toolhone_workspace::Workspace;
+
+use crate::cli::reply::Reply;
+use crate::cli::spec::{Effect, Spec};
+use crate::knowledge::Knowledge;
+use crate::night;
+use crate::page::Page;
+use crate::report::{Depth, findings, terminal};
+use crate::teach::{Scope, Teacher};
 
 /// Find the tools that are passed over, and show the evidence
 #[derive(clap::Args)]
@@ -18,14 +22,18 @@ pub const SPECS: &[Spec] = &[Spec::of::<Teaching>(
 .listing("findings")];
 
 pub fn run(_: Args, workspace: &Workspace) -> Result<Reply> {
-    let teaching = Pipeline::open(workspace)?.teach()?;
+    let (mut known, teacher) =
+        (Knowledge::open(workspace)?, Teacher::new(&workspace.folders, &workspace.settings));
+    night::catch_up(&mut known, &Scope::default())?;
+    let history = known.window().history(&Scope::default())?;
+    let teaching = teacher.study(&known.catalog, &history, &known.trials)?.teaching;
     let mut page = Page::default();
-    terminal::findings(&mut page, &teaching, Depth::ALL);
+    findings(&mut page, &teaching, Depth::ALL);
     terminal::health(&mut page, &teaching, Depth::ALL);
     let text = match teaching.requests {
         _ if !page.sections.is_empty() => page.to_string(),
         0 => "No requests are in the store. Read some logs with `toolhone scavenge PATH`.".into(),
         _ => "No tools are in the catalog. Add some with `toolhone import`.".into(),
     };
-    Ok(Reply::new(&teaching, text)?.essential_if(true))
+    Ok(Reply::answer(&teaching, text)?)
 }

@@ -1,12 +1,18 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
+use toolhone_base::Result;
+use toolhone_base::warnings::OrWarn;
+use toolhone_clients::install::{Installer, Part};
+use toolhone_clients::servers::{self, Others};
+use toolhone_clients::{Client, cron};
+use toolhone_workspace::here;
+
 use super::install::{Output, carry_out};
-use super::{Context, Effect, Reply, Spec, here};
-use crate::clients::install::{Installer, Part};
-use crate::clients::servers::{self, Others};
-use crate::clients::{Client, cron};
-use crate::error::Result;
+use crate::cli::context::Context;
+use crate::cli::reply::Reply;
+use crate::cli::spec::{Effect, Spec};
+use crate::cli::values::one_of;
 
 /// Take out what `install` added for this workspace, and nothing else
 #[derive(clap::Args)]
@@ -18,7 +24,7 @@ pub struct Args {
     #[arg(value_name = "SERVER")]
     servers: Vec<String>,
     /// Only from this client
-    #[arg(long = "client", value_parser = Client::parser())]
+    #[arg(long = "client", value_parser = one_of::<Client>())]
     clients: Vec<Client>,
 }
 
@@ -34,32 +40,26 @@ pub fn run(args: Args, context: &Context<'_>) -> Result<Reply> {
             wants("proxy") && (args.servers.is_empty() || args.servers.contains(server))
         }
     };
-    let (mut installer, here) = (Installer::new(context)?, here()?);
+    let (mut installer, here) = (Installer::new(&context.folders)?, here()?);
     let mut targets: BTreeSet<PathBuf> = BTreeSet::new();
     if args.clients.is_empty() {
         targets.extend(installer.installed_targets()?);
         // A machine without cron has no entry to remove.
         targets.extend((wants("cron") && cron::read().is_ok()).then(|| "crontab".into()));
     }
-    for client in Client::ALL
-        .into_iter()
-        .filter(|client| args.clients.is_empty() || args.clients.contains(client))
+    for client in
+        Client::all().filter(|client| args.clients.is_empty() || args.clients.contains(client))
     {
         targets.extend(
-            [None, Some(&*here)]
-                .map(|project| client.hooks_file(project))
-                .into_iter()
-                .filter(|_| Client::WITH_HOOKS.contains(&client)),
+            [None, Some(&*here)].map(|project| client.hooks_file(project)).into_iter().flatten(),
         );
         targets.extend(
-            servers::of(client, &here, Others::Projects, context)
-                .into_iter()
-                .map(|server| server.file),
+            servers::of(client, &here, Others::Projects).into_iter().map(|server| server.file),
         );
     }
     for target in targets {
         // One broken file must not keep toolhone in the others.
-        installer.remove(&target, &is_chosen).unwrap_or_else(|fault| context.warn_of(&fault));
+        installer.remove(&target, &is_chosen).or_warn();
     }
     carry_out(installer, context, false, "")
 }

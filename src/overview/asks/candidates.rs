@@ -2,13 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use toolhone_base::ToolId;
+use toolhone_core::text::orders::{Force, Mention, Noun, Occasion, is_reproach, orders};
+use toolhone_core::{Ask, Asker, Via, pattern, text};
+
 use super::{Candidate, Reading};
-use crate::model::{Ask, Asker, Via};
-use crate::overview::Material;
 use crate::overview::known::Target;
+use crate::overview::material::Material;
 use crate::overview::sessions::{Deed, How, Place, owner, short_name};
-use crate::text::orders::{Force, Mention, Noun, Occasion, is_reproach, orders};
-use crate::text::{self, pattern};
 
 /// A text that hands work to this many tools is a menu, or a plan of which any part may not apply.
 const MENU: usize = 3;
@@ -45,12 +46,12 @@ impl Reading<'_> {
                 },
             );
             let mut named: Vec<Candidate> = named.collect();
-            let ids: BTreeSet<String> = named.iter().map(|it| it.target.id.clone()).collect();
+            let ids: BTreeSet<ToolId> = named.iter().map(|it| it.target.id.clone()).collect();
             if asks[0].1.by != Asker::Hook {
                 named.retain(|it| ids.len() < MENU || it.force == Force::Insisted);
             } else if ids.len() > 1 {
                 // A refusal's names are alternatives. Those of one server ask for the server.
-                let mut owners: BTreeSet<String> = ids.iter().filter_map(|id| owner(id)).collect();
+                let mut owners: BTreeSet<ToolId> = ids.iter().filter_map(|id| owner(id)).collect();
                 named.truncate(usize::from(owners.len() == 1));
                 named
                     .iter_mut()
@@ -85,9 +86,9 @@ impl Reading<'_> {
                 if words.starts_with('<') || self.deeds(place, turn + 1).any(is_typed) {
                     continue;
                 }
-                let is_own_turn = session.turns.get(turn).is_some_and(|it| it.place == place);
+                let opens_turn = session.turns.get(turn).is_some_and(|it| it.place == place);
                 let before = turn.checked_sub(1).filter(|&before| {
-                    is_own_turn
+                    opens_turn
                         && is_complaint(words, &target.id)
                         && self.work(session.turns[before].place, turn) > 0
                 });
@@ -116,7 +117,7 @@ impl Reading<'_> {
         let on_disk = setups.of(session).into_iter().flat_map(|setup| &setup.rules);
         let standing =
             on_disk.filter(|(since, _)| *since <= session.start.time).map(|(_, ask)| ask);
-        let mut first: BTreeMap<String, Candidate> = BTreeMap::new();
+        let mut first: BTreeMap<ToolId, Candidate> = BTreeMap::new();
         for ask in logged.chain(standing) {
             let (Some(target), Some(place)) =
                 (known.target(&ask.mention, ""), self.first_occasion(&ask.occasion))

@@ -5,15 +5,16 @@ mod candidates;
 use std::collections::BTreeSet;
 
 use foldhash::HashMap;
+use toolhone_base::ToolId;
+use toolhone_base::time::DAY_MS;
+use toolhone_clients::skills::plugin_in;
+use toolhone_core::event::Offer;
+use toolhone_core::text::orders::Force;
+use toolhone_core::{Asker, Via, is_skill_or_agent, text};
 
-use super::Material;
 use super::known::Target;
+use super::material::Material;
 use super::sessions::{Deed, How, Place, Session, owner, short_name};
-use crate::clients::skills::plugin_in;
-use crate::model::time::DAY_MS;
-use crate::model::{Asker, EntryKind, Offer, Via};
-use crate::text;
-use crate::text::orders::Force;
 
 /// After this many calls the work has gone on, even if its turn never finished.
 const GONE_ON: usize = 5;
@@ -39,7 +40,7 @@ struct Candidate {
 
 /// An ask whose outcome is known.
 pub struct Asked {
-    pub id: String,
+    pub id: ToolId,
     pub by: Asker,
     pub from: String,
     pub force: Force,
@@ -49,7 +50,7 @@ pub struct Asked {
     pub request: u64,
     pub was_skipped: bool,
     /// The tool that was used for it in the end.
-    pub used: Option<String>,
+    pub used: Option<ToolId>,
     /// The request that complained of the skip, if one did.
     pub complaint: Option<u64>,
     is_doubtful: bool,
@@ -78,7 +79,7 @@ pub fn asks(material: &Material<'_>) -> Vec<Asked> {
         all.extend(Reading { material, index, session }.asks(&was_used_nearby));
     }
     // Ordinary words count as a name only where they mostly did bring the tool.
-    let mut understood: HashMap<String, (usize, usize)> = HashMap::default();
+    let mut understood: HashMap<ToolId, (usize, usize)> = HashMap::default();
     for asked in all.iter().filter(|asked| asked.is_doubtful) {
         let (brought, total) = understood.entry(asked.id.clone()).or_default();
         (*brought, *total) = (*brought + usize::from(asked.used.is_some()), *total + 1);
@@ -137,7 +138,7 @@ impl Reading<'_> {
     }
 
     fn was_on_offer(&self, candidate: &Candidate, was_used_nearby: &dyn Fn(&str) -> bool) -> bool {
-        let (id, Material { offers, setups, catalog, .. }) = (&candidate.target.id, self.material);
+        let (id, Material { offers, setups, catalog, .. }) = (&*candidate.target.id, self.material);
         let (offers, Some(owner)) = (&offers[self.index], owner(id)) else { return false };
         let is_gone = self.session.offers.iter().any(|it| {
             it.offer == Offer::Withdrawn && it.place <= candidate.place && self.text(it.id) == id
@@ -155,10 +156,10 @@ impl Reading<'_> {
         }
         if offers.has_listing_for(id) {
             return offers.has(&owner)
-                && (*id == owner || self.session.offers.iter().any(|it| self.text(it.id) == id));
+                && (*id == *owner || self.session.offers.iter().any(|it| self.text(it.id) == id));
         }
         // A command may well name a server that this person never set up.
-        let is_skill = EntryKind::of_skill_or_agent(id).is_some();
+        let is_skill = is_skill_or_agent(id);
         let is_shown = candidate.by == Asker::Hook
             || (candidate.by == Asker::Command && is_skill)
             || offers.has(&owner)
@@ -212,9 +213,9 @@ impl Reading<'_> {
             || (work > 0 && turns.iter().skip(*turn).take(2).any(|it| it.is_finished));
         let has_gone_on =
             has_gone_on && (!candidate.is_late || self.work(*place, usize::MAX) >= GONE_FAR);
-        let is_skill = EntryKind::of_skill_or_agent(id).is_some();
+        let is_skill = is_skill_or_agent(id);
         let used =
-            first.filter(|deed| is_use(deed) || is_skill).map(|deed| self.text(deed.id).to_owned());
+            first.filter(|deed| is_use(deed) || is_skill).map(|deed| self.text(deed.id).into());
         (!was_skipped || has_gone_on || *is_complaint).then_some(Asked {
             id: id.clone(),
             by: *by,

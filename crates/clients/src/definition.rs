@@ -1,0 +1,259 @@
+//! What a client's file says of it. It starts from `USUAL`, and gives only what differs.
+
+use std::borrow::Cow;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+use strum::VariantArray;
+use toolhone_base::{EntryKind, Result};
+use toolhone_core::manifest::front_matter::Flaw;
+use toolhone_core::text::listed;
+use toolhone_workspace::places::home;
+
+use crate::clients::Client;
+use crate::launch::Shell;
+use crate::plugins::{Installation, Plugin};
+use crate::rules;
+use crate::servers::{Consent, Listed, Server};
+use crate::skills::Finder;
+
+use itertools::Itertools;
+
+/// Wherever a function takes `folders`, they are the project's, the nearest first.
+pub struct Definition {
+    /// As its makers write it.
+    pub title: &'static str,
+    /// The user's folder of its settings, and the name of a project's.
+    pub(crate) home: fn() -> PathBuf,
+    pub(crate) project_folder: &'static str,
+    /// The files of instructions that it reads in a project. The first is also the user's.
+    pub instructions: &'static [&'static str],
+    /// The name of its file of settings.
+    pub settings: &'static str,
+    /// Its folders of transcripts; and whether a path from one is a transcript, and no note or index.
+    pub(crate) transcripts: &'static [&'static str],
+    pub is_transcript: fn(&Path) -> bool,
+    pub servers: Servers,
+    pub hooks: Option<Hooks>,
+    pub skills: Skills,
+    pub(crate) plugins: fn(folders: &[&Path]) -> Vec<Installation>,
+    pub(crate) plugin_manifests: &'static [&'static str],
+    pub plugin_noun: &'static str,
+    /// The files that may allow, deny or watch calls.
+    pub(crate) rule_files: fn(Client, folders: &[&Path]) -> Vec<PathBuf>,
+    /// How a person switches off the things of these names.
+    pub remedy: fn(Unwanted<'_>) -> Option<Remedy>,
+}
+
+/// Its MCP servers.
+pub struct Servers {
+    /// The user's file, or a project's.
+    pub(crate) file: fn(Client, project: Option<&Path>) -> Option<PathBuf>,
+    /// The files that may hold servers beside such a file, the weakest first, with the keys to them.
+    pub(crate) places: fn(PathBuf) -> Vec<(PathBuf, &'static [&'static str])>,
+    /// Whether the user has agreed to a server, by their own file and the project's folders.
+    pub(crate) consent: fn(&Server, users: &Value, folders: &[&Path]) -> Consent,
+    /// Adds what only this client has, such as servers and switches in other places.
+    pub(crate) complete: fn(&mut Listed<'_>),
+    /// A later file adjusts a server key by key, and does not replace it.
+    pub(crate) has_layers: bool,
+    /// Whether a server gets a variable, by its name and value, besides the usual ones.
+    pub(crate) inherits: fn(entry: &Value, &str, &str) -> bool,
+    pub(crate) expands: Expands,
+    /// The name that its model sees for a server's tool, unless it leaves the tool out.
+    pub tool_name: fn(server: &str, tool: &str) -> Option<String>,
+    /// How its model gets a tool of that name that is not listed.
+    pub how_to_load: fn(&str) -> Option<String>,
+    pub(crate) name_in_plugin: fn(plugin: &str, server: &str) -> String,
+    /// The variables that an entry must name, if the proxy is to see them.
+    pub(crate) variables_to_pass: fn() -> Vec<&'static str>,
+}
+
+/// Which references to variables it fills in.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub(crate) enum Expands {
+    None,
+    InBraces,
+    AlsoBare,
+}
+
+pub struct Hooks {
+    /// The names of the user's file, and of a project's.
+    pub(crate) files: [&'static str; 2],
+    pub(crate) session_events: &'static [&'static str],
+    pub(crate) prompt_event: &'static str,
+    pub(crate) shell_on_windows: Shell,
+    /// Whether it runs a handler, which stands at this position of this file.
+    pub is_trusted: fn(&Path, &str, &Value) -> Result<bool>,
+}
+
+/// Its skills and sub-agents.
+pub struct Skills {
+    pub(crate) find: fn(&mut Finder, folders: &[&Path], &[Plugin]),
+    /// The flaws for which it leaves out one of that kind.
+    pub refuses: fn(EntryKind) -> &'static [Flaw],
+    /// The names of the skills, sub-agents and servers that come with it.
+    pub(crate) bundled: [&'static str; 3],
+    /// What a person types before a skill's name.
+    pub mark: char,
+    /// A person can still type a skill that is hidden from the model.
+    pub stays_typeable: bool,
+}
+
+pub enum Unwanted<'a> {
+    Plugins,
+    Servers(&'a [&'a str]),
+    Skills { skills: &'a [&'a str], agents: &'a [&'a str] },
+}
+
+pub enum Remedy {
+    /// Run this for each name.
+    Run(&'static str),
+    /// Add this to the file of settings.
+    Add(String),
+    /// Set `enabled = false` under this table of that file.
+    Disable(&'static str),
+    /// Type this in the client.
+    Menu(&'static str),
+}
+
+impl Remedy {
+    /// Those of the settings that are about any name.
+    pub(crate) fn adding<const N: usize>(settings: [(&str, Value, &[&str]); N]) -> Remedy {
+        let needed = settings.into_iter().filter(|(.., names)| !names.is_empty());
+        Remedy::Add(Value::from_iter(needed.map(|(key, value, _)| (key, value))).to_string())
+    }
+}
+
+pub const USUAL: Definition = Definition {
+    title: "",
+    home,
+    project_folder: "",
+    instructions: &["AGENTS.md"],
+    settings: "settings.json",
+    transcripts: &[],
+    is_transcript: |_| true,
+    servers: SERVERS,
+    hooks: None,
+    skills: Skills {
+        find: |_, _, _| {},
+        refuses: |_| &[],
+        bundled: [""; 3],
+        mark: '/',
+        stays_typeable: false,
+    },
+    plugins: |_| Vec::new(),
+    plugin_manifests: &[],
+    plugin_noun: "plugin",
+    rule_files: rules::usual_files,
+    remedy: |_| None,
+};
+
+pub const SERVERS: Servers = Servers {
+    file: |client, project| Some(client.folder_of(project).join("mcp.json")),
+    places: |file| vec![(file, &["mcpServers"])],
+    consent: |server, _, _| {
+        if server.project.is_none() { Consent::Given } else { Consent::Unknown }
+    },
+    complete: |_| {},
+    has_layers: false,
+    inherits: |_, _, _| true,
+    expands: Expands::InBraces,
+    tool_name: |server, tool| mcp_name(server, tool, "-"),
+    how_to_load: |_| None,
+    name_in_plugin: |_, server| server.into(),
+    variables_to_pass: Vec::new,
+};
+
+/// With `_` for all punctuation but what is `kept`.
+pub fn respelt(name: &str, kept: &str) -> String {
+    name.replace(|c: char| !c.is_ascii_alphanumeric() && !kept.contains(c), "_")
+}
+
+pub fn mcp_name(server: &str, tool: &str, kept: &str) -> Option<String> {
+    Some(respelt(&format!("mcp__{server}__{tool}"), kept)).filter(|name| name.len() <= 128)
+}
+
+impl Client {
+    pub fn all() -> impl Iterator<Item = Client> + Clone {
+        Client::VARIANTS.iter().copied()
+    }
+
+    /// The coding agents, whose transcripts toolhone reads.
+    pub fn agents() -> impl Iterator<Item = Client> + Clone {
+        Client::all().filter(|client| !client.transcripts.is_empty())
+    }
+
+    pub fn folder(self) -> PathBuf {
+        (self.home)()
+    }
+
+    /// The user's folder of its settings, or a project's.
+    pub fn folder_of(self, project: Option<&Path>) -> PathBuf {
+        project.map_or_else(self.home, |project| project.join(self.project_folder))
+    }
+
+    /// The user's folder, and then those of the project, the nearest last.
+    pub(crate) fn layers(self, folders: &[&Path]) -> Vec<PathBuf> {
+        [None]
+            .into_iter()
+            .chain(folders.iter().rev().copied().map(Some))
+            .map(|it| self.folder_of(it))
+            .collect()
+    }
+
+    pub fn servers_file(self, project: Option<&Path>) -> Option<PathBuf> {
+        (self.servers.file)(self, project)
+    }
+
+    pub fn hooks_file(self, project: Option<&Path>) -> Option<PathBuf> {
+        Some(
+            self.folder_of(project)
+                .join(self.hooks.as_ref()?.files[usize::from(project.is_some())]),
+        )
+    }
+
+    pub fn is_present(self) -> bool {
+        self.folder().is_dir() || self.servers_file(None).is_some_and(|file| file.is_file())
+    }
+
+    pub fn transcripts(self) -> impl Iterator<Item = PathBuf> {
+        self.transcripts.iter().map(move |name| self.folder().join(name))
+    }
+
+    /// Those that exist, by the real paths under which their logs are found.
+    pub fn real_transcripts(self) -> Vec<PathBuf> {
+        self.transcripts().filter_map(|folder| folder.canonicalize().ok()).collect()
+    }
+
+    /// Whether an id is of something that comes with the client, and so is not the user's.
+    pub fn bundles(self, id: &str) -> bool {
+        let [skills, agents, servers] = self.skills.bundled;
+        id.split_once('/').is_none_or(|(kind, name)| match kind {
+            "skill" => listed(skills, name),
+            "agent" => listed(agents, name),
+            _ => listed(servers, name),
+        })
+    }
+
+    /// The files of instructions that it reads for a project.
+    pub fn instructions_files(self, project: Option<&Path>) -> Vec<PathBuf> {
+        let folders = project.map(project_folders).unwrap_or_default();
+        let of_project =
+            folders.iter().cartesian_product(self.instructions).map(|(it, name)| it.join(name));
+        of_project
+            .chain([self.folder().join(self.instructions[0])])
+            .filter(|it| it.is_file())
+            .collect()
+    }
+}
+
+/// A folder, and those above it as far as its repository's root: where a project's settings may be.
+pub fn project_folders(here: &Path) -> Vec<&Path> {
+    let depth = here.ancestors().position(|folder| folder.join(".git").exists()).unwrap_or(0);
+    here.ancestors().take(depth + 1).collect()
+}
+
+pub(crate) fn file_name(path: &Path) -> Cow<'_, str> {
+    path.file_name().unwrap_or_default().to_string_lossy()
+}

@@ -1,0 +1,334 @@
+//! Fits what matters most about one tool into the budget.
+
+use std::cmp::Reverse;
+
+use foldhash::{HashMap, HashSet};
+use itertools::Itertools;
+use toolhone_base::Tokenizer;
+
+use super::card::{Card, Overrun};
+use super::params::Parameters;
+use super::phrases::{Phrase, Role};
+use super::warnings::is_cautious;
+use crate::text;
+use crate::tokens::CountTokens;
+use crate::tool::Tool;
+
+/// The optional parameters that come before further sentences.
+const FIRST_OPTIONAL: usize = 1;
+/// Further sentences that are weighed; later ones seldom say what a tool is for.
+const DETAILS_WEIGHED: usize = 16;
+
+pub struct Draft<'a> {
+    tool: &'a Tool,
+    phrases: Vec<Phrase>,
+    parameters: Parameters<'a>,
+    tokenizer: Tokenizer,
+    budget: usize,
+    original_tokens: usize,
+    choice: Choice<'a>,
+}
+
+/// What a draft holds so far.
+#[derive(Clone, Default)]
+struct Choice<'a> {
+    /// For each phrase, which of its forms.
+    forms: Vec<Option<usize>>,
+    optional: Vec<&'a str>,
+    selector_values: usize,
+}
+
+impl<'a> Draft<'a> {
+    pub fn new(tool: &'a Tool, phrases: &[Phrase], tokenizer: Tokenizer, budget: usize) -> Self {
+        let is_kept =
+            |phrase: &Phrase| matches!(phrase.role, Role::Lead | Role::Warning | Role::Deprecation);
+        let mut phrases = phrases.to_vec();
+        let essential = phrases.iter().filter(|phrase| is_kept(phrase)).count();
+        if let Some(lead) = phrases.first_mut().filter(|_| essential > 0) {
+            shorten_unbroken(
+                lead,
+                tokenizer,
+                budget.saturating_sub(tokenizer.count(&tool.name) + 8).max(budget / 4),
+            );
+        }
+        let forms = phrases.iter().map(|phrase| is_kept(phrase).then_some(0)).collect();
+        let (parameters, original_tokens) =
+            (Parameters::of(tool.schema()), tokenizer.count(tool.description().trim()));
+        Draft {
+            tool,
+            phrases,
+            parameters,
+            tokenizer,
+            budget,
+            original_tokens,
+            choice: Choice { forms, ..Choice::default() },
+        }
+    }
+
+    /// Those most used first; then those that are this tool's own before the server's usual ones.
+    pub fn order_optional(
+        &mut self,
+        usage: Option<&HashMap<String, u64>>,
+        siblings: &Siblings<'_>,
+    ) {
+        self.parameters.optional.sort_by_key(|(name, _)| {
+            let is_usual = siblings
+                .parameters
+                .get(name)
+                .is_some_and(|&count| count > 4.max(siblings.count / 2));
+            (Reverse(usage.and_then(|usage| usage.get(*name))), is_usual)
+        });
+    }
+
+    pub fn fill(mut self, siblings: &Siblings<'_>, alike: &[&Tool]) -> Card {
+        self.tell_apart(alike);
+        let overrun = self.overrun();
+        if overrun.is_some() {
+            // Over the budget in any case, the card had better say what the tool does.
+            let lead = self.phrases.first().map_or(&[][..], |lead| &lead.forms);
+            let brief = lead.iter().rposition(|form| self.tokenizer.count(form) <= self.budget / 3);
+            self.choice.forms.iter_mut().take(1).for_each(|form| *form = brief.max(*form));
+        }
+        let with_role = |draft: &Self, role| {
+            (0..draft.phrases.len())
+                .filter(|&index| draft.phrases[index].role == role)
+                .collect::<Vec<_>>()
+        };
+        let (leads, warnings, redirects) = (
+            with_role(&self, Role::Lead),
+            with_role(&self, Role::Warning),
+            with_role(&self, Role::Redirect),
+        );
+        leads.iter().for_each(|&index| self.lengthen(index, self.budget / 3));
+        if let Some(&first) = redirects.first() {
+            self.try_form(first, 0);
+        }
+        self.name_selector_values();
+        warnings.iter().chain(&leads).for_each(|&index| self.lengthen(index, usize::MAX));
+        for index in redirects {
+            self.try_form(index, 0);
+        }
+        self.add_optional(FIRST_OPTIONAL);
+        while self.add_best_detail(siblings) {}
+        self.add_optional(usize::MAX);
+        Card { overrun, ..self.card(&self.choice) }
+    }
+
+    fn overrun(&self) -> Option<Overrun> {
+        if self.tokens(&self.choice) <= self.budget {
+            return None;
+        }
+        let mut unwarned = self.choice.clone();
+        let warnings = unwarned
+            .forms
+            .iter_mut()
+            .zip(&self.phrases)
+            .filter(|(_, phrase)| matches!(phrase.role, Role::Warning | Role::Deprecation));
+        warnings.for_each(|(form, _)| *form = None);
+        Some(match self.parameters.required.len() {
+            _ if self.tokens(&unwarned) <= self.budget => Overrun::Warning,
+            0 => Overrun::LongName,
+            _ => Overrun::RequiredParameters,
+        })
+    }
+
+    /// Takes the shortest form that no twin's description has, even if that costs the budget.
+    fn tell_apart(&mut self, alike: &[&Tool]) {
+        let alike: Vec<String> =
+            alike.iter().map(|twin| text::words(twin.description()).join(" ")).collect();
+        let is_own =
+            |form: &String| alike.iter().all(|twin| !twin.contains(&text::words(form).join(" ")));
+        let own = self
+            .phrases
+            .iter()
+            .enumerate()
+            .filter_map(|(index, phrase)| Some((index, phrase.forms.iter().position(is_own)?)));
+        let own: Vec<(usize, usize)> = own.filter(|_| !alike.is_empty()).collect();
+        if !own.iter().any(|&(index, form)| self.try_form(index, form))
+            && let Some(&(index, form)) =
+                own.iter().min_by_key(|&&(index, form)| self.phrases[index].forms[form].len())
+        {
+            self.choice.forms[index] = Some(form);
+        }
+    }
+
+    /// Takes the longest form that fits and has at most `tokens`.
+    fn lengthen(&mut self, index: usize, tokens: usize) {
+        for form in (0..self.phrases[index].forms.len()).rev() {
+            if self.tokenizer.count(&self.phrases[index].forms[form]) <= tokens
+                && self.try_form(index, form)
+            {
+                return;
+            }
+        }
+    }
+
+    fn try_form(&mut self, index: usize, form: usize) -> bool {
+        self.choice.forms[index] >= Some(form)
+            || self.try_change(|choice| choice.forms[index] = Some(form))
+    }
+
+    fn try_change(&mut self, change: impl FnOnce(&mut Choice<'a>)) -> bool {
+        let mut changed = self.choice.clone();
+        change(&mut changed);
+        let fits = self.tokens(&changed) <= self.budget;
+        if fits {
+            self.choice = changed;
+        }
+        fits
+    }
+
+    fn name_selector_values(&mut self) {
+        let values = self.parameters.selector.as_ref().map_or(0, |(_, values)| values.len());
+        // A single value followed by "…" would say too little to be worth its tokens.
+        let _ = (2..=values.min(self.budget))
+            .rev()
+            .any(|count| self.try_change(|choice| choice.selector_values = count));
+    }
+
+    fn add_optional(&mut self, up_to: usize) {
+        for (name, _) in
+            self.parameters.optional.clone().into_iter().take(up_to.min(self.budget * 2))
+        {
+            if !self.choice.optional.contains(&name) {
+                self.try_change(|choice| choice.optional.push(name));
+            }
+        }
+    }
+
+    /// Adds or lengthens the sentence that brings the most words which set this tool apart.
+    fn add_best_detail(&mut self, siblings: &Siblings<'_>) -> bool {
+        let card = self.card(&self.choice);
+        let room = self.budget.saturating_sub(self.tokens(&self.choice));
+        let said: HashSet<String> = text::terms(&card.text(&self.tool.name)).into_iter().collect();
+        let rarity = |term: &String| {
+            (1.0 + siblings.count as f64
+                / siblings.terms.get(term).map_or(1.0, |&count| count as f64))
+            .ln()
+        };
+        let mut options = Vec::new();
+        for (index, phrase) in self.phrases.iter().enumerate().take(DETAILS_WEIGHED) {
+            if phrase.leans
+                && index.checked_sub(1).is_none_or(|before| self.choice.forms[before].is_none())
+            {
+                continue;
+            }
+            let taken = self.choice.forms[index];
+            let paid = taken.map_or(0, |form| self.tokenizer.count(&phrase.forms[form]) + 1);
+            for (form, words) in
+                phrase.forms.iter().enumerate().filter(|(form, _)| Some(*form) > taken)
+            {
+                let cost = (self.tokenizer.count(words) + 1).saturating_sub(paid).max(1);
+                if cost > room + 1 {
+                    continue;
+                }
+                let mut fresh = text::terms(words);
+                fresh.retain(|term| !said.contains(term));
+                fresh.sort();
+                fresh.dedup();
+                let worth = fresh.iter().map(rarity).sum::<f64>()
+                    / (cost as f64).sqrt()
+                    / (1.0 + index as f64 / 4.0);
+                options.extend((worth > 0.0).then_some((worth, index, form)));
+            }
+        }
+        options.sort_by(|a, b| b.0.total_cmp(&a.0));
+        options.into_iter().any(|(_, index, form)| self.try_form(index, form))
+    }
+
+    fn tokens(&self, choice: &Choice<'_>) -> usize {
+        self.tokenizer.count(&self.card(choice).text(&self.tool.name))
+    }
+
+    fn card(&self, choice: &Choice<'_>) -> Card {
+        let chosen = |wanted: &dyn Fn(&Phrase) -> bool| {
+            let taken = self.phrases.iter().zip(&choice.forms).filter(|(phrase, _)| wanted(phrase));
+            joined(taken.filter_map(|(phrase, form)| Some(phrase.forms[(*form)?].as_str())))
+        };
+        let original = self.tool.description().trim();
+        let is_longer = |tldr: &str| {
+            tldr.len() > original.len() || self.tokenizer.count(tldr) > self.original_tokens
+        };
+        let mut quick_params = self.parameters.line(&choice.optional, choice.selector_values);
+        let mut tldr = chosen(&|_| true);
+        if is_longer(&tldr) {
+            // A parameter's warning moves to the parameters, so that the TL;DR never grows.
+            let warnings = chosen(&|phrase| phrase.in_schema);
+            if !warnings.is_empty() {
+                quick_params = format!("{quick_params} ({warnings})");
+            }
+            tldr = chosen(&|phrase| !phrase.in_schema);
+        }
+        if is_longer(&tldr) {
+            tldr = text::one_line(original);
+        }
+        if tldr.is_empty() {
+            let title = self
+                .tool
+                .field("title")
+                .as_str()
+                .or(self.tool.field("annotations")["title"].as_str());
+            tldr = format!(
+                "{} (no description)",
+                text::clip(&text::one_line(title.unwrap_or_default()), 60)
+            )
+            .trim_start()
+            .into();
+        }
+        Card { tldr, quick_params, overrun: None }
+    }
+}
+
+fn joined<'a>(sentences: impl Iterator<Item = &'a str>) -> String {
+    let mut joined = String::new();
+    for sentence in sentences {
+        match joined.chars().last() {
+            None => {}
+            Some(last) if text::is_cjk(last) || last == '）' => joined.push('。'),
+            Some('?' | '？') => joined.push(' '),
+            Some(_) => joined.push_str(". "),
+        }
+        joined.push_str(sentence);
+    }
+    joined
+}
+
+/// A lead with no place to cut, and too long for any card, is the one thing cut in mid-phrase.
+fn shorten_unbroken(lead: &mut Phrase, tokenizer: Tokenizer, room: usize) {
+    let shortest = &lead.forms[0];
+    if lead.role != Role::Lead || is_cautious(shortest) || tokenizer.count(shortest) <= room {
+        return;
+    }
+    let spaced = shortest[..shortest.floor_char_boundary(80)].contains(' ');
+    let ends = shortest
+        .char_indices()
+        .take(room * 12)
+        .filter(|&(_, c)| c == ' ' || !spaced)
+        .map(|(at, _)| at);
+    let cuts = ends
+        .map(|end| format!("{}…", &shortest[..end]))
+        .take_while(|cut| tokenizer.count(cut) <= room);
+    let cuts: Vec<String> = cuts.skip(2).collect();
+    lead.forms.splice(0..0, cuts);
+}
+
+/// What the tools of one server have in common.
+pub struct Siblings<'a> {
+    count: usize,
+    terms: std::collections::HashMap<String, usize>,
+    parameters: std::collections::HashMap<&'a str, usize>,
+}
+
+impl<'a> Siblings<'a> {
+    pub fn of(tools: &'a [Tool], phrases: &[Vec<Phrase>]) -> Self {
+        let terms = phrases
+            .iter()
+            .flat_map(|its| its.iter().flat_map(|it| text::terms(it.whole())).unique());
+        let optional = tools.iter().flat_map(|tool| Parameters::of(tool.schema()).optional);
+        Siblings {
+            count: tools.len(),
+            terms: terms.counts(),
+            parameters: optional.counts_by(|it| it.0),
+        }
+    }
+}

@@ -1,0 +1,23 @@
+//! Shortens definitions. Every word of a card is a word of the original.
+
+mod card;
+mod cuts;
+pub mod export;
+mod fitting;
+mod levels;
+mod params;
+mod phrases;
+mod savings;
+pub mod schema;
+mod server;
+#[cfg(test)]
+mod tests;
+pub mod tool_list;
+mod warnings;
+
+pub use card::{Card, Overrun};
+pub use levels::{View, definition_tokens};
+pub use params::Parameters;
+pub use phrases::{Phrase, Role, phrases};
+pub use savings::{Compressed, LevelTokens, OverBudget, Savings, ServerSavings};
+pub use server::{ParameterUse, cards};

@@ -1,0 +1,300 @@
+//! What each sentence of a description is for, and the forms in which a card can hold it.
+
+use foldhash::{HashMap, HashSet};
+use serde_json::Value;
+
+use super::cuts::{self, capitalised};
+use super::schema;
+use super::warnings::{self, Hazard, hazard, is_only_a_warning, warning, warnings_in};
+use crate::pattern;
+use crate::text::{self, Sentence};
+use crate::tool::Tool;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// What the tool does.
+    Lead,
+    /// What can go wrong for good.
+    Warning,
+    Deprecation,
+    /// "Use X instead."
+    Redirect,
+    Detail,
+}
+
+#[derive(Clone, Debug)]
+pub struct Phrase {
+    pub role: Role,
+    /// Shortest first; each keeps what gives the phrase its role.
+    pub forms: Vec<String>,
+    /// It stands in a parameter's description.
+    pub in_schema: bool,
+    /// It leans on the sentence before it, as "This avoids…" does.
+    pub leans: bool,
+}
+
+impl Phrase {
+    pub fn whole(&self) -> &str {
+        self.forms.last().map_or("", String::as_str)
+    }
+}
+
+/// The phrases of each tool of one server, the lead first. What the server repeats is left out.
+pub fn phrases(tools: &[Tool]) -> Vec<Vec<Phrase>> {
+    let sentences: Vec<Vec<Sentence>> =
+        tools.iter().map(|tool| text::sentences(tool.description())).collect();
+    let mut spread: HashMap<&str, usize> = HashMap::default();
+    for sentences in &sentences {
+        let whole = sentences.iter().map(|sentence| cuts::bare(&sentence.text));
+        let prefix = sentences.first().and_then(|first| prefix_of(&first.text));
+        whole
+            .chain(prefix)
+            .collect::<HashSet<_>>()
+            .into_iter()
+            .for_each(|text| *spread.entry(text).or_default() += 1);
+    }
+    let is_shared =
+        |text: &str| spread.get(text).is_some_and(|&count| count >= 3.max(tools.len() / 5).min(8));
+    let siblings: HashSet<&str> = tools.iter().map(|tool| tool.name.as_str()).collect();
+    tools
+        .iter()
+        .zip(&sentences)
+        .map(|(tool, sentences)| of_tool(tool, sentences, &is_shared, &siblings))
+        .collect()
+}
+
+/// `Shop | `, `Shop: ` or `[Shop] ` at the start of a description.
+fn prefix_of(sentence: &str) -> Option<&str> {
+    pattern!(r"^(?:\[[^\]]{1,30}\] *|[^|:]{1,30}?(?: \| |: | - ))")
+        .find(sentence)
+        .map(|found| found.as_str())
+}
+
+fn of_tool(
+    tool: &Tool,
+    sentences: &[Sentence],
+    is_shared: &dyn Fn(&str) -> bool,
+    siblings: &HashSet<&str>,
+) -> Vec<Phrase> {
+    let mut phrases: Vec<Phrase> = Vec::new();
+    let (mut last_resort, mut before) = (None, 0);
+    for sentence in sentences {
+        let prefix = prefix_of(&sentence.text).filter(|prefix| {
+            is_shared(prefix) && hazard(prefix).is_none() && !text::announces_deprecation(prefix)
+        });
+        let text = &sentence.text[prefix.map_or(0, str::len)..];
+        let phrase = |role, forms| Phrase { role, forms, in_schema: false, leans: false };
+        let has_lead = phrases.iter().any(|phrase| phrase.role == Role::Lead);
+        let is_aside = is_aside(sentence);
+        let follows_kept = std::mem::replace(&mut before, phrases.len()) < phrases.len();
+        if text::announces_deprecation(text) {
+            let (notice, rest) = deprecation(text);
+            phrases.push(phrase(Role::Deprecation, vec![notice]));
+            let role = if has_lead || redirect(&rest, tool, siblings).is_some() {
+                Role::Redirect
+            } else {
+                Role::Lead
+            };
+            phrases
+                .extend((!rest.is_empty()).then(|| phrase(role, cuts::forms(&capitalised(&rest)))));
+        } else if let Some(forms) =
+            warning(sentence).filter(|_| has_lead || is_aside || is_only_a_warning(text))
+        {
+            phrases.push(phrase(Role::Warning, forms));
+        } else if let Some(forms) = redirect(text, tool, siblings)
+            .filter(|_| has_lead && !is_reference(sentence) && !text.ends_with(':'))
+        {
+            phrases.push(phrase(Role::Redirect, forms));
+        } else if is_aside
+            || is_reference(sentence)
+            || is_shared(cuts::bare(text))
+            || is_noise(text)
+        {
+            last_resort.get_or_insert_with(|| phrase(Role::Lead, statement(text)));
+        } else if !has_lead {
+            // A lead that is itself the warning keeps that part.
+            let mut forms = statement(text);
+            forms.retain(|form| !warnings::is_cautious(text) || warnings::is_cautious(form));
+            // Without its exception, a lead would claim more than the tool does.
+            if forms.iter().any(|form| form.contains(" except ")) {
+                forms.retain(|form| form.contains(" except "));
+            }
+            phrases.insert(0, phrase(Role::Lead, forms));
+        } else if !text.ends_with(':') {
+            let opener = pattern!(
+                r"^(?:Th(?:is|at|ese|ose|ey|en)|It|Or|And|But|Otherwise|Beyond|However|Each|Although)\b"
+            );
+            let leans = opener.is_match(text::without_filler(text));
+            phrases.extend(
+                (follows_kept || !leans)
+                    .then(|| Phrase { leans, ..phrase(Role::Detail, detail(sentence)) }),
+            );
+        }
+    }
+    let phrase = |role, forms| Phrase { role, forms, in_schema: false, leans: false };
+    let margins = text::margins(tool.description());
+    let (warning_margins, others): (Vec<_>, Vec<_>) = margins
+        .iter()
+        .filter(|margin| !margin.text.ends_with(':'))
+        .partition(|it| warning(it).is_some());
+    match phrases.iter().position(|phrase| phrase.role == Role::Lead) {
+        Some(lead) => phrases[..=lead].rotate_right(1),
+        None => {
+            let heading = || Some(phrase(Role::Lead, statement(&others.first()?.text)));
+            phrases.splice(0..0, last_resort.or_else(heading)).for_each(drop)
+        }
+    }
+    let elsewhere =
+        warning_margins.into_iter().filter_map(warning).chain(warnings::banned_lists(sentences));
+    phrases.extend(elsewhere.map(|forms| phrase(Role::Warning, forms)));
+    schema::each_description(tool.schema(), &mut |description| {
+        let warnings = warnings_in(description).into_iter();
+        phrases.extend(warnings.map(|forms| Phrase {
+            role: Role::Warning,
+            forms,
+            in_schema: true,
+            leans: false,
+        }));
+    });
+    if tool.field("deprecated") == &Value::Bool(true) {
+        phrases.push(Phrase {
+            role: Role::Deprecation,
+            forms: vec!["Deprecated".into()],
+            in_schema: true,
+            leans: false,
+        });
+    }
+    phrases.retain(|phrase| !phrase.forms.is_empty());
+    without_repeats(phrases)
+}
+
+/// One deprecation is enough, and so is one word that the harm is for good.
+fn without_repeats(phrases: Vec<Phrase>) -> Vec<Phrase> {
+    let mut said = HashSet::default();
+    let is_new = |phrase: &Phrase| {
+        said.insert(match (phrase.role, hazard(phrase.whole())) {
+            (Role::Deprecation, _) => "deprecated".into(),
+            (Role::Warning, Some(Hazard::Irreversible))
+                if phrase.in_schema || phrase.whole().len() < 40 =>
+            {
+                "for good".into()
+            }
+            _ => phrase.whole().to_lowercase(),
+        })
+    };
+    phrases.into_iter().filter(is_new).collect()
+}
+
+/// The notice in a word or two, and what the sentence says besides.
+fn deprecation(text: &str) -> (String, String) {
+    if let Some(word) = ["已弃用", "已废弃", "非推奨"].iter().find(|word| text.contains(*word))
+    {
+        let rest = text.split_once(word).map_or("", |(_, rest)| rest);
+        let rest = rest.split_once(['，', '、', '：', ':', '】', ']']).map_or("", |(_, rest)| rest);
+        return (word.to_string(), rest.trim().into());
+    }
+    let opening =
+        pattern!(r"(?i)^\W*deprecated[\s:.,;!)\]-]*").find(text).map(|found| &text[found.end()..]);
+    let closing = text
+        .split_once(" (")
+        .filter(|(_, rest)| rest.to_lowercase().starts_with("deprecated"))
+        .map(|(lead, _)| lead);
+    let successor = pattern!(r"(?i)\buse [^ ]+(?: tool)? instead|in favou?r of [^ ]+")
+        .find(text)
+        .map(|found| found.as_str());
+    ("Deprecated".into(), opening.or(closing).or(successor).unwrap_or_default().into())
+}
+
+/// The forms of a sentence that sends the agent to another tool. Each keeps that tool's name.
+fn redirect(text: &str, tool: &Tool, siblings: &HashSet<&str>) -> Option<Vec<String>> {
+    let advice = pattern!(
+        r#"(?i-u)\b(?:use|prefer|call|try)s? (?:the |this tool over )?['"]?([A-Za-z][A-Za-z0-9_.-]*[A-Za-z0-9])['"]?(?:\(\))?(?: tool)?( instead)?"#
+    );
+    let lower = text.to_lowercase();
+    let found = advice.captures_iter(text).find(|found| {
+        let is_tool =
+            found[1] != tool.name && (siblings.contains(&found[1]) || found[1].contains('_'));
+        let is_conditional =
+            ["to ", "for ", "if ", "when ", "prefer "].iter().any(|word| lower.starts_with(word));
+        (found.get(2).is_some() && !text::listed("this it that", &found[1]))
+            || (is_tool && (is_conditional || lower.contains(" instead")))
+    });
+    let Some(found) = found else {
+        let unspaced = pattern!("请改用|请使用.*代替|代わりに").is_match(text);
+        return unspaced.then(|| vec![cuts::bare(text).to_owned()]);
+    };
+    let mut forms = cuts::forms(&capitalised(text));
+    forms.retain(|form| form.to_lowercase().contains(&found[0].to_lowercase()));
+    // Without its condition, the advice would send every request elsewhere.
+    if found.get_match().start() == 0 && !lower.starts_with("prefer") {
+        forms.drain(..forms.len().saturating_sub(2));
+    }
+    let conditional =
+        pattern!(r"(?i)^((?:if|when|for|to) [^,]+), (?:then )?(?:do not use this tool and )?$");
+    if let Some(condition) =
+        conditional.captures(&text[..found.get_match().start()]).map(|before| before[1].to_owned())
+    {
+        let short = format!("{condition}, use {}", &found[1]);
+        forms.splice(
+            0..0,
+            forms.first().is_none_or(|first| short.len() < first.len()).then_some(short),
+        );
+    }
+    Some(forms)
+}
+
+/// An instruction to the agent or a remark, which cannot be the lead.
+fn is_aside(sentence: &Sentence) -> bool {
+    pattern!(r"^(?:warning|caution|danger|important|critical|mandatory|note|tip|hint)")
+        .is_match(&sentence.label)
+        || pattern!(r"(?-u)\b(?:MUST|ALWAYS|NEVER|REQUIRED|MANDATORY|CRITICAL)\b")
+            .is_match(&sentence.text)
+}
+
+/// Part of a section on parameters, examples, errors or steps, which the full docs are for.
+fn is_reference(sentence: &Sentence) -> bool {
+    let section = pattern!(
+        r"(?-u)\b(?:arg(?:ument)?s?|param(?:eter)?s?|inputs?|examples?|usage|errors?|raises|options?|requirements?",
+        r"|(?:work)?flow|steps?|mistakes|not|practices|variables|format|includes?|including|following)\b"
+    );
+    section.is_match(&sentence.label)
+        || (sentence.is_list_item
+            && !pattern!(r"(?-u)use|best|for|can|help|feature|capabilit|^$")
+                .is_match(&sentence.label))
+}
+
+/// Links, code, sales talk and fields say nothing that helps to choose.
+fn is_noise(text: &str) -> bool {
+    pattern!(
+        r#"(?i)https?://[^ ]*$|^[a-z0-9_.]+(?: \([^)]*\))?: [^ ]+$|^[0-9]{3}: |^[:@][a-z]+|^title: |[{}]|^\("#,
+        r"|\b(?:most powerful|best|fastest|most reliable)\b.*\btool\b|\byou (?:must|should) (?:always|never)"
+    )
+    .is_match(text)
+}
+
+/// A sentence that can open a card: no filler before it, and no "as follows:" after it.
+fn statement(text: &str) -> Vec<String> {
+    let dangling = pattern!(
+        r"(?i-u),? (?:including|includes|such as|as follows|with the following[a-z ]*|in order to|to|for|by|with):$"
+    );
+    cuts::forms(&capitalised(&dangling.replace(text::without_filler(text), "")))
+}
+
+fn detail(sentence: &Sentence) -> Vec<String> {
+    let forms = cuts::clause_forms(&capitalised(text::without_filler(&sentence.text)));
+    let opener = match sentence.label.as_str() {
+        "best for" | "use for" => "Best for",
+        "useful for" => "For",
+        "use when" => "Use when",
+        "returns" | "return" if !sentence.text.to_lowercase().starts_with("return") => "Returns",
+        _ => return forms,
+    };
+    let is_name = sentence.text.chars().nth(1).is_some_and(char::is_uppercase);
+    let lowered = |form: &String| {
+        form.chars().take(1).flat_map(char::to_lowercase).chain(form.chars().skip(1)).collect()
+    };
+    forms
+        .iter()
+        .map(|form| format!("{opener} {}", if is_name { form.clone() } else { lowered(form) }))
+        .collect()
+}

@@ -1,0 +1,31 @@
+//! What toolhone works out: events to findings, tools to cards, findings to drafts, and a trial to
+//! its verdict. It opens no file, reads no clock and makes no request; `clippy.toml` sees to that.
+
+mod ask;
+pub mod cards;
+pub mod catalog;
+pub mod discovery;
+pub mod drafts;
+pub mod event;
+mod gating;
+mod guidance;
+pub mod json;
+pub mod judge;
+pub mod manifest;
+#[cfg(test)]
+#[path = "../../../tests/cli/mutation.rs"]
+mod mutation;
+mod proxy_tool;
+pub mod stats;
+pub mod teacher;
+pub mod text;
+pub mod tokens;
+mod tool;
+mod tool_name;
+pub mod trials;
+
+pub use ask::{Ask, Asker, Via};
+pub use guidance::Guidance;
+pub use proxy_tool::ProxyTool;
+pub use tool::{Skill, Tool, is_skill_or_agent};
+pub use tool_name::{LAUNCHERS, ToolName, kind_of_target, split_mcp_name};

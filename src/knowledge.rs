@@ -1,0 +1,209 @@
+//! All that a workspace knows, open for a change: its catalog, its events, its trials and its tiers.
+
+use chrono::{DateTime, Utc};
+use toolhone_base::settings::Settings;
+use toolhone_base::{Code, Result, ToolId, warn};
+use toolhone_core::cards::{Compressed, Savings};
+use toolhone_core::catalog::Catalog;
+use toolhone_core::discovery::{Directory, Tiers};
+use toolhone_core::drafts::DraftFiles;
+use toolhone_core::event::LogKind;
+use toolhone_core::teacher::history::Requested;
+use toolhone_core::tokens::encoder;
+use toolhone_core::trials::Trials;
+use toolhone_loader::{SNAPSHOT, card_text};
+use toolhone_logs::kind_of_log;
+use toolhone_store::Store;
+use toolhone_workspace::{Folders, Lock, StateFile, Workspace, files};
+
+use crate::catalog::{self, LEARNT, Learnt};
+use crate::compress::{self, Compression};
+use crate::overview::{self, Overview, SessionsBuilder, Setups};
+use crate::teach::{CORRECTIONS, Scope, Window};
+use crate::texts::Texts;
+use crate::{discover, experiment, publish};
+
+pub const REPORT_FILE: &str = "report.json";
+
+pub const TRIALS: StateFile<Trials> = StateFile::new(
+    "experiments/trials.json",
+    2,
+    "Restore the file from a backup; or delete it, which ends every trial and kept text",
+);
+pub const TIERS: StateFile<Tiers> =
+    StateFile::new("tiers.json", 1, "Run `toolhone run`, which sets the tiers afresh");
+
+/// Everything that people write has been read and checked.
+pub struct Knowledge<'a> {
+    pub folders: &'a Folders,
+    pub settings: &'a Settings,
+    pub now: DateTime<Utc>,
+    pub catalog: Catalog,
+    pub store: Store,
+    pub trials: Trials,
+    pub tiers: Tiers,
+    learnt: Learnt,
+    /// The requests in which a tool was asked for by name; known once the history has been gone over.
+    pub asks: Vec<Requested>,
+    /// None if it was opened for a survey.
+    pub lock: Option<Lock>,
+}
+
+impl<'a> Knowledge<'a> {
+    pub fn open(workspace: &'a Workspace) -> Result<Self> {
+        let folders = &workspace.folders;
+        let catalog = catalog::load(folders, &workspace.settings.aliases)?;
+        let lock = folders.lock()?;
+        for folder in [&folders.compressed, &folders.augmented, &folders.state("")] {
+            files::sweep(folder);
+        }
+        let trials = TRIALS.read_or_default(folders)?;
+        let tiers = TIERS.read_or_set_aside(folders, "the tiers are set afresh")?;
+        let store = Store::open_to_change(folders, &lock)?;
+        Knowledge::of(workspace, catalog, store, trials, tiers, Some(lock))
+    }
+
+    /// Without the lock, so that a question cannot fail a night; unless there are logs to read first.
+    pub fn open_to_survey(workspace: &'a Workspace) -> Result<Self> {
+        let Workspace { folders, settings, .. } = workspace;
+        let (is_stray, root) = (!folders.is_set_up() && !folders.metrics.exists(), &folders.root);
+        if is_stray {
+            warn!(
+                "{} is no workspace. Name yours with -C, or your personal one with -g",
+                root.display()
+            );
+        }
+        match (Store::open(folders), TIERS.read(folders)) {
+            (Ok(store), Ok(tiers)) if is_stray || store.progress().generation > 0 => {
+                let catalog = catalog::load(folders, &settings.aliases)?;
+                Knowledge::of(
+                    workspace,
+                    catalog,
+                    store,
+                    TRIALS.read_or_default(folders)?,
+                    tiers,
+                    None,
+                )
+            }
+            _ => Knowledge::open(workspace),
+        }
+    }
+
+    /// For a command that will publish and count tokens.
+    pub fn open_to_publish(workspace: &'a Workspace) -> Result<Self> {
+        let tokenizer = workspace.settings.compress.tokenizer;
+        // Building it takes a while, and the first count would wait for that.
+        std::thread::spawn(move || encoder(tokenizer));
+        match SNAPSHOT.read_or_set_aside(&workspace.folders, "it was published again") {
+            Err(newer) if newer.code() == Code::NewerState => Err(newer),
+            _ => Knowledge::open(workspace),
+        }
+    }
+
+    fn of(
+        workspace: &'a Workspace,
+        catalog: Catalog,
+        store: Store,
+        trials: Trials,
+        tiers: Option<Tiers>,
+        lock: Option<Lock>,
+    ) -> Result<Self> {
+        let &Workspace { ref folders, ref settings, now, .. } = workspace;
+        let (tiers, learnt, asks) = (tiers.unwrap_or_default(), Learnt::read(folders)?, Vec::new());
+        Ok(Knowledge { folders, settings, now, catalog, store, trials, tiers, learnt, asks, lock })
+    }
+
+    /// Where tools are learnt from this user's clients, an empty catalog is no mistake.
+    pub fn warn_if_no_tools(&self) {
+        if self.catalog.tools.is_empty() && !self.settings.scavenge.clients {
+            let folder = self.folders.show(&self.folders.catalog);
+            warn!(
+                "{folder}/: no tools yet. Add a saved tools/list with `toolhone import FILE`, or a live server with `toolhone import --server NAME -- COMMAND`"
+            );
+        }
+    }
+
+    /// Goes over the whole history of transcripts, and adds their skills and sub-agents to the catalog.
+    pub fn go_over_history(&mut self, scope: &Scope) -> Result<Overview> {
+        let mut sessions = SessionsBuilder::new(self.catalog.names());
+        let is_transcript = |format: &str| kind_of_log(format) == LogKind::Transcripts;
+        self.store.scan_formats(is_transcript, |event| {
+            if scope.has(event) {
+                sessions.push(event);
+            }
+        })?;
+        let (sessions, corrections) =
+            (sessions.finish(), CORRECTIONS.read_or_default(self.folders)?);
+        let setups = Setups::read(&self.folders.root, self.settings, &sessions);
+        let found = overview::overview(&sessions, &setups, &self.catalog, &corrections.dismissed);
+        self.catalog.learn(found.learnt.definitions());
+        (self.learnt, self.asks) = (found.learnt, found.requested);
+        Ok(found.overview)
+    }
+
+    pub fn window(&self) -> Window<'_> {
+        let Knowledge { store, catalog, asks, .. } = self;
+        Window { store, catalog, asks, days: self.settings.teach.window_days.get(), now: self.now }
+    }
+
+    pub fn compress(&self) -> Result<Compression> {
+        let Knowledge { folders, settings, catalog, store, tiers, .. } = self;
+        compress::compress(folders, &settings.compress, catalog, store.totals(), tiers)
+    }
+
+    /// The persuasive texts. Each trial whose text or tool has changed ends here.
+    pub fn read_texts(&mut self) -> Result<Texts<'a>> {
+        let (texts, tokenizer) =
+            (Texts::open(self.folders, &self.catalog)?, self.settings.compress.tokenizer);
+        texts.check_folders(&self.catalog, &self.trials)?;
+        let text_of = |tool| Ok(texts.read(tool)?.map(|saved| saved.text));
+        self.trials.end_outdated(&self.catalog, text_of, tokenizer, self.now).map(|()| texts)
+    }
+
+    /// Writes the cards, the trials, the directory, and last the snapshot. Without a new directory, the
+    /// present one is brought up to date.
+    pub fn publish(
+        &self,
+        compression: Compression,
+        directory: Option<Directory>,
+    ) -> Result<Savings> {
+        let Knowledge { folders, catalog, trials, tiers, .. } = self;
+        let Compression { tools, savings, files, learnt_files } = compression;
+        files.commit()?;
+        learnt_files.commit()?;
+        if self.learnt != Learnt::read(folders)? {
+            LEARNT.write(folders, &self.learnt)?;
+        }
+        TRIALS.write(folders, trials)?;
+        experiment::tidy(folders, trials)?;
+        if let Some(mut directory) = directory.or_else(|| discover::read_directory(folders).ok()) {
+            let card = |index: usize| {
+                let Compressed { card, docs_ref, .. } = &tools[index];
+                card_text(&catalog.tools[index].name, &card.tldr, &card.quick_params, docs_ref)
+            };
+            directory.refresh(catalog, card, tiers, trials, savings.tokenizer);
+            discover::write_directory(folders, &directory)?;
+        }
+        SNAPSHOT.write(
+            folders,
+            &publish::snapshot(catalog, &tools, trials, tiers, savings.tokenizer, self.now)?,
+        )?;
+        Ok(savings)
+    }
+
+    /// The catalog's position of a tool, or of a trial's tool.
+    pub fn position(&self, written: &str) -> Result<usize> {
+        let trial = self.trials.trials.iter().find(|trial| &*trial.id == written);
+        self.catalog.index_of(trial.map_or(written, |trial| &trial.tool))
+    }
+
+    /// The id of a catalog tool, or of one that only the logs have.
+    pub fn tool_id(&self, written: &str) -> Result<ToolId> {
+        let names = self.catalog.names();
+        let mut logged =
+            self.store.totals().calls.iter().map(|calls| names.id(calls.name.borrowed()));
+        logged
+            .find(|id| &**id == written)
+            .map_or_else(|| Ok(self.catalog.find(written)?.id.clone()), Ok)
+    }
+}

@@ -1,0 +1,171 @@
+//! A night: read the logs, find underuse, write cards and drafts, judge the trials, publish.
+
+mod rows;
+mod studied;
+
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use studied::Studied;
+use toolhone_base::Result;
+use toolhone_core::cards::Savings;
+use toolhone_core::discovery::Directory;
+use toolhone_core::drafts::{Drafted, Drafter, Starter, Wanted};
+use toolhone_core::teacher::Teaching;
+use toolhone_core::trials::Summary;
+
+use crate::compress::Compression;
+use crate::knowledge::{Knowledge, TIERS};
+use crate::overview::Overview;
+use crate::scavenge::{self, Scavenged};
+use crate::teach::{Scope, Teacher};
+use crate::templates::Templates;
+use crate::{experiment, forget};
+
+pub use rows::ToolRow;
+
+/// What each step of a night gave.
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Night {
+    #[serde(flatten)]
+    pub overview: Overview,
+    pub scavenge: Scavenged,
+    pub teach: Teaching,
+    pub compress: Savings,
+    pub augment: Drafted,
+    pub experiments: Vec<Summary>,
+    /// The catalog, tool by tool.
+    pub tools: Vec<ToolRow>,
+    pub studied: Studied,
+}
+
+impl Night {
+    /// The sessions of usage records, traces and the like, of which the overview says nothing.
+    pub fn other_sessions(&self) -> u64 {
+        self.scavenge.sessions.saturating_sub(self.overview.transcripts as u64)
+    }
+
+    /// Whether there is more to report on than a person's transcripts.
+    pub fn has_other_logs(&self) -> bool {
+        self.overview.transcripts == 0 || self.other_sessions() > 0
+    }
+}
+
+/// It works everything out first and writes last, the snapshot at the very end.
+pub fn run(
+    known: &mut Knowledge<'_>,
+    paths: &[PathBuf],
+    earlier: Option<&Night>,
+    tell: impl Fn(&str),
+) -> Result<Night> {
+    let Knowledge { folders, settings, now, .. } = *known;
+    let (templates, teacher) = (Templates::for_drafts(folders)?, Teacher::new(folders, settings));
+
+    tell("reading logs");
+    let scavenge = read_logs(known, paths)?;
+    tell("going over the history");
+    let overview = known.go_over_history(&Scope::default())?;
+    if overview.transcripts == 0 {
+        known.warn_if_no_tools();
+    }
+
+    tell("judging trials");
+    let mut texts = known.read_texts()?;
+    let counts = experiment::count(folders, &known.window(), &teacher.models, &known.trials)?;
+    experiment::judge(&mut known.trials, counts, now);
+    if let Some(earlier) = earlier
+        && let Some(directory) =
+            studied::still_standing(&earlier.studied, earlier.teach.requests, known)
+    {
+        tell("keeping the findings, since little is new");
+        return publish(
+            known,
+            known.compress()?,
+            directory,
+            Night { overview, scavenge, ..earlier.clone() },
+        );
+    }
+
+    tell("finding underuse");
+    let history = known.window().history(&Scope::default())?;
+    let study = teacher.study(&known.catalog, &history, &known.trials)?;
+    known.tiers = known.tiers.after(&study, &known.trials, &settings.tiers);
+
+    tell("writing cards");
+    let cards = known.compress()?;
+
+    tell("drafting");
+    let drafter = Drafter::new(&study, &templates, settings, now);
+    let augment = drafter.draft(Wanted::Missing, &mut texts, &mut known.trials)?;
+    let freeze_judge = &experiment::freezer(folders, &study);
+    Starter { drafter: &drafter, compressed: &cards.tools, freeze_judge }
+        .start_drafts(&mut known.trials)?;
+
+    tell("publishing");
+    let directory = Directory::of_study(&study)?;
+    texts.commit()?;
+    TIERS.write(folders, &known.tiers)?;
+    let night = Night { augment, ..Night::of(known, overview, scavenge, study.teaching.clone()) };
+    publish(known, cards, directory, night)
+}
+
+/// What a night would report of the store as it is. It drafts and publishes nothing.
+pub fn survey(mut known: Knowledge<'_>, scope: &Scope) -> Result<Night> {
+    let overview = catch_up(&mut known, scope)?;
+    let (history, teacher) =
+        (known.window().history(scope)?, Teacher::new(known.folders, known.settings));
+    let teach = teacher.study(&known.catalog, &history, &known.trials)?.teaching;
+    let (cards, mut scavenge) = (known.compress()?, Scavenged::default());
+    match scope.is_everything() {
+        true => scavenge.total(known.store.totals(), &known.catalog, &known.settings.scavenge),
+        false => scavenge.total_of(&history),
+    }
+    let tools = rows::rows(&known, &cards.tools, &teach);
+    Ok(Night { tools, compress: cards.savings, ..Night::of(&known, overview, scavenge, teach) })
+}
+
+impl Night {
+    fn of(
+        known: &Knowledge<'_>,
+        overview: Overview,
+        scavenge: Scavenged,
+        teach: Teaching,
+    ) -> Night {
+        let ((compress, augment, tools), experiments) =
+            (Default::default(), known.trials.summaries());
+        let studied = Studied::of(known);
+        Night { overview, scavenge, teach, compress, augment, experiments, tools, studied }
+    }
+}
+
+fn publish(
+    known: &Knowledge<'_>,
+    cards: Compression,
+    directory: Directory,
+    night: Night,
+) -> Result<Night> {
+    let (tools, experiments) =
+        (rows::rows(known, &cards.tools, &night.teach), known.trials.summaries());
+    Ok(Night { compress: known.publish(cards, Some(directory))?, tools, experiments, ..night })
+}
+
+/// Reads what is new. If stored events had to go, so does whatever was made from them.
+pub fn read_logs(known: &mut Knowledge<'_>, paths: &[PathBuf]) -> Result<Scavenged> {
+    let Knowledge { folders, settings, now, .. } = *known;
+    let (mut scavenged, removed) =
+        scavenge::scavenge(folders, settings, now, &mut known.store, paths)?;
+    scavenged.total(known.store.totals(), &known.catalog, &settings.scavenge);
+    if removed > 0 {
+        forget::unlearn(known)?;
+    }
+    Ok(scavenged)
+}
+
+/// The start of a night, for a step that is run on its own. In a new workspace it reads the logs.
+pub fn catch_up(known: &mut Knowledge<'_>, scope: &Scope) -> Result<Overview> {
+    if known.store.progress().generation == 0 && known.lock.is_some() {
+        read_logs(known, &[])?;
+    }
+    known.go_over_history(scope)
+}

@@ -1,0 +1,49 @@
+//! Which logs there are: those that a person named, the workspace's, and the clients'.
+
+use std::path::PathBuf;
+
+use itertools::Itertools;
+use toolhone_base::settings::Scavenge;
+use toolhone_base::{Result, warn};
+use toolhone_clients::Client;
+use toolhone_loader::journal;
+use toolhone_logs::{Input, find_logs};
+use toolhone_workspace::Folders;
+
+use super::reading::Log;
+
+pub fn find(folders: &Folders, settings: &Scavenge, paths: &[PathBuf]) -> Result<Vec<Log>> {
+    let sources = settings.sources.iter().map(|source| folders.resolve(source));
+    let (mut sources, missing): (Vec<_>, Vec<_>) = sources.partition(|source| source.exists());
+    for source in missing {
+        warn!(
+            "{}: this source does not exist. Correct `scavenge.sources` in toolhone.toml",
+            source.display()
+        );
+    }
+    let of_clients =
+        Client::agents().map(|client| (client, client.real_transcripts())).collect_vec();
+    let configured = sources.iter().flat_map(|source| source.canonicalize()).collect_vec();
+    for (_, transcripts) in &of_clients {
+        // Codex moves a session into a second folder, which need not have existed at `init`.
+        if settings.clients || transcripts.first().is_some_and(|usual| configured.contains(usual)) {
+            sources.extend_from_slice(transcripts);
+        }
+    }
+    let is_log = |input: &Input| {
+        of_clients.iter().all(|(client, transcripts)| {
+            transcripts.iter().flat_map(|it| input.path.strip_prefix(it)).all(client.is_transcript)
+        })
+    };
+    let ours = [folders.metrics.clone(), folders.state(journal::FOLDER)];
+    let roots = paths.iter().chain(ours.iter().filter(|path| path.exists())).chain(&sources);
+    let mut logs = Vec::new();
+    for root in roots.unique_by(|root| root.canonicalize().unwrap_or(root.into())) {
+        let is_named = paths.contains(root);
+        let inputs = find_logs(root)?.into_iter().filter(|input| root.is_file() || is_log(input));
+        logs.extend(inputs.map(|input| Log { name: folders.show(&input.path), input, is_named }));
+    }
+    logs.sort_by(|a, b| a.name.cmp(&b.name));
+    logs.dedup_by(|later, first| later.name == first.name);
+    Ok(logs)
+}
