@@ -36,14 +36,14 @@ pub fn audit(
     session: Option<&SessionId>,
     since: i64,
 ) -> Result<Vec<Audited>> {
-    let (mut trail, exclusions) =
-        (BTreeMap::new(), Exclusions::of(folders, &settings.scavenge, now)?);
+    let mut trail = BTreeMap::new();
+    let exclusions = Exclusions::of(folders, &settings.scavenge, now)?;
     let mut note = |event: &Event<'_>| {
         let (What::Discovery { json } | What::Route { json }) = event.what else { return };
         let is_wanted = event.time >= since && session.is_none_or(|it| **it == *event.session);
         if is_wanted && !exclusions.cover(event, &mut Traces::default()) {
-            let (time, details) =
-                (time::instant(event.time), serde_json::from_str(json).unwrap_or_default());
+            let time = time::instant(event.time);
+            let details = serde_json::from_str(json).unwrap_or_default();
             let audited =
                 Audited { time, session: event.session.0.into(), kind: event.what.into(), details };
             trail.insert((event.time, event.source.to_owned(), event.line), audited);

@@ -63,10 +63,8 @@ pub fn start(mut known: Knowledge<'_>, tool: &str, purpose: Purpose) -> Result<T
                 ));
             }
         };
-        let (attempt, tokens) = (
-            trials.next(id, &settings.experiments, now).attempt,
-            settings.compress.tokenizer.count(&text),
-        );
+        let attempt = trials.next(id, &settings.experiments, now).attempt;
+        let tokens = settings.compress.tokenizer.count(&text);
         let trial = trials.propose(&tool, &text, tokens, attempt, now);
         (trial.purpose, trial.drawn) = (purpose, drawn);
         trial.is_edited = saved.is_some_and(|saved| saved.is_edited);
@@ -115,8 +113,8 @@ fn with_drafts<T>(
 ) -> Result<(Drafted, T)> {
     let Knowledge { folders, settings, now, .. } = known;
     let (templates, cards) = (Templates::for_drafts(folders)?, known.compress()?);
-    let (history, teacher) =
-        (known.window().history(&Scope::default())?, Teacher::new(folders, settings));
+    let history = known.window().history(&Scope::default())?;
+    let teacher = Teacher::new(folders, settings);
     let mut texts = known.read_texts()?;
     let study = teacher.study(&known.catalog, &history, &known.trials)?;
     let drafter = &Drafter::new(&study, &templates, settings, now);

@@ -285,10 +285,8 @@ impl Examination<'_> {
             else {
                 continue;
             };
-            let (name, wanted) = (
-                format!("proxy, {} in {client}", server.name),
-                loose(&server.catalog_name(&self.settings.aliases)),
-            );
+            let name = format!("proxy, {} in {client}", server.name);
+            let wanted = loose(&server.catalog_name(&self.settings.aliases));
             let tool = snapshot.and_then(|snapshot| {
                 snapshot.tools.iter().find(|tool| loose(&tool.server) == wanted)
             });

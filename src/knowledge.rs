@@ -132,8 +132,8 @@ impl<'a> Knowledge<'a> {
                 sessions.push(event);
             }
         })?;
-        let (sessions, corrections) =
-            (sessions.finish(), CORRECTIONS.read_or_default(self.folders)?);
+        let sessions = sessions.finish();
+        let corrections = CORRECTIONS.read_or_default(self.folders)?;
         let setups = Setups::read(&self.folders.root, self.settings, &sessions);
         let found = overview::overview(&sessions, &setups, &self.catalog, &corrections.dismissed);
         self.catalog.learn(found.learnt.definitions());
@@ -153,8 +153,8 @@ impl<'a> Knowledge<'a> {
 
     /// The persuasive texts. Each trial whose text or tool has changed ends here.
     pub fn read_texts(&mut self) -> Result<Texts<'a>> {
-        let (texts, tokenizer) =
-            (Texts::open(self.folders, &self.catalog)?, self.settings.compress.tokenizer);
+        let texts = Texts::open(self.folders, &self.catalog)?;
+        let tokenizer = self.settings.compress.tokenizer;
         texts.check_folders(&self.catalog, &self.trials)?;
         let text_of = |tool| Ok(texts.read(tool)?.map(|saved| saved.text));
         self.trials.end_outdated(&self.catalog, text_of, tokenizer, self.now).map(|()| texts)

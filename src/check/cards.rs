@@ -61,15 +61,15 @@ pub fn check(
         return Ok(findings);
     }
     let page = files::read_text_if_present(&folder.join(tool_list::FILE))?.unwrap_or_default();
-    let (sections, page) =
-        (tool_list::sections(&page), folders.show(&folder.join(tool_list::FILE)));
+    let sections = tool_list::sections(&page);
+    let page = folders.show(&folder.join(tool_list::FILE));
     for (tool, compressed) in
         catalog.tools.iter().zip(&compression.tools).filter(|(tool, _)| !tool.is_learnt)
     {
         let docs_ref =
             sections.get(&*tool_list::heading(&tool.id)).map(|it| tool_list::docs_ref(&page, it));
-        let (file, path) =
-            (compression.files.ownership(&compressed.file)?, folder.join(&compressed.file));
+        let file = compression.files.ownership(&compressed.file)?;
+        let path = folder.join(&compressed.file);
         for (fault, line) in drift(tool, compressed, &file, docs_ref) {
             findings.push(fault.at(Some(&tool.id), folders.show(&path), line));
         }

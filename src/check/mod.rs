@@ -17,7 +17,12 @@ use toolhone_workspace::{Folders, files};
 
 use crate::compress;
 
-pub use finding::{Finding, Lint};
+pub use finding::Finding;
+use finding::Lint;
+
+/// Fewer give the judge too little to tell a tool from its neighbours. Chosen by judgement.
+const FEWEST_EXAMPLES: usize = 3;
+const FEWEST_NOT_EXAMPLES: usize = 2;
 
 pub fn check(folders: &Folders, settings: &Settings, catalog: &Catalog) -> Result<Vec<Finding>> {
     let compression = compress::compress(
@@ -75,9 +80,9 @@ fn of_manifest(path: String, catalog: &Catalog) -> Vec<Finding> {
         .iter()
         .filter(|it| it.kind == EntryKind::Tool && it.guidance.tier != Some(Tier::Internal));
     let thin = shown.filter_map(|entry| {
-        let (examples, not_examples) =
-            (entry.guidance.examples.len(), entry.guidance.not_examples.len());
-        (examples < 3 || not_examples < 2).then(|| {
+        let examples = entry.guidance.examples.len();
+        let not_examples = entry.guidance.not_examples.len();
+        (examples < FEWEST_EXAMPLES || not_examples < FEWEST_NOT_EXAMPLES).then(|| {
             let id = catalog
                 .find(&entry.name)
                 .map_or(entry.name.as_str().into(), |tool| tool.id.clone());

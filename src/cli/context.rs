@@ -61,11 +61,11 @@ impl Context<'_> {
 
 #[derive(PartialEq)]
 pub enum Opening {
-    ToWork,
+    Work,
     /// The folder need not exist yet.
-    ToSetUp,
+    SetUp,
     /// The workspace need not be allowed yet.
-    ToAllow,
+    Allow,
 }
 
 impl Global {
@@ -78,12 +78,12 @@ impl Global {
                 return Err(Error::usage("-g and -C each choose a workspace", "Give one of them"));
             }
             _ if self.personal => Workspace::personal(&self.settings)?,
-            Some(new) if opening == Opening::ToSetUp && !new.exists() => {
+            Some(new) if opening == Opening::SetUp && !new.exists() => {
                 Workspace::at(std::path::absolute(new).map_err(Error::internal)?, &self.settings)?
             }
             folder => Workspace::open(folder, &self.settings)?,
         };
-        if opening != Opening::ToAllow {
+        if opening != Opening::Allow {
             workspace.check_allowance()?;
         }
         self.narrate(&format!("in {}", workspace.folders.root.display()));

@@ -10,6 +10,9 @@ use toolhone_core::text;
 use super::reply::Reply;
 use super::spec::Spec;
 
+/// An object with more fields than this is a map by name, and no record.
+const MOST_FIELDS: usize = 24;
+
 #[derive(Clone)]
 pub struct Filter {
     field: String,
@@ -172,7 +175,7 @@ fn abridge(value: &mut Value, main: Option<&str>) {
     fields.retain(|name, field| match field {
         _ if Some(name.as_str()) == main => true,
         Value::Array(items) => !items.is_empty() && items.iter().all(|item| !item.is_object()),
-        Value::Object(inner) => inner.len() <= 24,
+        Value::Object(inner) => inner.len() <= MOST_FIELDS,
         other => !other.is_null(),
     });
     fields.values_mut().for_each(|field| abridge(field, None));

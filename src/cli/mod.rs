@@ -5,6 +5,7 @@ mod context;
 mod lists;
 mod options;
 mod output;
+mod prelude;
 mod reply;
 mod screen;
 mod spec;
@@ -112,15 +113,13 @@ fn execute(
     printer: &Printer,
     aside: &mut Aside,
 ) -> Result<Reply> {
-    let (spec, listing) = (
-        printer.spec.ok_or_else(|| Error::internal("the command has no description"))?,
-        global.listing(),
-    );
+    let spec = printer.spec.ok_or_else(|| Error::internal("the command has no description"))?;
+    let listing = global.listing();
     listing.check(spec)?;
     let (workspace, dry_run) = global.open(match command {
-        Command::Init(_) => Opening::ToSetUp,
-        Command::Allow(_) => Opening::ToAllow,
-        _ => Opening::ToWork,
+        Command::Init(_) => Opening::SetUp,
+        Command::Allow(_) => Opening::Allow,
+        _ => Opening::Work,
     })?;
     if global.personal {
         workspace.settle_personal()?;

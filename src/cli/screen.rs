@@ -63,7 +63,7 @@ fn rows(value: &Value) -> (Vec<String>, Vec<Vec<String>>) {
     let Value::Array(items) = value else {
         return (
             Vec::new(),
-            fields(value).iter().map(|(name, value)| vec![name.clone(), (value).plain()]).collect(),
+            fields(value).iter().map(|(name, value)| vec![name.clone(), value.plain()]).collect(),
         );
     };
     let names: Vec<String> =
@@ -71,7 +71,7 @@ fn rows(value: &Value) -> (Vec<String>, Vec<Vec<String>>) {
     let row = |item: &Value| {
         names
             .iter()
-            .map(|name| if item[name].is_null() { String::new() } else { (&item[name]).plain() })
+            .map(|name| if item[name].is_null() { String::new() } else { item[name].plain() })
             .collect()
     };
     (names.clone(), items.iter().map(row).collect())

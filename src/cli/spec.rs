@@ -223,8 +223,8 @@ impl Program {
     pub fn signatures(&self, name: &str) -> String {
         let root = (self.parser)();
         let global = root.get_arguments().filter(|it| it.is_global_set() && !it.is_hide_set());
-        let (global, commands) =
-            (global.map(usage).join(" "), self.under(name).map(|it| it.signature(&root)).join(""));
+        let global = global.map(usage).join(" ");
+        let commands = self.under(name).map(|it| it.signature(&root)).join("");
         format!(
             "toolhone COMMAND {global}\n\
          --json prints {{ok, result | error{{code, category, message, suggestion, is_retryable, details}}, meta}}; `->` lists result's fields. `-` is standard input.\n\
@@ -236,10 +236,8 @@ impl Program {
     pub fn guide(&self) -> String {
         let examples = self.under("").flat_map(|spec| spec.examples);
         let examples = examples.map(|words| format!("toolhone {words}\n")).join("");
-        let (about, commands) = (
-            text::one_line(&(self.parser)().get_about().unwrap_or_default().to_string()),
-            self.signatures(""),
-        );
+        let about = text::one_line(&(self.parser)().get_about().unwrap_or_default().to_string());
+        let commands = self.signatures("");
         format!(
             "# toolhone\n\n> {about}.\n\nPass `--json`, and read `ok` first. Try a change with `--dry-run`. \
          `toolhone COMMAND --schema` gives a command's exact input and output.\n\n\

@@ -65,10 +65,8 @@ pub fn respond(
     client: Option<Client>,
     prompt_cards: usize,
 ) -> Result<Option<Value>> {
-    let (client, event) = (
-        client.unwrap_or_else(|| input.client()),
-        input.hook_event_name.as_deref().unwrap_or("SessionStart"),
-    );
+    let client = client.unwrap_or_else(|| input.client());
+    let event = input.hook_event_name.as_deref().unwrap_or("SessionStart");
     let session = input.session_id.as_deref().map(SessionId::trimmed).filter(|id| !id.is_empty());
     let session = session.as_ref();
     let here = input.cwd.clone().or_else(|| env::current_dir().ok()).unwrap_or_default();
@@ -122,16 +120,13 @@ fn session_notes<'a>(
     tools.sort_by_key(|(_, persuasion)| persuasion.split.is_none());
     let project = project();
     let fitting = tools.into_iter().filter_map(|(tool, persuasion)| {
-        let (text, tokens) = (persuasion.text.as_deref().unwrap_or_default(), *persuasion.tokens.get(Level::Index.slot())?);
+        let text = persuasion.text.as_deref().unwrap_or_default(); let tokens = *persuasion.tokens.get(Level::Index.slot())?;
         let body = match tool.kind {
             EntryKind::Tool => format!("{text}\nParams: {}", tool.quick_params),
             _ => text.to_owned(),
         };
         let note = project.note(tool.kind, &tool.server, &tool.name, &body)?;
-        let fits = room.take(&note, text, tokens);
-        if !fits {
-            warn!("{}: its text is left out, since it would pass `hook.max_tokens` or the client's limit", tool.tool);
-        }
+        let (fits, id) = (room.take(&note, text, tokens), &tool.tool); if !fits { warn!("{id}: its text is left out, since it would pass `hook.max_tokens` or the client's limit"); }
         fits.then_some((tool, note))
     });
     let (tools, notes): (Vec<&Published>, Vec<String>) = fitting.unzip();

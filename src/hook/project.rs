@@ -44,8 +44,8 @@ impl<'a> Project<'a> {
         for name in settings.hook.servers.iter().chain(plugins) {
             servers.push((loose(aliases.get(name).unwrap_or(name)), name.clone(), None));
         }
-        let (folders, level) =
-            (folders.into_iter().map(Path::to_owned).collect(), settings.compress.level);
+        let folders = folders.into_iter().map(Path::to_owned).collect();
+        let level = settings.compress.level;
         Project {
             client,
             folders,

@@ -74,17 +74,12 @@ pub fn run(
     let mut texts = known.read_texts()?;
     let counts = experiment::count(folders, &known.window(), &teacher.models, &known.trials)?;
     experiment::judge(&mut known.trials, counts, now);
-    if let Some(earlier) = earlier
-        && let Some(directory) =
-            studied::still_standing(&earlier.studied, earlier.teach.requests, known)
-    {
+    let standing =
+        earlier.and_then(|it| studied::still_standing(&it.studied, it.teach.requests, known));
+    if let Some((earlier, directory)) = earlier.zip(standing) {
         tell("keeping the findings, since little is new");
-        return publish(
-            known,
-            known.compress()?,
-            directory,
-            Night { overview, scavenge, ..earlier.clone() },
-        );
+        let night = Night { overview, scavenge, ..earlier.clone() };
+        return publish(known, known.compress()?, directory, night);
     }
 
     tell("finding underuse");
@@ -99,8 +94,8 @@ pub fn run(
     let drafter = Drafter::new(&study, &templates, settings, now);
     let augment = drafter.draft(Wanted::Missing, &mut texts, &mut known.trials)?;
     let freeze_judge = &experiment::freezer(folders, &study);
-    Starter { drafter: &drafter, compressed: &cards.tools, freeze_judge }
-        .start_drafts(&mut known.trials)?;
+    let starter = Starter { drafter: &drafter, compressed: &cards.tools, freeze_judge };
+    starter.start_drafts(&mut known.trials)?;
 
     tell("publishing");
     let directory = Directory::of_study(&study)?;
@@ -113,8 +108,8 @@ pub fn run(
 /// What a night would report of the store as it is. It drafts and publishes nothing.
 pub fn survey(mut known: Knowledge<'_>, scope: &Scope) -> Result<Night> {
     let overview = catch_up(&mut known, scope)?;
-    let (history, teacher) =
-        (known.window().history(scope)?, Teacher::new(known.folders, known.settings));
+    let history = known.window().history(scope)?;
+    let teacher = Teacher::new(known.folders, known.settings);
     let teach = teacher.study(&known.catalog, &history, &known.trials)?.teaching;
     let (cards, mut scavenge) = (known.compress()?, Scavenged::default());
     match scope.is_everything() {
@@ -132,8 +127,8 @@ impl Night {
         scavenge: Scavenged,
         teach: Teaching,
     ) -> Night {
-        let ((compress, augment, tools), experiments) =
-            (Default::default(), known.trials.summaries());
+        let (compress, augment, tools) = Default::default();
+        let experiments = known.trials.summaries();
         let studied = Studied::of(known);
         Night { overview, scavenge, teach, compress, augment, experiments, tools, studied }
     }
@@ -145,8 +140,8 @@ fn publish(
     directory: Directory,
     night: Night,
 ) -> Result<Night> {
-    let (tools, experiments) =
-        (rows::rows(known, &cards.tools, &night.teach), known.trials.summaries());
+    let tools = rows::rows(known, &cards.tools, &night.teach);
+    let experiments = known.trials.summaries();
     Ok(Night { compress: known.publish(cards, Some(directory))?, tools, experiments, ..night })
 }
 

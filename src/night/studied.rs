@@ -77,19 +77,19 @@ mod tests {
 
     #[test]
     fn only_a_large_study_stands_and_only_while_little_is_new() {
-        let basis = |day, events, digest: &str| Studied {
+        let studied = |day, events, digest: &str| Studied {
             time: DateTime::UNIX_EPOCH + TimeDelta::days(day),
             events,
             digest: digest.into(),
         };
-        let stands = |requests, now| basis(1, 500_000, "a").stands(requests, || now);
-        assert!(stands(200_000, basis(7, 501_999, "a")));
-        assert!(!stands(99_999, basis(1, 500_000, "a")));
+        let stands = |requests, now| studied(1, 500_000, "a").stands(requests, || now);
+        assert!(stands(200_000, studied(7, 501_999, "a")));
+        assert!(!stands(99_999, studied(1, 500_000, "a")));
         for now in [
-            basis(2, 502_000, "a"),
-            basis(8, 500_000, "a"),
-            basis(0, 500_000, "a"),
-            basis(2, 500_000, "b"),
+            studied(2, 502_000, "a"),
+            studied(8, 500_000, "a"),
+            studied(0, 500_000, "a"),
+            studied(2, 500_000, "b"),
         ] {
             assert!(!stands(200_000, now));
         }

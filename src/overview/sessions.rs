@@ -141,8 +141,8 @@ impl<'a> SessionsBuilder<'a> {
             What::Request(_) | What::Offer { .. } | What::Ask { .. } if event.subagent => {}
             What::Request(turn) => {
                 session.is_whole |= turn.text_tokens > 0;
-                let (text, is_follow_up) =
-                    (texts.id(event.request.text), !event.request.topic.is_empty());
+                let text = texts.id(event.request.text);
+                let is_follow_up = !event.request.topic.is_empty();
                 let is_finished = turn.outcome == Outcome::Success;
                 session.turns.push(Turn { place, id: event.id, text, is_follow_up, is_finished });
             }

@@ -47,8 +47,8 @@ pub fn skipped(material: &Material<'_>, asks: &[Asked]) -> Vec<Skipped> {
 
 fn of_tool(material: &Material<'_>, asks: &[&Asked]) -> Option<Skipped> {
     let skips: Vec<&Asked> = asks.iter().copied().filter(|asked| asked.was_skipped).collect();
-    let (sessions, last) =
-        (skips.iter().map(|skip| skip.session).collect::<BTreeSet<_>>(), *skips.last()?);
+    let sessions = skips.iter().map(|skip| skip.session).collect::<BTreeSet<_>>();
+    let last = *skips.last()?;
     // One skip may be a misreading, unless the same plain order was obeyed at other times.
     let is_same_order =
         |asked: &&Asked| !asked.was_skipped && (asked.by, &asked.from) == (last.by, &last.from);

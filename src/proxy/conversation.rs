@@ -125,8 +125,8 @@ impl Conversation {
 
     fn call(&mut self, line: &str, id: &Value, params: &RawValue) -> Option<Passage> {
         let given: CallParams<'_> = serde_json::from_str(params.get()).ok()?;
-        let (mut tool, mut arguments) =
-            (given.name, given.arguments.map_or("{}", RawValue::get).to_owned());
+        let mut tool = given.name;
+        let mut arguments = given.arguments.map_or("{}", RawValue::get).to_owned();
         let mut passage = Passage::Unchanged;
         let session = self.session_of(&given.meta);
         match self

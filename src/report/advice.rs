@@ -108,8 +108,8 @@ fn switch_off(
     };
     let action =
         |how: String| Action::new(ActionKind::Unused, format!("unused {key}"), text + &how);
-    let (listed, file) =
-        (text::series(names, usize::MAX), abbreviated(&client.folder().join(client.settings)));
+    let listed = text::series(names, usize::MAX);
+    let file = abbreviated(&client.folder().join(client.settings));
     Some(match (client.remedy)(unwanted)? {
         Remedy::Run(command) => action(".".into())
             .by(names.iter().map(|name| format!("{command} {}", shell::quoted(name))).join("; ")),
@@ -139,8 +139,8 @@ fn skips(overview: &Overview) -> Vec<(usize, Action)> {
         let (skips, asks) =
             all.iter().fold((0, 0), |sum, it| (sum.0 + it.skipped, sum.1 + it.asked));
         let typed = format!("{}{}", client.skills.mark, name(all[0]));
-        let (file, times) =
-            (instructions_file(client), format!("{skips} of {}", count(asks, "time")));
+        let file = instructions_file(client);
+        let times = format!("{skips} of {}", count(asks, "time"));
         let action =
             |text| Action::new(ActionKind::Skipped, format!("skipped {client} {by}"), text);
         let action = match by {

@@ -141,8 +141,8 @@ pub fn about_servers(night: &Night) -> Vec<Task<'_>> {
     let idle = teach.unused.iter().filter(|it| {
         it.whole_server && it.server.parse::<EntryKind>().is_err() && !is_wanted(&it.server)
     });
-    let (servers, tokens) =
-        (idle.clone().map(|it| &*it.server).collect_vec(), idle.map(|it| it.tokens).sum());
+    let servers = idle.clone().map(|it| &*it.server).collect_vec();
+    let tokens = idle.map(|it| it.tokens).sum();
     if !servers.is_empty() && sessions >= ENOUGH_SESSIONS as u64 {
         tasks.push(Task::SwitchOff { servers, sessions, tokens });
     }

@@ -11,6 +11,8 @@ use crate::arguments;
 
 /// Below this, nothing fits well enough to be called a selection.
 const NEEDED: f32 = 0.25;
+const HALF: f64 = 0.5;
+
 const ALTERNATIVES: usize = 3;
 /// A rival within this confidence has as good a claim.
 const MARGIN: f64 = 0.05;
@@ -41,7 +43,7 @@ impl Choice<'_> {
     /// Evidence against it that the selection did not use.
     fn objection(&self, given: Option<&Value>) -> Option<String> {
         let success = self.found.entry.success;
-        let mostly_fails = success.total >= FEWEST_CALLS && success.wilson(ONE_SIDED).1 < 0.5;
+        let mostly_fails = success.total >= FEWEST_CALLS && success.wilson(ONE_SIDED).1 < HALF;
         let by_example = self
             .found
             .veto
@@ -121,7 +123,7 @@ pub fn select<'a, E>(
         let verdict = match candidates.get(1).filter(is_rival) {
             Some(rival) => {
                 round.selected_tool = Some(Candidate {
-                    confidence: rounded(best.confidence.min(0.5)),
+                    confidence: rounded(best.confidence.min(HALF)),
                     ..best.candidate()
                 });
                 format!("{} fits about as well", rival.tool.id)

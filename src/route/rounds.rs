@@ -64,8 +64,8 @@ struct Router<'a> {
 
 pub fn route(workspace: &Workspace, request: Request<'_>) -> Result<Routed> {
     let Workspace { folders, settings, .. } = workspace;
-    let (directory, catalog) =
-        (&discover::read_directory(folders)?, &catalog::load(folders, &settings.aliases)?);
+    let directory = &discover::read_directory(folders)?;
+    let catalog = &catalog::load(folders, &settings.aliases)?;
     // A name that matched nothing would deny nothing.
     let resolved = |written: &String| match written.strip_suffix("/*") {
         _ if written == "*" => Ok(written.clone()),
@@ -79,8 +79,8 @@ pub fn route(workspace: &Workspace, request: Request<'_>) -> Result<Routed> {
         policy: Policy { allow: &allow?, deny: &deny?, ..request.policy },
         ..request
     };
-    let (model, story) =
-        (Configured::new(folders, &settings.judge).language_model(), request.query.request.clone());
+    let model = Configured::new(folders, &settings.judge).language_model();
+    let story = request.query.request.clone();
     let mut router =
         Router { workspace, catalog, directory, model, request, story, connection: None };
     let mut rounds: Vec<Round> = Vec::new();

@@ -86,8 +86,8 @@ impl<'a> Exclusions<'a> {
             .retain_days
             .map(|days| now.timestamp_millis() - i64::from(days.get()) * time::DAY_MS);
         let mut forgotten = FORGOTTEN.read_or_default(folders)?;
-        let (traces, patterns) =
-            (&mut forgotten.traces, text::digest(&projects.patterns().join("\n")));
+        let traces = &mut forgotten.traces;
+        let patterns = text::digest(&projects.patterns().join("\n"));
         if traces.patterns != patterns {
             (traces.patterns, traces.excluded) = (patterns, BTreeSet::new());
         }

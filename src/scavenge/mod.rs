@@ -13,8 +13,7 @@ use std::path::{Path, PathBuf};
 
 use chrono::{DateTime, Utc};
 use itertools::Itertools;
-use reading::{Format1, Log, Reader};
-use repeats::Amendment;
+use reading::{Amendment, Format1, Log, Reader};
 use serde_json::json;
 use summary::{NAMED, advice_on_unknown};
 use toolhone_base::settings::{Scavenge, Settings};

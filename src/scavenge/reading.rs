@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use indicatif::{ProgressBar, ProgressStyle};
 use toolhone_base::{Error, Result};
 use toolhone_core::event::{Event, Request};
@@ -13,7 +13,6 @@ use toolhone_workspace::files::Fingerprint;
 
 use super::exclusions::{Exclusions, Traces};
 use super::names::Redactor;
-use super::repeats::Amendment;
 
 pub struct Log {
     pub input: Input,
@@ -139,4 +138,13 @@ impl Reader<'_> {
             log.input.read(bar, |text| read_log(text, &log.name, known_lines, options, &mut sink));
         Reading { notes, has_only_grown: earlier.is_some(), is_covered, traces }
     }
+}
+
+/// What a second reading of a log must do otherwise than the first.
+#[derive(Default, PartialEq)]
+pub struct Amendment {
+    /// The ids that take the place of its reader's.
+    pub ids: HashMap<u64, u64>,
+    /// When the log that it copies was written, so that a copy undoes no later correction.
+    pub written: Option<i64>,
 }

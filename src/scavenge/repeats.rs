@@ -4,17 +4,8 @@ use foldhash::HashMap;
 use toolhone_store::Progress;
 use toolhone_workspace::Folders;
 
-use super::reading::{Log, Reading};
+use super::reading::{Amendment, Log, Reading};
 use super::undated::{Ledger, Sighting};
-
-/// What a second reading of a log must do otherwise than the first.
-#[derive(Default, PartialEq)]
-pub struct Amendment {
-    /// The ids that take the place of its reader's.
-    pub ids: HashMap<u64, u64>,
-    /// When the log that it copies was written, so that a copy undoes no later correction.
-    pub written: Option<i64>,
-}
 
 /// An amendment for each log, and the ledger if it has changed.
 pub fn amendments(

@@ -14,6 +14,9 @@ use toolhone_workspace::{Folders, files};
 
 const FILE: &str = "store/undated-1.bin";
 
+/// A new log may repeat a known line or two by chance, but hardly opens with this many.
+const SURE_OPENING: usize = 3;
+
 /// A hash of each line's values, and its event's id.
 type Lines = Vec<(u64, u64)>;
 
@@ -134,7 +137,7 @@ fn inherited(
     let mut inherited: HashMap<u64, u64> =
         rest.iter().filter_map(|(values, _)| Some((*values, *known.get(values)?))).collect();
     let opening = rest.iter().take_while(|(values, _)| known.contains_key(values)).count();
-    if 2 * inherited.len() <= rest.len() && opening < 3 {
+    if 2 * inherited.len() <= rest.len() && opening < SURE_OPENING {
         inherited.clear();
     }
     inherited.extend(original.iter().copied());

@@ -44,17 +44,18 @@ impl Sample {
         let mut tools = vec![(false, Vec::new()); catalog.tools.len()];
         let (mut in_scope, mut sizes) = (0, vec![0_u64; shards as usize]);
         store.scan(first_day.., |event| {
-            if !(Kind::from(event.what).is_activity()
-                && scope.has(event))
-            {
+            if !(Kind::from(event.what).is_activity() && scope.has(event)) {
                 return;
             }
             let session = hash(&event.session);
             in_scope += 1;
             sizes[(session % shards) as usize] += 1;
-            let position = *positions.entry(event.name.spelling()).or_insert_with(|| names.position(event.name));
+            let known = positions.entry(event.name.spelling());
+            let position = *known.or_insert_with(|| names.position(event.name));
             if let Some((is_decided, sessions)) = position.map(|position| &mut tools[position]) {
-                *is_decided |= matches!(event.what, What::Call(call) | What::Decision(call) if call.decision.is_some());
+                if let What::Call(call) | What::Decision(call) = event.what {
+                    *is_decided |= call.decision.is_some();
+                }
                 sessions.extend((sessions.len() <= RARE).then_some(session));
             }
         })?;

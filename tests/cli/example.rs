@@ -70,6 +70,8 @@ fn the_library_loads_what_the_command_does() {
     let world = example();
     let loaded = toolhone::load(world.path(""), Some("one")).unwrap();
     assert_eq!(serde_json::to_value(&loaded).unwrap(), world.json(&["load", "--session", "one"]));
+    let alone = toolhone_loader::load(world.path(""), Some("one")).unwrap();
+    assert_eq!(serde_json::to_value(alone).unwrap(), serde_json::to_value(&loaded).unwrap());
     assert_eq!(
         loaded.tokens,
         loaded.tools.iter().map(|tool| crate::world::tokens(&tool.text)).sum::<usize>()

@@ -5,6 +5,7 @@ use std::num::NonZeroU32;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
+use smart_default::SmartDefault;
 
 use crate::kinds::{Decision, Level, Outcome, Tokenizer};
 
@@ -29,30 +30,23 @@ pub struct Settings {
     pub configured: Vec<Configured>,
 }
 
-#[derive(Debug, Deserialize, Serialize)]
+#[derive(Debug, SmartDefault, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Paths {
+    #[default("catalog")]
     pub catalog: PathBuf,
+    #[default("tool-usage-metrics")]
     pub metrics: PathBuf,
+    #[default("compressed")]
     pub compressed: PathBuf,
+    #[default("augmented")]
     pub augmented: PathBuf,
+    #[default("templates")]
     pub templates: PathBuf,
+    #[default("tool_manifest.yaml")]
     pub manifest: PathBuf,
+    #[default(".toolhone")]
     pub state: PathBuf,
-}
-
-impl Default for Paths {
-    fn default() -> Self {
-        Paths {
-            catalog: "catalog".into(),
-            metrics: "tool-usage-metrics".into(),
-            compressed: "compressed".into(),
-            augmented: "augmented".into(),
-            templates: "templates".into(),
-            manifest: "tool_manifest.yaml".into(),
-            state: ".toolhone".into(),
-        }
-    }
 }
 
 #[derive(Debug, Default, Deserialize, Serialize)]
@@ -109,18 +103,13 @@ impl MappedField {
     }
 }
 
-#[derive(Debug, Deserialize, Serialize)]
+#[derive(Debug, SmartDefault, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Compress {
+    #[default(AtLeast(40))]
     pub budget: AtLeast<10>,
     pub tokenizer: Tokenizer,
     pub level: Level,
-}
-
-impl Default for Compress {
-    fn default() -> Self {
-        Compress { budget: AtLeast(40), tokenizer: Tokenizer::default(), level: Level::default() }
-    }
 }
 
 #[derive(Debug, Default, Deserialize, Serialize)]
@@ -140,135 +129,89 @@ pub struct Judge {
     pub llm: Option<LanguageModel>,
 }
 
-#[derive(Debug, Deserialize, Serialize)]
+#[derive(Debug, SmartDefault, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct LanguageModel {
     pub url: Option<String>,
     pub command: Vec<String>,
+    #[default("default")]
     pub model: String,
     pub api_key_env: Option<String>,
+    #[default(const { NonZeroU32::new(60).unwrap() })]
     pub timeout_seconds: NonZeroU32,
+    #[default(2)]
     pub retries: u32,
+    #[default(200)]
     pub max_calls: usize,
     pub write_drafts: bool,
 }
 
-impl Default for LanguageModel {
-    fn default() -> Self {
-        LanguageModel {
-            url: None,
-            command: Vec::new(),
-            model: "default".into(),
-            api_key_env: None,
-            timeout_seconds: const { NonZeroU32::new(60).unwrap() },
-            retries: 2,
-            max_calls: 200,
-            write_drafts: false,
-        }
-    }
-}
-
-#[derive(Debug, Deserialize, Serialize)]
+#[derive(Debug, SmartDefault, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Teach {
+    #[default(Share(0.7))]
     pub threshold: Share,
+    #[default(AtLeast(5))]
     pub min_opportunities: AtLeast<1>,
+    #[default(const { NonZeroU32::new(90).unwrap() })]
     pub window_days: NonZeroU32,
     /// The first words of a shell command, to the tool whose job it does.
     pub substitutes: BTreeMap<String, String>,
 }
 
-impl Default for Teach {
-    fn default() -> Self {
-        Teach {
-            threshold: Share(0.7),
-            min_opportunities: AtLeast(5),
-            window_days: const { NonZeroU32::new(90).unwrap() },
-            substitutes: BTreeMap::new(),
-        }
-    }
-}
-
-#[derive(Debug, Deserialize, Serialize)]
+#[derive(Debug, SmartDefault, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Augment {
+    #[default(AtLeast(200))]
     pub budget: AtLeast<40>,
 }
 
-impl Default for Augment {
-    fn default() -> Self {
-        Augment { budget: AtLeast(200) }
-    }
-}
-
-#[derive(Debug, Deserialize, Serialize)]
+#[derive(Debug, SmartDefault, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Experiments {
+    #[default(5)]
     pub max_running: usize,
+    #[default(1000)]
     pub max_added_tokens: usize,
     pub require_approval: bool,
     pub require_improvement: bool,
+    #[default(const { NonZeroU32::new(90).unwrap() })]
     pub nights: NonZeroU32,
+    #[default(7)]
     pub retry_nights: u32,
+    #[default(90)]
     pub cooldown_nights: u32,
 }
 
-impl Default for Experiments {
-    fn default() -> Self {
-        Experiments {
-            max_running: 5,
-            max_added_tokens: 1000,
-            require_approval: false,
-            require_improvement: false,
-            nights: const { NonZeroU32::new(90).unwrap() },
-            retry_nights: 7,
-            cooldown_nights: 90,
-        }
-    }
-}
-
-#[derive(Debug, Deserialize, Serialize)]
+#[derive(Debug, SmartDefault, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Tiers {
+    #[default(5)]
     pub max_core: usize,
     /// Shares of sessions.
+    #[default(Share(0.5))]
     pub core_above: Share,
+    #[default(Share(0.2))]
     pub specialized_below: Share,
 }
 
-impl Default for Tiers {
-    fn default() -> Self {
-        Tiers { max_core: 5, core_above: Share(0.5), specialized_below: Share(0.2) }
-    }
-}
-
-#[derive(Debug, Deserialize, Serialize)]
+#[derive(Debug, SmartDefault, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Hook {
+    #[default(2000)]
     pub max_tokens: usize,
     /// Servers that every project has, by the client's name, beyond what its settings show.
     pub servers: Vec<String>,
     pub prompt_cards: usize,
 }
 
-impl Default for Hook {
-    fn default() -> Self {
-        Hook { max_tokens: 2000, servers: Vec::new(), prompt_cards: 0 }
-    }
-}
-
-#[derive(Debug, Deserialize, Serialize)]
+#[derive(Debug, SmartDefault, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Route {
+    #[default(Share(0.7))]
     pub threshold: Share,
     /// The gated tools that may be called.
     pub allow: Vec<String>,
-}
-
-impl Default for Route {
-    fn default() -> Self {
-        Route { threshold: Share(0.7), allow: Vec::new() }
-    }
 }
 
 /// The servers that a client's settings had when `init` looked.

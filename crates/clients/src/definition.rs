@@ -49,8 +49,8 @@ pub struct Definition {
 pub struct Servers {
     /// The user's file, or a project's.
     pub(crate) file: fn(Client, project: Option<&Path>) -> Option<PathBuf>,
-    /// The files that may hold servers beside such a file, the weakest first, with the keys to them.
-    pub(crate) places: fn(PathBuf) -> Vec<(PathBuf, &'static [&'static str])>,
+    /// Where servers may be kept beside such a file, the weakest first.
+    pub(crate) places: fn(PathBuf) -> Vec<Place>,
     /// Whether the user has agreed to a server, by their own file and the project's folders.
     pub(crate) consent: fn(&Server, users: &Value, folders: &[&Path]) -> Consent,
     /// Adds what only this client has, such as servers and switches in other places.
@@ -68,6 +68,9 @@ pub struct Servers {
     /// The variables that an entry must name, if the proxy is to see them.
     pub(crate) variables_to_pass: fn() -> Vec<&'static str>,
 }
+
+/// A file, and the keys that lead to its servers.
+pub(crate) type Place = (PathBuf, &'static [&'static str]);
 
 /// Which references to variables it fills in.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -170,8 +173,11 @@ pub fn respelt(name: &str, kept: &str) -> String {
     name.replace(|c: char| !c.is_ascii_alphanumeric() && !kept.contains(c), "_")
 }
 
+/// MCP's own limit on a tool's name.
+const LONGEST_NAME: usize = 128;
+
 pub fn mcp_name(server: &str, tool: &str, kept: &str) -> Option<String> {
-    Some(respelt(&format!("mcp__{server}__{tool}"), kept)).filter(|name| name.len() <= 128)
+    Some(respelt(&format!("mcp__{server}__{tool}"), kept)).filter(|name| name.len() <= LONGEST_NAME)
 }
 
 impl Client {

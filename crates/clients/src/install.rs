@@ -18,6 +18,9 @@ use crate::undo::Undo;
 use crate::{cron, edit};
 
 const CRONTAB: &str = "crontab";
+/// A longer line is likely a whole file of JSON, which a diff shows field by field.
+const LONGEST_SHOWN: usize = 200;
+
 pub(crate) const SWITCH: &str = "TOOLHONE_DISABLE";
 
 /// One thing that can be installed.
@@ -165,8 +168,8 @@ impl<'a> Installer<'a> {
         words.extend(["proxy".into(), format!("--server={catalog_name}")]);
         words
             .extend(level.map(|level| format!("--level={level}")).into_iter().chain(["--".into()]));
-        let (part, passed) =
-            (Part::Proxy(name.clone()), (server.client.servers.variables_to_pass)());
+        let part = Part::Proxy(name.clone());
+        let passed = (server.client.servers.variables_to_pass)();
         self.edit(file, part.clone(), |source| {
             edit::pass_variables(file, source, keys, &passed, true)
         })?;
@@ -292,7 +295,7 @@ impl Change {
         let after = after.map(|document| document.text).unwrap_or_default();
         let lines = |text: &str| -> String {
             let piece = |line: &str| {
-                if line.len() > 200 {
+                if line.len() > LONGEST_SHOWN {
                     line.trim_end().replace(",\"", ",\n\"").replace("{\"", "{\n\"") + "\n"
                 } else {
                     format!("{line}\n")

@@ -51,8 +51,8 @@ pub struct Listed<'a> {
 
 /// Later ones take precedence. A file that cannot be read is a warning.
 pub fn of(client: Client, here: &Path, others: Others) -> Vec<Server> {
-    let (folders, users_file) =
-        (&project_folders(here), client.servers_file(None).unwrap_or_default());
+    let folders = &project_folders(here);
+    let users_file = client.servers_file(None).unwrap_or_default();
     let (users, (servers, elsewhere, switches)) = (&read_or_warn(&users_file), Default::default());
     let mut listed = Listed { servers, elsewhere, switches, users, folders };
     for plugin in plugins::of(client, folders) {

@@ -13,6 +13,7 @@ pub mod json;
 pub mod judge;
 pub mod manifest;
 #[cfg(test)]
+#[expect(clippy::disallowed_methods, reason = "a variable sets the number of rounds")]
 #[path = "../../../tests/cli/mutation.rs"]
 mod mutation;
 mod proxy_tool;
@@ -25,7 +26,6 @@ mod tool_name;
 pub mod trials;
 
 pub use ask::{Ask, Asker, Via};
-pub use guidance::Guidance;
 pub use proxy_tool::ProxyTool;
 pub use tool::{Skill, Tool, is_skill_or_agent};
 pub use tool_name::{LAUNCHERS, ToolName, kind_of_target, split_mcp_name};

@@ -2,10 +2,17 @@
 
 use toolhone_core::{pattern, text};
 
+use crate::ending::RESULT_HEAD;
+
 /// Characters of a message that are kept.
 const LONGEST_MESSAGE: usize = 160;
 /// Bytes that are searched at each end of a long output.
 const SEARCHED: usize = 2000;
+
+/// A line of fewer words, such as "Error:" or "Command failed", names no cause.
+const FEWEST_WORDS: usize = 3;
+/// In lines. A longer result that says "use X instead" is a tool's output, and no hook's refusal.
+const LONGEST_REFUSAL: usize = 3;
 
 /// What a tool said of its own failure: its first words will do, if no line names a cause.
 pub fn of_error(error: &str) -> String {
@@ -18,7 +25,8 @@ pub fn of_error(error: &str) -> String {
     );
     let inner = wrapped.captures(error).and_then(|found| text::first_group(&found));
     let lines = lines(inner.unwrap_or(error));
-    let opening = lines.first().filter(|line| line.split(' ').count() >= 3 && !is_banner(line));
+    let opening =
+        lines.first().filter(|line| line.split(' ').count() >= FEWEST_WORDS && !is_banner(line));
     opening
         .or_else(|| telling(&lines))
         .or(lines.first())
@@ -92,7 +100,8 @@ fn sentences(line: &str, remedies: &str) -> String {
     while let Some(word) = rest.next() {
         words.push(folded(word, names_program));
         let is_remedy = rest.peek().is_some_and(|next| text::listed(remedies, next));
-        if words.len() >= 3 && word.ends_with('.') && !word.ends_with("..") && !is_remedy {
+        if words.len() >= FEWEST_WORDS && word.ends_with('.') && !word.ends_with("..") && !is_remedy
+        {
             break;
         }
     }
@@ -161,9 +170,9 @@ impl Refusal<'_> {
             pattern!(r"(?i-u)\buse\b[ -~]{0,60}(?:mcp__|\b(?:instead|skill|agent|tool)\b)");
         let by_client =
             pattern!(r"^(?:<tool_use_error>|Exit code|The user |Permission |Agent type )");
-        let is_refusal = result.len() <= 600
+        let is_refusal = result.len() <= RESULT_HEAD
             && !by_client.is_match(result)
-            && result.trim().lines().count() <= 3
+            && result.trim().lines().count() <= LONGEST_REFUSAL
             && refuses.is_match(result)
             && redirects.is_match(result);
         is_refusal.then_some(Refusal { hook: "", reason: result })
@@ -174,7 +183,7 @@ impl Refusal<'_> {
         let opening = lines(self.reason).into_iter().next().filter(|line| !is_banner(line));
         let with_rule = opening.map(|line| sentences(&line, "Use Run Call Try"));
         with_rule
-            .filter(|line| line.split(' ').count() >= 3)
+            .filter(|line| line.split(' ').count() >= FEWEST_WORDS)
             .unwrap_or_else(|| of_error(self.reason))
     }
 

@@ -71,7 +71,8 @@ impl<'a> Row<'a> {
     }
 
     pub fn flag(self, column: Column) -> bool {
-        matches!(&self.rows.columns[column as usize], Values::Flags(it) if it.get(self.index) == Some(true))
+        let values = &self.rows.columns[column as usize];
+        matches!(values, Values::Flags(it) if it.get(self.index) == Some(true))
     }
 
     pub fn parsed<T: FromStr>(self, column: Column) -> Option<T> {

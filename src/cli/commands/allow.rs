@@ -1,12 +1,5 @@
-use schemars::JsonSchema;
-use serde::Serialize;
-use toolhone_base::Result;
-use toolhone_core::text;
-use toolhone_workspace::Workspace;
-
 use crate::catalog;
-use crate::cli::reply::Reply;
-use crate::cli::spec::{Effect, Spec};
+use crate::cli::prelude::*;
 
 /// Let this workspace's settings start a program, send data, open a gate or write outside it
 ///

@@ -1,17 +1,12 @@
 use itertools::Itertools;
-use schemars::JsonSchema;
-use serde::Serialize;
 use serde_json::Value;
+use toolhone_base::SessionId;
 use toolhone_base::time::DAY_MS;
-use toolhone_base::{Result, SessionId};
 use toolhone_core::json::Lenient;
 use toolhone_core::text::one_line;
-use toolhone_workspace::Workspace;
 
 use crate::audit::{Audited, audit};
-use crate::cli::reply::Reply;
-use crate::cli::spec::{Effect, Spec};
-use crate::cli::values::{date, session_id};
+use crate::cli::prelude::*;
 
 /// List past discoveries and every stage of past routes
 #[derive(clap::Args)]
@@ -68,5 +63,5 @@ pub fn run(args: Args, Workspace { folders, settings, now, .. }: &Workspace) -> 
     } else {
         entries.iter().map(line).collect::<String>()
     };
-    Ok(Reply::answer(&Output { entries }, text)?)
+    Reply::answer(&Output { entries }, text)
 }

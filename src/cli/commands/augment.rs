@@ -1,11 +1,7 @@
-use toolhone_base::Result;
 use toolhone_core::drafts::Drafted;
-use toolhone_core::text::count;
-use toolhone_workspace::Workspace;
 
 use crate::by_hand;
-use crate::cli::reply::Reply;
-use crate::cli::spec::{Effect, Spec};
+use crate::cli::prelude::*;
 use crate::knowledge::Knowledge;
 
 /// Draft a persuasive text for each underused tool, or for the named ones

@@ -1,13 +1,8 @@
-use schemars::JsonSchema;
-use serde::Serialize;
-use toolhone_base::{Code, Error, Result};
-use toolhone_core::text::{count, one_line};
-use toolhone_workspace::Workspace;
+use toolhone_core::text::one_line;
 
 use crate::catalog::{self, Learnt};
 use crate::check::{self, Finding};
-use crate::cli::reply::Reply;
-use crate::cli::spec::{Effect, Spec};
+use crate::cli::prelude::*;
 
 /// Check the catalog, its cards, the manifest and skills' front matter. Changes nothing; exits 1 on any finding
 #[derive(clap::Args)]

@@ -1,19 +1,14 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use schemars::JsonSchema;
-use serde::Serialize;
-use toolhone_base::{Code, EntryKind, Error, Level, Result, Tier, warn};
+use toolhone_base::{EntryKind, Level, Tier, warn};
 use toolhone_core::cards::Savings;
 use toolhone_core::cards::export::{self, Export};
-use toolhone_core::{pattern, text};
-use toolhone_workspace::{Workspace, allowance, files};
+use toolhone_core::pattern;
+use toolhone_workspace::{allowance, files};
 
-use crate::cli::reply::Reply;
-use crate::cli::spec::{Effect, Spec};
-use crate::cli::values::one_of;
+use crate::cli::prelude::*;
 use crate::knowledge::Knowledge;
-use crate::page::Page;
 use crate::publish::default_view;
 use crate::report::{Depth, terminal};
 

@@ -1,11 +1,7 @@
-use schemars::JsonSchema;
-use serde::Serialize;
-use toolhone_base::Result;
 use toolhone_workspace::layers::Setting;
-use toolhone_workspace::{Workspace, places};
+use toolhone_workspace::places;
 
-use crate::cli::reply::Reply;
-use crate::cli::spec::{Effect, Spec};
+use crate::cli::prelude::*;
 
 /// Show each setting's value, and where it came from
 ///

@@ -1,17 +1,13 @@
 use std::collections::BTreeSet;
 
 use itertools::Itertools;
-use schemars::JsonSchema;
-use serde::Serialize;
 use serde_json::{Map, Value, json};
-use toolhone_base::{Result, ToolId};
+use toolhone_base::ToolId;
 use toolhone_core::catalog::Catalog;
 use toolhone_core::{Skill, Tool};
 
 use crate::catalog::Learnt;
-use crate::cli::context::Context;
-use crate::cli::reply::Reply;
-use crate::cli::spec::{Effect, Spec};
+use crate::cli::prelude::*;
 
 /// Print a tool's original definition, in full
 #[derive(clap::Args)]

@@ -1,16 +1,12 @@
+use toolhone_base::SessionId;
 use toolhone_base::warnings::OrWarn;
-use toolhone_base::{Result, SessionId};
 use toolhone_core::discovery::{Breadth, Discovery, Found, Query};
-use toolhone_core::text::count;
 use toolhone_loader::is_disabled;
 use toolhone_loader::journal::{self, Happening};
 
-use crate::cli::context::Context;
-use crate::cli::reply::Reply;
-use crate::cli::spec::{Effect, Spec};
-use crate::cli::values::{given, session_id};
+use crate::cli::prelude::*;
+use crate::cli::values::given;
 use crate::discover;
-use crate::page::Page;
 use crate::templates::Templates;
 
 /// Find the few tools that a request needs

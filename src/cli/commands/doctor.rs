@@ -1,10 +1,6 @@
-use schemars::JsonSchema;
-use serde::Serialize;
-use toolhone_base::Result;
-use toolhone_workspace::{Workspace, here};
+use toolhone_workspace::here;
 
-use crate::cli::reply::Reply;
-use crate::cli::spec::{Effect, Spec};
+use crate::cli::prelude::*;
 use crate::doctor::{self, Check, Health};
 
 /// Check that the night runs, logs arrive and texts reach sessions; exits 1 if not

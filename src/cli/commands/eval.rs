@@ -1,14 +1,9 @@
 use std::path::PathBuf;
 
-use toolhone_base::Result;
-use toolhone_core::text::{clip, count};
-use toolhone_workspace::Workspace;
+use toolhone_core::text::clip;
 
-use crate::cli::reply::Reply;
-use crate::cli::spec::{Effect, Spec};
-use crate::cli::values::one_of;
+use crate::cli::prelude::*;
 use crate::eval::{Backend, Evaluation, evaluate};
-use crate::page::Page;
 
 /// Score the original, card and augmented descriptions on labelled requests
 ///
@@ -68,10 +63,8 @@ pub fn run(args: Args, Workspace { folders, settings, .. }: &Workspace) -> Resul
     page.section(
         "Choices",
         evaluation.choices.iter().map(|choice| {
-            let (best, expected) = (
-                choice.best.as_deref().unwrap_or("none"),
-                choice.expected.first().map_or("none", |id| id),
-            );
+            let best = choice.best.as_deref().unwrap_or("none");
+            let expected = choice.expected.first().map_or("none", |id| id);
             format!(
                 "- \"{}\": {best} at {:.2}, {expected} expected; {}",
                 clip(&choice.request, 80),
@@ -104,5 +97,5 @@ pub fn run(args: Args, Workspace { folders, settings, .. }: &Workspace) -> Resul
         );
     }
     page.section(&format!("Selector ({backend})"), [format!("It is {}.", evaluation.selector)]);
-    Ok(Reply::answer(&evaluation, page)?)
+    Reply::answer(&evaluation, page)
 }

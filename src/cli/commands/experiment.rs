@@ -1,20 +1,13 @@
 use clap::Subcommand;
-use schemars::JsonSchema;
-use serde::Serialize;
-use toolhone_base::{Code, Error, Result};
 use toolhone_core::stats::Rate;
-use toolhone_core::text::{count, percent};
+use toolhone_core::text::percent;
 use toolhone_core::trials::{
     self, Detail, Forecast, Metrics, PhaseSummary, Purpose, Rule, Scenario, Summary,
 };
-use toolhone_workspace::Workspace;
 
 use crate::by_hand;
-use crate::cli::context::Context;
-use crate::cli::reply::Reply;
-use crate::cli::spec::{Effect, Spec};
+use crate::cli::prelude::*;
 use crate::knowledge::{Knowledge, TRIALS};
-use crate::page::Page;
 use crate::report::terminal;
 
 /// List, inspect, start, stop or simulate trials
@@ -150,7 +143,7 @@ pub fn run(args: Args, workspace: &Context<'_>) -> Result<Reply> {
             } else {
                 lines
             };
-            return Ok(Reply::answer(&Listed { experiments: summaries }, text)?);
+            return Reply::answer(&Listed { experiments: summaries }, text);
         }
         Action::Show { tool } => return show(workspace, &tool),
         Action::Simulate(simulation) => return simulate(workspace, &simulation),
@@ -194,7 +187,7 @@ fn show(workspace: &Context<'_>, wanted: &str) -> Result<Reply> {
         }),
     );
     page.section("Text", text.lines().filter(|line| !line.is_empty()).map(str::to_owned));
-    Ok(Reply::answer(&detail, page)?)
+    Reply::answer(&detail, page)
 }
 
 fn describe_phase(page: &mut Page, name: &str, phase: &PhaseSummary) {
@@ -301,5 +294,5 @@ fn simulate(workspace: &Workspace, given: &Simulation) -> Result<Reply> {
         ),
         lines,
     );
-    Ok(Reply::answer(&Simulated { rule, scenarios: results }, page)?)
+    Reply::answer(&Simulated { rule, scenarios: results }, page)
 }

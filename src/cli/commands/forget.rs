@@ -1,13 +1,7 @@
-use schemars::JsonSchema;
-use serde::Serialize;
 use toolhone_base::time::DAY_MS;
-use toolhone_base::{Error, Result, SessionId, warn};
-use toolhone_core::text::count;
+use toolhone_base::{SessionId, warn};
 
-use crate::cli::context::Context;
-use crate::cli::reply::Reply;
-use crate::cli::spec::{Effect, Spec};
-use crate::cli::values::{date, session_id, some_text};
+use crate::cli::prelude::*;
 use crate::forget::forget;
 use crate::knowledge::Knowledge;
 

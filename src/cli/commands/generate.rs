@@ -1,12 +1,8 @@
 use clap::ValueEnum;
 use clap_complete::Shell;
-use schemars::JsonSchema;
-use serde::Serialize;
-use toolhone_base::{Error, Result};
 
-use crate::cli::context::Context;
-use crate::cli::reply::Reply;
-use crate::cli::spec::{Effect, Program, Spec};
+use crate::cli::prelude::*;
+use crate::cli::spec::Program;
 
 /// Print toolhone's own SKILL.md, llms.txt, man page or shell completions
 #[derive(clap::Args)]
@@ -53,8 +49,8 @@ fn man_page(program: &Program, page: &mut Vec<u8>) -> std::io::Result<()> {
     whole.render_synopsis_section(page)?;
     whole.render_options_section(page)?;
     for spec in program.under("") {
-        let (part, mut section) =
-            (clap_mangen::Man::new(spec.command(root).clone().disable_help_flag(true)), Vec::new());
+        let part = clap_mangen::Man::new(spec.command(root).clone().disable_help_flag(true));
+        let mut section = Vec::new();
         part.render_description_section(&mut section)?;
         part.render_options_section(&mut section)?;
         let heading = format!(".SH \"TOOLHONE {}\"", spec.name.to_uppercase());

@@ -3,15 +3,14 @@ use std::panic;
 use std::process::ExitCode;
 
 use serde_json::{Map, Value};
-use toolhone_base::{Code, Error, Result, json_cause, warnings};
+use toolhone_base::{json_cause, warnings};
 use toolhone_clients::Client;
-use toolhone_workspace::{Workspace, files};
+use toolhone_workspace::files;
 
 use crate::cli::context::Opening;
 use crate::cli::options::Global;
 use crate::cli::output;
-use crate::cli::spec::{Effect, Spec};
-use crate::cli::values::one_of;
+use crate::cli::prelude::*;
 use crate::hook;
 
 /// Answer a hook of Claude Code, Codex or Gemini CLI with this session's persuasive texts
@@ -58,7 +57,7 @@ fn respond(args: &Args, global: &Global) -> Result<Option<Value>> {
             "Let a client run this, through `toolhone install hook`",
         )
     })?;
-    let (Workspace { folders, settings, .. }, _dry_run) = global.open(Opening::ToWork)?;
+    let (Workspace { folders, settings, .. }, _dry_run) = global.open(Opening::Work)?;
     let prompt_cards = args.prompt_cards.unwrap_or(settings.hook.prompt_cards);
     let response = hook::respond(&folders, &settings, &input, args.client, prompt_cards);
     warnings::take().iter().for_each(|warning| output::tell(&format!("toolhone: {warning}")));

@@ -3,19 +3,13 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use schemars::JsonSchema;
-use serde::Serialize;
 use serde_json::Value;
-use toolhone_base::{Error, Result};
 use toolhone_core::catalog::Listing;
-use toolhone_core::text::{self, count};
 use toolhone_net::{mcp, web};
 use toolhone_workspace::dry_run;
 
 use crate::catalog::{Change, read_listing, save, server_of, skills};
-use crate::cli::context::Context;
-use crate::cli::reply::Reply;
-use crate::cli::spec::{Effect, Spec};
+use crate::cli::prelude::*;
 
 /// Add a server's tools, or a folder of skills, to the catalog; or bring them up to date
 #[derive(clap::Args)]

@@ -1,22 +1,17 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use schemars::JsonSchema;
-use serde::Serialize;
+use toolhone_base::warn;
 use toolhone_base::warnings::OrWarn;
-use toolhone_base::{Error, Result, warn};
 use toolhone_clients::servers::{self, Consent, Others, Server};
 use toolhone_clients::{Client, setup};
 use toolhone_core::catalog::Listing;
-use toolhone_core::text::{self, count, shell};
+use toolhone_core::text::shell;
 use toolhone_workspace::places::abbreviated;
 use toolhone_workspace::{dry_run, here};
 
 use crate::catalog::save;
-use crate::cli::context::Context;
-use crate::cli::reply::Reply;
-use crate::cli::spec::{Effect, Spec};
-use crate::page::Page;
+use crate::cli::prelude::*;
 
 /// Make a workspace from the transcripts and MCP servers on this machine
 ///

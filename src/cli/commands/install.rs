@@ -1,18 +1,12 @@
 use chrono::NaiveTime;
 use clap::Subcommand;
-use schemars::JsonSchema;
-use serde::Serialize;
-use toolhone_base::{Code, Error, Level, Result};
+use toolhone_base::Level;
 use toolhone_clients::Client;
 use toolhone_clients::install::{Changed, Installer};
 use toolhone_clients::servers::{self, Others};
-use toolhone_core::text;
 use toolhone_workspace::here;
 
-use crate::cli::context::Context;
-use crate::cli::reply::Reply;
-use crate::cli::spec::{Effect, Spec};
-use crate::cli::values::one_of;
+use crate::cli::prelude::*;
 
 /// Add the hook, the proxy or the nightly cron entry, after a preview
 #[derive(clap::Args)]

@@ -1,10 +1,6 @@
-use schemars::JsonSchema;
-use serde::Serialize;
-use toolhone_base::{Error, Result, ToolId};
-use toolhone_workspace::Workspace;
+use toolhone_base::ToolId;
 
-use crate::cli::reply::Reply;
-use crate::cli::spec::{Effect, Spec};
+use crate::cli::prelude::*;
 use crate::knowledge::Knowledge;
 use crate::teach;
 

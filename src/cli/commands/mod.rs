@@ -34,11 +34,8 @@ mod uninstall;
 use std::panic::{self, AssertUnwindSafe};
 
 use clap::Subcommand;
-use toolhone_base::{Error, Result};
 
-use super::context::Context;
-use super::reply::Reply;
-use super::spec::Spec;
+use crate::cli::prelude::*;
 
 macro_rules! commands {
     ($($variant:ident => $module:ident),+; $($relay:ident => $relay_module:ident),+) => {

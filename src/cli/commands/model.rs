@@ -1,14 +1,10 @@
 use clap::Subcommand;
-use schemars::JsonSchema;
-use serde::Serialize;
-use toolhone_base::Result;
 use toolhone_models::embedding;
 use toolhone_net::web;
 use toolhone_workspace::allowance::Written;
-use toolhone_workspace::{Workspace, dry_run};
+use toolhone_workspace::dry_run;
 
-use crate::cli::reply::Reply;
-use crate::cli::spec::{Effect, Spec};
+use crate::cli::prelude::*;
 
 /// Manage the optional sentence-embedding model
 #[derive(clap::Args)]

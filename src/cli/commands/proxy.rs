@@ -2,14 +2,13 @@ use std::ffi::OsString;
 use std::process::{ExitCode, ExitStatus};
 
 use serde_json::{Map, Value};
-use toolhone_base::{Code, Level, SessionId};
+use toolhone_base::{Level, SessionId};
 use toolhone_loader::is_disabled;
 
 use crate::cli::context::Opening;
 use crate::cli::options::Global;
 use crate::cli::output;
-use crate::cli::spec::{Effect, Spec};
-use crate::cli::values::{one_of, session_id, some_text};
+use crate::cli::prelude::*;
 use crate::proxy::{self, Options};
 
 /// Stand in front of a stdio MCP server: shorten its tool list, and journal its calls
@@ -49,7 +48,7 @@ pub fn relay(Args { server, level, session, command }: Args, global: &Global) ->
         ));
         return ExitCode::SUCCESS;
     }
-    let opened = (!is_disabled()).then(|| global.open(Opening::ToWork));
+    let opened = (!is_disabled()).then(|| global.open(Opening::Work));
     let workspace = match opened {
         Some(Ok((workspace, _))) if workspace.folders.is_set_up() => Ok(Some(workspace)),
         Some(Ok((workspace, _))) => {

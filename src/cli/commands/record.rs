@@ -1,16 +1,10 @@
-use schemars::JsonSchema;
-use serde::Serialize;
 use serde_json::{Value, json};
-use toolhone_base::{Decision, Outcome, Result};
-use toolhone_core::text;
-use toolhone_workspace::allowance::Written;
-use toolhone_workspace::{Workspace, files};
-
-use crate::cli::reply::Reply;
-use crate::cli::spec::{Effect, Spec};
-use crate::cli::values::some_text;
-
+use toolhone_base::{Decision, Outcome};
 use toolhone_logs::{usage_decision, usage_outcome};
+use toolhone_workspace::allowance::Written;
+use toolhone_workspace::files;
+
+use crate::cli::prelude::*;
 
 const IGNORED: &str = "recorded-*.jsonl";
 

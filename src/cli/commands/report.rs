@@ -1,13 +1,9 @@
 use std::path::{Path, PathBuf};
 
-use toolhone_base::Result;
 use toolhone_workspace::files;
 
-use crate::cli::context::Context;
-use crate::cli::reply::Reply;
+use crate::cli::prelude::*;
 use crate::cli::screen;
-use crate::cli::spec::{Effect, Spec};
-use crate::cli::values::{date, some_text};
 use crate::knowledge::{Knowledge, TRIALS};
 use crate::night;
 use crate::report::{Depth, Focus, REPORT, Report, html, markdown, terminal};
@@ -51,10 +47,8 @@ pub const SPECS: &[Spec] = &[Spec::of::<Report>(
 .listing("tools")];
 
 pub fn run(args: Args, context: &Context<'_>) -> Result<Reply> {
-    let (level, scope) = (
-        context.settings.compress.level,
-        Scope { since: args.since, until: args.until, project: args.project },
-    );
+    let level = context.settings.compress.level;
+    let scope = Scope { since: args.since, until: args.until, project: args.project };
     let mut report = match REPORT.read(&context.folders)?.filter(|_| scope.is_everything()) {
         // A person may have started or stopped a trial since.
         Some(Report { mut night, generated, changes, .. }) => {

@@ -1,16 +1,13 @@
 use std::ffi::OsString;
 
 use serde_json::Value;
-use toolhone_base::{Error, Result, json_cause};
-use toolhone_core::{Tool, text};
+use toolhone_base::json_cause;
+use toolhone_core::Tool;
 use toolhone_net::mcp;
 
 use super::discover::Situation;
-use crate::cli::context::Context;
-use crate::cli::reply::Reply;
-use crate::cli::spec::{Effect, Spec};
+use crate::cli::prelude::*;
 use crate::cli::values::given;
-use crate::page::Page;
 use crate::route::{Execution, Policy, Request, Round, Routed, route};
 
 /// Pick one tool for a request, review the pick and gate it; with --execute, also call it
@@ -88,7 +85,7 @@ pub fn run(args: Args, context: &Context<'_>) -> Result<Reply> {
         });
         page.section(&format!("{which}{tool}, {}", round.status), lines(round));
     }
-    Ok(Reply::answer(&routed, page)?)
+    Reply::answer(&routed, page)
 }
 
 fn lines(round: &Round) -> Vec<String> {

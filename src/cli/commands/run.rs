@@ -1,10 +1,6 @@
 use std::path::PathBuf;
 
-use toolhone_base::Result;
-
-use crate::cli::context::Context;
-use crate::cli::reply::Reply;
-use crate::cli::spec::{Effect, Spec};
+use crate::cli::prelude::*;
 use crate::knowledge::Knowledge;
 use crate::night;
 use crate::report::{REPORT, Report};

@@ -1,20 +1,17 @@
 use std::path::PathBuf;
 
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
-    ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool,
-    ToolAnnotations,
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, CustomRequest,
+    CustomResult, ErrorCode, Implementation, InitializeRequestParams, ListToolsResult,
+    PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool, ToolAnnotations,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde_json::{Map, Value, json};
-use toolhone_base::{Error, Result};
 use toolhone_core::json::Lenient;
-use toolhone_workspace::Workspace;
 
-use crate::cli::context::Context;
-use crate::cli::reply::Reply;
-use crate::cli::spec::{Effect, Program, Spec};
+use crate::cli::prelude::*;
+use crate::cli::spec::Program;
 use crate::cli::values::paragraphs;
 
 /// Offer discover, describe, route and the report as a stdio MCP server
@@ -69,6 +66,22 @@ impl ServerHandler for Server {
             .with_server_info(Implementation::new("toolhone", env!("CARGO_PKG_VERSION")))
             .with_instructions(INSTRUCTIONS)
     }
+
+    /// A handshake that leaves out the client's name or its capabilities arrives here.
+    async fn on_custom_request(
+        &self,
+        request: CustomRequest,
+        _: RequestContext<RoleServer>,
+    ) -> Result<CustomResult, ErrorData> {
+        if request.method != "initialize" {
+            return Err(ErrorData::new(ErrorCode::METHOD_NOT_FOUND, "Method not found", None));
+        }
+        let mut params = InitializeRequestParams::default();
+        let asked = serde_json::from_value(json!(request.params)["protocolVersion"].take());
+        params.protocol_version = asked.unwrap_or(params.protocol_version);
+        Ok(CustomResult(json!(self.negotiate_initialize(&params)?)))
+    }
+
     async fn list_tools(
         &self,
         _: Option<PaginatedRequestParams>,

@@ -1,12 +1,8 @@
-use toolhone_base::Result;
 use toolhone_core::teacher::Teaching;
-use toolhone_workspace::Workspace;
 
-use crate::cli::reply::Reply;
-use crate::cli::spec::{Effect, Spec};
+use crate::cli::prelude::*;
 use crate::knowledge::Knowledge;
 use crate::night;
-use crate::page::Page;
 use crate::report::{Depth, findings, terminal};
 use crate::teach::{Scope, Teacher};
 
@@ -22,8 +18,8 @@ pub const SPECS: &[Spec] = &[Spec::of::<Teaching>(
 .listing("findings")];
 
 pub fn run(_: Args, workspace: &Workspace) -> Result<Reply> {
-    let (mut known, teacher) =
-        (Knowledge::open(workspace)?, Teacher::new(&workspace.folders, &workspace.settings));
+    let mut known = Knowledge::open(workspace)?;
+    let teacher = Teacher::new(&workspace.folders, &workspace.settings);
     night::catch_up(&mut known, &Scope::default())?;
     let history = known.window().history(&Scope::default())?;
     let teaching = teacher.study(&known.catalog, &history, &known.trials)?.teaching;
@@ -35,5 +31,5 @@ pub fn run(_: Args, workspace: &Workspace) -> Result<Reply> {
         0 => "No requests are in the store. Read some logs with `toolhone scavenge PATH`.".into(),
         _ => "No tools are in the catalog. Add some with `toolhone import`.".into(),
     };
-    Ok(Reply::answer(&teaching, text)?)
+    Reply::answer(&teaching, text)
 }

@@ -1,7 +1,6 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use toolhone_base::Result;
 use toolhone_base::warnings::OrWarn;
 use toolhone_clients::install::{Installer, Part};
 use toolhone_clients::servers::{self, Others};
@@ -9,10 +8,7 @@ use toolhone_clients::{Client, cron};
 use toolhone_workspace::here;
 
 use super::install::{Output, carry_out};
-use crate::cli::context::Context;
-use crate::cli::reply::Reply;
-use crate::cli::spec::{Effect, Spec};
-use crate::cli::values::one_of;
+use crate::cli::prelude::*;
 
 /// Take out what `install` added for this workspace, and nothing else
 #[derive(clap::Args)]

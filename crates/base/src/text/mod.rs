@@ -11,6 +11,9 @@ pub use display::{
 };
 pub use file_name::{decode_file_name, file_name, file_names};
 
+/// A little over half of the letters, or of their pairs, must agree for a name to be suggested.
+const CLOSE: f64 = 0.55;
+
 /// Whether `word` is among the space-separated words of `list`.
 pub fn listed(list: &str, word: &str) -> bool {
     list.split_ascii_whitespace().any(|entry| entry == word)
@@ -44,7 +47,7 @@ pub fn nearest<'a>(wanted: &str, candidates: impl IntoIterator<Item = &'a str>) 
         edits.max(strsim::sorensen_dice(&wanted, &candidate))
     };
     let scored = candidates.into_iter().map(|candidate| (likeness(candidate), candidate));
-    let close = scored.filter(|(likeness, _)| *likeness >= 0.55);
+    let close = scored.filter(|(likeness, _)| *likeness >= CLOSE);
     close.min_by(|a, b| b.0.total_cmp(&a.0)).map(|(_, candidate)| candidate)
 }
 

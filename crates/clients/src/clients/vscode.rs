@@ -6,7 +6,7 @@ use itertools::Itertools;
 use toolhone_workspace::files;
 use toolhone_workspace::places::application_data;
 
-use crate::definition::{Definition, SERVERS, Servers, USUAL};
+use crate::definition::{Definition, Place, SERVERS, Servers, USUAL};
 
 pub static CLIENT: Definition = Definition {
     title: "VS Code",
@@ -16,7 +16,7 @@ pub static CLIENT: Definition = Definition {
     ..USUAL
 };
 
-fn places(file: PathBuf) -> Vec<(PathBuf, &'static [&'static str])> {
+fn places(file: PathBuf) -> Vec<Place> {
     let profiles = files::entries(&file.with_file_name("profiles")).unwrap_or_default();
     let profiles = profiles.into_iter().filter(|profile| profile.is_dir());
     let mut places = profiles.map(|it| (it.join("mcp.json"), &["servers"][..])).collect_vec();

@@ -15,7 +15,7 @@ const UNFINISHED: &str = "a an the and or of to is are be was were been that thi
     use uses used work works useful best available specific about well up out also how what \
     whether one new existing responsible ideal suitable compatible depends rely relies see \
     provide provides help helps allow allows enable enables return returns information details than them";
-/// A phrase needs this many words to say anything.
+/// A phrase needs this many words to say anything. Without spaces, a word is about two characters.
 const FEWEST_WORDS: usize = 3;
 
 /// The forms of a sentence, shortest first, without closing punctuation. The last is all of it.
@@ -60,7 +60,9 @@ fn ends(sentence: &str) -> Vec<usize> {
             '\'' if !in_quotes && before.ends_with(' ') => in_quotes = after.contains('\''),
             '\'' if !after.starts_with(char::is_alphabetic) => in_quotes = false,
             _ if depth > 0 || in_quotes => {}
-            '，' | '、' | '；' | '：' if before.chars().count() >= 6 => ends.push(at),
+            '，' | '、' | '；' | '：' if before.chars().count() >= 2 * FEWEST_WORDS => {
+                ends.push(at)
+            }
             ' ' if is_boundary(before, after) => ends.push(at),
             _ => {}
         }
@@ -72,8 +74,8 @@ fn is_boundary(before: &str, after: &str) -> bool {
     let kept = bare(before);
     let last = kept.rsplit(' ').next().unwrap_or_default().to_lowercase();
     let mut following = after.split(' ').map(|word| word.trim_end_matches(','));
-    let (next, second) =
-        (following.next().unwrap_or_default(), following.next().unwrap_or_default());
+    let next = following.next().unwrap_or_default();
+    let second = following.next().unwrap_or_default();
     let is_unspaced = kept.chars().any(text::is_cjk);
     if (kept.split(' ').count() < FEWEST_WORDS && !is_unspaced) || is_left_open(kept) {
         return false;
@@ -134,7 +136,7 @@ fn is_left_open(kept: &str) -> bool {
     unpaired(" between ", " and ")
         || unpaired(" either ", " or ")
         || unpaired(" both ", " and ")
-        || clause.into_iter().any(|(_, rest)| rest.split(' ').count() < 4)
+        || clause.into_iter().any(|(_, rest)| rest.split(' ').count() <= FEWEST_WORDS)
 }
 
 /// Identifiers keep their case.

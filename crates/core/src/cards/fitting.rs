@@ -16,6 +16,9 @@ use crate::tool::Tool;
 
 /// The optional parameters that come before further sentences.
 const FIRST_OPTIONAL: usize = 1;
+/// A parameter that no more tools than this share is not yet a habit of their server.
+const FEW_SIBLINGS: usize = 4;
+
 /// Further sentences that are weighed; later ones seldom say what a tool is for.
 const DETAILS_WEIGHED: usize = 16;
 
@@ -52,8 +55,8 @@ impl<'a> Draft<'a> {
             );
         }
         let forms = phrases.iter().map(|phrase| is_kept(phrase).then_some(0)).collect();
-        let (parameters, original_tokens) =
-            (Parameters::of(tool.schema()), tokenizer.count(tool.description().trim()));
+        let parameters = Parameters::of(tool.schema());
+        let original_tokens = tokenizer.count(tool.description().trim());
         Draft {
             tool,
             phrases,
@@ -72,10 +75,8 @@ impl<'a> Draft<'a> {
         siblings: &Siblings<'_>,
     ) {
         self.parameters.optional.sort_by_key(|(name, _)| {
-            let is_usual = siblings
-                .parameters
-                .get(name)
-                .is_some_and(|&count| count > 4.max(siblings.count / 2));
+            let tools = siblings.parameters.get(name).copied().unwrap_or(0);
+            let is_usual = tools > FEW_SIBLINGS.max(siblings.count / 2);
             (Reverse(usage.and_then(|usage| usage.get(*name))), is_usual)
         });
     }
@@ -89,16 +90,9 @@ impl<'a> Draft<'a> {
             let brief = lead.iter().rposition(|form| self.tokenizer.count(form) <= self.budget / 3);
             self.choice.forms.iter_mut().take(1).for_each(|form| *form = brief.max(*form));
         }
-        let with_role = |draft: &Self, role| {
-            (0..draft.phrases.len())
-                .filter(|&index| draft.phrases[index].role == role)
-                .collect::<Vec<_>>()
-        };
-        let (leads, warnings, redirects) = (
-            with_role(&self, Role::Lead),
-            with_role(&self, Role::Warning),
-            with_role(&self, Role::Redirect),
-        );
+        let with_role = |role| self.phrases.iter().positions(|it| it.role == role).collect_vec();
+        let [leads, warnings, redirects] =
+            [Role::Lead, Role::Warning, Role::Redirect].map(with_role);
         leads.iter().for_each(|&index| self.lengthen(index, self.budget / 3));
         if let Some(&first) = redirects.first() {
             self.try_form(first, 0);
@@ -132,23 +126,18 @@ impl<'a> Draft<'a> {
         })
     }
 
-    /// Takes the shortest form that no twin's description has, even if that costs the budget.
+    /// Takes the shortest form that none of the `alike` tools has, even if that costs the budget.
     fn tell_apart(&mut self, alike: &[&Tool]) {
-        let alike: Vec<String> =
-            alike.iter().map(|twin| text::words(twin.description()).join(" ")).collect();
-        let is_own =
-            |form: &String| alike.iter().all(|twin| !twin.contains(&text::words(form).join(" ")));
-        let own = self
-            .phrases
-            .iter()
-            .enumerate()
-            .filter_map(|(index, phrase)| Some((index, phrase.forms.iter().position(is_own)?)));
-        let own: Vec<(usize, usize)> = own.filter(|_| !alike.is_empty()).collect();
-        if !own.iter().any(|&(index, form)| self.try_form(index, form))
-            && let Some(&(index, form)) =
-                own.iter().min_by_key(|&&(index, form)| self.phrases[index].forms[form].len())
-        {
-            self.choice.forms[index] = Some(form);
+        let words = |text: &str| text::words(text).join(" ");
+        let alike = alike.iter().map(|other| words(other.description())).collect_vec();
+        let is_distinct = |form: &String| alike.iter().all(|other| !other.contains(&words(form)));
+        let phrases = self.phrases.iter().enumerate().filter(|_| !alike.is_empty());
+        let distinct =
+            phrases.filter_map(|(at, it)| Some((at, it.forms.iter().position(is_distinct)?)));
+        let distinct = distinct.collect_vec();
+        if !distinct.iter().any(|&(index, form)| self.try_form(index, form)) {
+            let shortest = distinct.iter().min_by_key(|it| self.phrases[it.0].forms[it.1].len());
+            shortest.into_iter().for_each(|&(index, form)| self.choice.forms[index] = Some(form));
         }
     }
 
@@ -222,11 +211,8 @@ impl<'a> Draft<'a> {
                 if cost > room + 1 {
                     continue;
                 }
-                let mut fresh = text::terms(words);
-                fresh.retain(|term| !said.contains(term));
-                fresh.sort();
-                fresh.dedup();
-                let worth = fresh.iter().map(rarity).sum::<f64>()
+                let fresh = text::terms(words).into_iter().filter(|term| !said.contains(term));
+                let worth = fresh.sorted().dedup().map(|term| rarity(&term)).sum::<f64>()
                     / (cost as f64).sqrt()
                     / (1.0 + index as f64 / 4.0);
                 options.extend((worth > 0.0).then_some((worth, index, form)));

@@ -1,7 +1,7 @@
 //! What each sentence of a description is for, and the forms in which a card can hold it.
 
 use foldhash::{HashMap, HashSet};
-use serde_json::Value;
+use itertools::Itertools;
 
 use super::cuts::{self, capitalised};
 use super::schema;
@@ -9,6 +9,13 @@ use super::warnings::{self, Hazard, hazard, is_only_a_warning, warning, warnings
 use crate::pattern;
 use crate::text::{self, Sentence};
 use crate::tool::Tool;
+
+/// A sentence is the server's boilerplate if a fifth of its tools have it, within these bounds.
+/// They were set on the catalogs that `docs/measurements.md` names.
+const FEWEST_SHARING: usize = 3;
+const ENOUGH_SHARING: usize = 8;
+/// In fewer bytes than this, a warning only says that the harm is for good.
+const BARE_WARNING: usize = 40;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
@@ -34,6 +41,10 @@ pub struct Phrase {
 }
 
 impl Phrase {
+    fn new(role: Role, forms: Vec<String>) -> Phrase {
+        Phrase { role, forms, in_schema: false, leans: false }
+    }
+
     pub fn whole(&self) -> &str {
         self.forms.last().map_or("", String::as_str)
     }
@@ -53,8 +64,11 @@ pub fn phrases(tools: &[Tool]) -> Vec<Vec<Phrase>> {
             .into_iter()
             .for_each(|text| *spread.entry(text).or_default() += 1);
     }
-    let is_shared =
-        |text: &str| spread.get(text).is_some_and(|&count| count >= 3.max(tools.len() / 5).min(8));
+    let is_shared = |text: &str| {
+        spread
+            .get(text)
+            .is_some_and(|&count| count >= (tools.len() / 5).clamp(FEWEST_SHARING, ENOUGH_SHARING))
+    };
     let siblings: HashSet<&str> = tools.iter().map(|tool| tool.name.as_str()).collect();
     tools
         .iter()
@@ -83,34 +97,34 @@ fn of_tool(
             is_shared(prefix) && hazard(prefix).is_none() && !text::announces_deprecation(prefix)
         });
         let text = &sentence.text[prefix.map_or(0, str::len)..];
-        let phrase = |role, forms| Phrase { role, forms, in_schema: false, leans: false };
         let has_lead = phrases.iter().any(|phrase| phrase.role == Role::Lead);
         let is_aside = is_aside(sentence);
         let follows_kept = std::mem::replace(&mut before, phrases.len()) < phrases.len();
         if text::announces_deprecation(text) {
             let (notice, rest) = deprecation(text);
-            phrases.push(phrase(Role::Deprecation, vec![notice]));
+            phrases.push(Phrase::new(Role::Deprecation, vec![notice]));
             let role = if has_lead || redirect(&rest, tool, siblings).is_some() {
                 Role::Redirect
             } else {
                 Role::Lead
             };
-            phrases
-                .extend((!rest.is_empty()).then(|| phrase(role, cuts::forms(&capitalised(&rest)))));
+            phrases.extend(
+                (!rest.is_empty()).then(|| Phrase::new(role, cuts::forms(&capitalised(&rest)))),
+            );
         } else if let Some(forms) =
             warning(sentence).filter(|_| has_lead || is_aside || is_only_a_warning(text))
         {
-            phrases.push(phrase(Role::Warning, forms));
+            phrases.push(Phrase::new(Role::Warning, forms));
         } else if let Some(forms) = redirect(text, tool, siblings)
             .filter(|_| has_lead && !is_reference(sentence) && !text.ends_with(':'))
         {
-            phrases.push(phrase(Role::Redirect, forms));
+            phrases.push(Phrase::new(Role::Redirect, forms));
         } else if is_aside
             || is_reference(sentence)
             || is_shared(cuts::bare(text))
             || is_noise(text)
         {
-            last_resort.get_or_insert_with(|| phrase(Role::Lead, statement(text)));
+            last_resort.get_or_insert_with(|| Phrase::new(Role::Lead, statement(text)));
         } else if !has_lead {
             // A lead that is itself the warning keeps that part.
             let mut forms = statement(text);
@@ -119,7 +133,7 @@ fn of_tool(
             if forms.iter().any(|form| form.contains(" except ")) {
                 forms.retain(|form| form.contains(" except "));
             }
-            phrases.insert(0, phrase(Role::Lead, forms));
+            phrases.insert(0, Phrase::new(Role::Lead, forms));
         } else if !text.ends_with(':') {
             let opener = pattern!(
                 r"^(?:Th(?:is|at|ese|ose|ey|en)|It|Or|And|But|Otherwise|Beyond|However|Each|Although)\b"
@@ -127,11 +141,10 @@ fn of_tool(
             let leans = opener.is_match(text::without_filler(text));
             phrases.extend(
                 (follows_kept || !leans)
-                    .then(|| Phrase { leans, ..phrase(Role::Detail, detail(sentence)) }),
+                    .then(|| Phrase { leans, ..Phrase::new(Role::Detail, detail(sentence)) }),
             );
         }
     }
-    let phrase = |role, forms| Phrase { role, forms, in_schema: false, leans: false };
     let margins = text::margins(tool.description());
     let (warning_margins, others): (Vec<_>, Vec<_>) = margins
         .iter()
@@ -140,29 +153,19 @@ fn of_tool(
     match phrases.iter().position(|phrase| phrase.role == Role::Lead) {
         Some(lead) => phrases[..=lead].rotate_right(1),
         None => {
-            let heading = || Some(phrase(Role::Lead, statement(&others.first()?.text)));
+            let heading = || Some(Phrase::new(Role::Lead, statement(&others.first()?.text)));
             phrases.splice(0..0, last_resort.or_else(heading)).for_each(drop)
         }
     }
     let elsewhere =
         warning_margins.into_iter().filter_map(warning).chain(warnings::banned_lists(sentences));
-    phrases.extend(elsewhere.map(|forms| phrase(Role::Warning, forms)));
+    phrases.extend(elsewhere.map(|forms| Phrase::new(Role::Warning, forms)));
+    let in_schema = |role, forms| Phrase { in_schema: true, ..Phrase::new(role, forms) };
     schema::each_description(tool.schema(), &mut |description| {
-        let warnings = warnings_in(description).into_iter();
-        phrases.extend(warnings.map(|forms| Phrase {
-            role: Role::Warning,
-            forms,
-            in_schema: true,
-            leans: false,
-        }));
+        phrases.extend(warnings_in(description).into_iter().map(|it| in_schema(Role::Warning, it)));
     });
-    if tool.field("deprecated") == &Value::Bool(true) {
-        phrases.push(Phrase {
-            role: Role::Deprecation,
-            forms: vec!["Deprecated".into()],
-            in_schema: true,
-            leans: false,
-        });
+    if tool.field("deprecated") == true {
+        phrases.push(in_schema(Role::Deprecation, vec!["Deprecated".into()]));
     }
     phrases.retain(|phrase| !phrase.forms.is_empty());
     without_repeats(phrases)
@@ -170,19 +173,16 @@ fn of_tool(
 
 /// One deprecation is enough, and so is one word that the harm is for good.
 fn without_repeats(phrases: Vec<Phrase>) -> Vec<Phrase> {
-    let mut said = HashSet::default();
-    let is_new = |phrase: &Phrase| {
-        said.insert(match (phrase.role, hazard(phrase.whole())) {
-            (Role::Deprecation, _) => "deprecated".into(),
-            (Role::Warning, Some(Hazard::Irreversible))
-                if phrase.in_schema || phrase.whole().len() < 40 =>
-            {
-                "for good".into()
-            }
-            _ => phrase.whole().to_lowercase(),
-        })
+    let meaning = |phrase: &Phrase| match (phrase.role, hazard(phrase.whole())) {
+        (Role::Deprecation, _) => "deprecated".into(),
+        (Role::Warning, Some(Hazard::Irreversible))
+            if phrase.in_schema || phrase.whole().len() < BARE_WARNING =>
+        {
+            "for good".into()
+        }
+        _ => phrase.whole().to_lowercase(),
     };
-    phrases.into_iter().filter(is_new).collect()
+    phrases.into_iter().unique_by(meaning).collect()
 }
 
 /// The notice in a word or two, and what the sentence says besides.

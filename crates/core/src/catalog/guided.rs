@@ -61,8 +61,8 @@ impl Catalog {
             }
         }
         for entry in of_kind(EntryKind::Server) {
-            let (server, shared) =
-                (self.aliases.get(&entry.name).unwrap_or(&entry.name), &entry.guidance);
+            let server = self.aliases.get(&entry.name).unwrap_or(&entry.name);
+            let shared = &entry.guidance;
             let meant = text::suggestion(server, self.files.keys().map(String::as_str));
             if let Some(fix) = meant.filter(|_| !self.files.contains_key(server)) {
                 self.manifest.note(

@@ -26,6 +26,9 @@ pub struct Names<'a> {
     by_loose_name: HashMap<String, Vec<usize>>,
 }
 
+/// Two servers may both have a `search` and a `list` by chance, but seldom this many names.
+const BEYOND_CHANCE: usize = 3;
+
 /// Clients turn punctuation into underscores, each in its own way, and people vary the case.
 pub fn loose(name: &str) -> String {
     name.to_lowercase().chars().map(|c| if c.is_alphanumeric() { c } else { '_' }).collect()
@@ -148,7 +151,8 @@ impl<'a> Names<'a> {
         let (best, count) = shared.into_iter().max_by_key(|&(server, count)| (count, server))?;
         let named_alike = loose(server).contains(&loose(best));
         let is_catalogued = self.catalog.files.keys().any(|known| loose(known) == loose(server));
-        (!is_catalogued && count * 2 >= tools.len() && (count >= 3 || named_alike)).then_some(best)
+        (!is_catalogued && count * 2 >= tools.len() && (count >= BEYOND_CHANCE || named_alike))
+            .then_some(best)
     }
 }
 

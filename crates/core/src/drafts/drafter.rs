@@ -120,16 +120,16 @@ impl<'a> Drafter<'a> {
         files: &mut dyn DraftFiles,
         trials: &mut Trials,
     ) -> Result<Drafted> {
-        let (Settings { compress, augment, experiments, .. }, mut drafted) =
-            (self.settings, Drafted::default());
+        let Settings { compress, augment, experiments, .. } = self.settings;
+        let mut drafted = Drafted::default();
         let is_named = matches!(wanted, Wanted::Named(_));
         for (index, tool) in self.study.catalog.tools.iter().enumerate() {
             if matches!(wanted, Wanted::Named(named) if !named.contains(&index)) {
                 continue;
             }
             let (mut saved, mut written) = (files.read(index)?, None);
-            let (current, next) =
-                (trials.current(&tool.id), trials.next(&tool.id, experiments, self.now));
+            let current = trials.current(&tool.id);
+            let next = trials.next(&tool.id, experiments, self.now);
             let is_served = current.is_some_and(Trial::is_served);
             let underused =
                 self.study.teaching.finding(&tool.id).filter(|it| it.verdict == Verdict::Underused);
@@ -202,8 +202,8 @@ impl<'a> Drafter<'a> {
 
     fn write(&self, index: usize, approach: Approach) -> Result<Draft> {
         let (Study { catalog, teaching, models, .. }, replay) = (self.study, self.replay());
-        let (tool, of_all) =
-            (&catalog.tools[index], || catalog.servers().flat_map(phrases).collect());
+        let tool = &catalog.tools[index];
+        let of_all = || catalog.servers().flat_map(phrases).collect();
         let finding = teaching.finding(&tool.id);
         let usual = finding.and_then(|finding| finding.alternatives.first()).map(|it| &it.tool);
         let rivals = replay.neighbours(index).into_iter().map(|other| &catalog.tools[other]);
@@ -211,8 +211,8 @@ impl<'a> Drafter<'a> {
         let topics = self.vocabulary.get_or_init(|| Vocabulary::new(self.study.cases())).of(index);
         let phrases = &self.phrases.get_or_init(of_all)[index];
         let facts = Facts::gather(tool, phrases, finding, topics, &rivals.collect_vec(), catalog);
-        let (tokenizer, budget) =
-            (self.settings.compress.tokenizer, self.settings.augment.budget.0);
+        let tokenizer = self.settings.compress.tokenizer;
+        let budget = self.settings.augment.budget.0;
         let writer =
             Writer { templates: self.templates, replay, tokenizer, budget, index, tool, approach };
         let chat = models.chat().filter(|chat| chat.may_write_drafts());

@@ -18,6 +18,8 @@ use crate::trials::{
 
 /// What a miss is worth mending beside one that also fails its request, which adds one.
 const WORTH_OF_A_MISS: f64 = 0.25;
+const MORE_LIKELY_THAN_NOT: f64 = 0.5;
+
 /// A tool competes with another if it stands in for a tenth of its misses, or fits a quarter of its
 /// requests; and at least this often, since once is chance.
 const FEWEST_SHARED: usize = 2;
@@ -113,12 +115,12 @@ impl Starter<'_, '_> {
             test: Phase::new(trial.id.clone(), TRIAL_SHARE, *now),
             holdback: None,
         });
-        let (forecast, traffic) =
-            (run.forecast(), format!("{relevant:.1} relevant sessions a night"));
+        let forecast = run.forecast();
+        let traffic = format!("{relevant:.1} relevant sessions a night");
         let usual = count(nights.get().min(forecast.median_nights + 1), "night");
         let outlook = match trial.purpose {
             Purpose::SetUpCheck => format!("both arms get the card, at {traffic}"),
-            _ if forecast.kept >= 0.5 => {
+            _ if forecast.kept >= MORE_LIKELY_THAN_NOT => {
                 format!("at {traffic}, a strong text would be kept in about {usual}")
             }
             _ => format!(

@@ -260,10 +260,9 @@ mod tests {
     fn history_teaches_what_a_description_does_not_say() {
         let requests =
             ["resize this photo", "crop the photo", "rotate my photo", "resize the image"];
-        let (taught, vectors) = (
-            judge(&requests.map(|request| Lesson { tool: 2, request, session: 0, weight: 1.0 })),
-            Vectors::default(),
-        );
+        let taught =
+            judge(&requests.map(|request| Lesson { tool: 2, request, session: 0, weight: 1.0 }));
+        let vectors = Vectors::default();
         assert_eq!(taught.ranker(&vectors).rank("resize a photo for print", 5).answer(), Some(2));
         assert_eq!(judge(&[]).ranker(&vectors).rank("resize a photo for print", 5).answer(), None);
     }

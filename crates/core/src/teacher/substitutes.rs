@@ -261,8 +261,8 @@ mod tests {
     fn no_command_panics_the_parser_and_quoted_text_is_never_a_job() {
         let parts = "git log,gh pr view,grep -r x .,curl ,https://é.org,find . ,cat a,sed -n ,sudo ,\
             bash -c ,A=1 ,-C ,--, , ,|,&&,;,\n,',\",`,$(,),(,${,},<<,<<-,<<<,EOF,\\,>,2>&1,#,検";
-        let (parts, mut random) =
-            (parts.split(',').collect::<Vec<_>>(), fastrand::Rng::with_seed(8));
+        let parts = parts.split(',').collect::<Vec<_>>();
+        let mut random = fastrand::Rng::with_seed(8);
         for _ in 0..crate::mutation::rounds() {
             let command: String =
                 (0..random.usize(1..24)).map(|_| parts[random.usize(..parts.len())]).collect();

@@ -92,8 +92,8 @@ impl Weigher<'_> {
     }
 
     fn verdict(&self, labels: &[Label<'_>]) -> (Verdict, Option<Missing>) {
-        let (threshold, fewest) =
-            (self.settings.threshold.0, self.settings.min_opportunities.0 as u64);
+        let threshold = self.settings.threshold.0;
+        let fewest = self.settings.min_opportunities.0 as u64;
         let is_over = |rate: Rate| rate.total >= fewest && rate.share() > Some(threshold);
         let is_shown = |rate: Rate| is_over(rate) && rate.wilson(ONE_SIDED).0 > threshold / SURELY;
         let (all, on_offer) = (missed(labels, |_| true), missed(labels, |it| it.on_offer));
@@ -173,8 +173,8 @@ impl Weigher<'_> {
 
     /// Recent misses with the strongest evidence, each with different words.
     fn samples(&self, labels: &[Label<'_>]) -> Vec<Sample> {
-        let (texts, misses) =
-            (&self.history.texts, labels.iter().filter(|it| it.instead.is_some()));
+        let texts = &self.history.texts;
+        let misses = labels.iter().filter(|it| it.instead.is_some());
         let misses = misses.map(|label| (label, self.episodes[label.episode].request));
         let ranked = misses.sorted_unstable_by_key(|(label, request)| {
             (label.is_served, label.evidence, Reverse(request.time), request.id)

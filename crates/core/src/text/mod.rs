@@ -38,6 +38,7 @@ pub fn first_group<'a>(found: &regex::Captures<'a>) -> Option<&'a str> {
 mod tests {
     /// A pattern is compiled on first use, which for some is a rare error in a rare log.
     #[test]
+    #[expect(clippy::disallowed_methods, reason = "it reads the source")]
     fn every_pattern_in_the_source_is_valid() {
         let literal = r##"r#"(?s:(.*?))"#|r?"([^"]*)""##;
         let call =

@@ -12,10 +12,14 @@ const ASSENT: &str = "yes yeah yep yup ok okay sure please continue proceed go a
     thanks thank you lgtm for the with ja oui si sí sim weiter continúa continuer да продолжай \
     はい 続けて お願いします 好 好的 是 是的 继续 可以 네 계속";
 
+/// "Yes please, go ahead and do that" is about as long as an assent gets, in bytes and in words.
+const LONGEST_ASSENT: usize = 60;
+const MOST_ASSENTING_WORDS: usize = 8;
+
 /// A bare "yes", "go on" or "2": it has no topic of its own.
 pub fn is_follow_up(request: &str) -> bool {
     static WORDS: LazyLock<HashSet<&str>> = LazyLock::new(|| ASSENT.split_whitespace().collect());
-    if request.is_empty() || request.len() > 60 {
+    if request.is_empty() || request.len() > LONGEST_ASSENT {
         return false;
     }
     let words = request.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
@@ -24,7 +28,7 @@ pub fn is_follow_up(request: &str) -> bool {
             || word.parse::<u8>().is_ok()
             || WORDS.contains(&*word.to_lowercase())
     };
-    words.clone().all(assents) && words.count() <= 8
+    words.clone().all(assents) && words.count() <= MOST_ASSENTING_WORDS
 }
 
 /// Whether the request says that the turn before it went wrong.

@@ -5,6 +5,11 @@ use crate::text::{self, is_hidden, listed, one_line};
 
 /// Bytes of a description that are read as prose. Further in, only a warning matters.
 const LONGEST: usize = 60_000;
+/// With more words than this before its colon, a line is a sentence and no heading.
+const LONGEST_LABEL: usize = 4;
+/// Docstrings are wrapped at 72 to 100 columns, so a shorter line ended by choice.
+const WRAPPED_FROM: usize = 65;
+
 const ABBREVIATIONS: &str =
     "e.g i.e eg ie vs cf approx incl excl no nr mr mrs ms dr st u.s inc ltd";
 
@@ -22,8 +27,8 @@ pub fn sentences(description: &str) -> Vec<Sentence> {
         let mut label = block.label.clone();
         for text in split(&one_line(&block.text)) {
             let text = match inline_label(text).filter(|_| !block.is_list_item) {
-                Some((own, rest)) => {
-                    label = own.to_lowercase();
+                Some((inline, rest)) => {
+                    label = inline.to_lowercase();
                     rest
                 }
                 None => text,
@@ -167,7 +172,7 @@ fn blocks(text: &str) -> Vec<Sentence> {
         let heading = is_heading.then(|| line.trim_start_matches('#').trim());
         let bare_label = line
             .strip_suffix([':', '：'])
-            .filter(|label| marker.is_none() && label.split(' ').count() <= 4);
+            .filter(|label| marker.is_none() && label.split(' ').count() <= LONGEST_LABEL);
         let wraps = !previous.is_empty() && marker.is_none() && continues(previous, line);
         if let Some(title) =
             heading.or(bare_label.filter(|_| !wraps || !line.starts_with(char::is_lowercase)))
@@ -202,7 +207,7 @@ fn blocks(text: &str) -> Vec<Sentence> {
 fn continues(previous: &str, line: &str) -> bool {
     let is_closed = previous.ends_with(['.', '!', '?', ':', '。']);
     let is_field = pattern!(r"^[A-Za-z0-9_ ]{1,24}(?: \([^)]*\))?: ").is_match(line);
-    let was_wrapped = previous.len() >= 65 || previous.ends_with(',');
+    let was_wrapped = previous.len() >= WRAPPED_FROM || previous.ends_with(',');
     !is_field && (line.starts_with(char::is_lowercase) || (was_wrapped && !is_closed))
 }
 

@@ -61,8 +61,8 @@ impl Phase {
     /// Counts afresh, so that missed nights and late logs need no special care. True at the deadline.
     pub(super) fn count(&mut self, rule: &Rule, sessions: &[Observed], now: DateTime<Utc>) -> bool {
         let deadline = self.started + TimeDelta::days(rule.nights.min(MOST_NIGHTS).into());
-        let (start, until) =
-            (self.started.timestamp_millis(), now.min(deadline).timestamp_millis());
+        let start = self.started.timestamp_millis();
+        let until = now.min(deadline).timestamp_millis();
         // The nearest whole night, since cron never starts at the same second twice.
         let tonight = (until - start + DAY_MS / 2) / DAY_MS;
         (self.tables, self.effort, self.nights) = Default::default();

@@ -37,8 +37,8 @@ impl Reader for Log {
         let time = time::parse(&line.time).ok_or(Fault::Content("no valid time"))?;
         // Two processes can write the same line in one millisecond; their files' names differ.
         let file = output.source.rsplit('/').next().unwrap_or_default();
-        let (id, session) =
-            (self.0.next(key(&[file.as_bytes(), record.bytes])), SessionId(&*line.session));
+        let id = self.0.next(key(&[file.as_bytes(), record.bytes]));
+        let session = SessionId(&*line.session);
         let shared = Event { id, time, session, line: output.line, ..Event::default() };
         let mut emit = |id, server, tool, what: What<'_>| {
             output.emit(Event {

@@ -123,8 +123,8 @@ impl Transcript {
                 | progress.min((1 << 24) - 1) << 32
                 | REQUEST_READ_ANEW
                 | tokens.total().min(REQUEST_READ_ANEW - 1);
-            let (duration_ms, text_tokens) =
-                (elapsed(place.time, ended), text.len().div_ceil(BYTES_PER_TOKEN) as u64);
+            let duration_ms = elapsed(place.time, ended);
+            let text_tokens = text.len().div_ceil(BYTES_PER_TOKEN) as u64;
             let what = What::Request(Turn { outcome, error: "", duration_ms, tokens, text_tokens });
             let request = Request { id, text, topic: if follows_up { topic } else { "" } };
             self.emit_at(place, Event { id, revision, request, what, ..Event::default() }, output);

@@ -2,14 +2,10 @@ mod block;
 
 use std::path::PathBuf;
 
-use toolhone_base::{Level, Result, SessionId};
-use toolhone_core::text::count;
+use toolhone_base::{Level, SessionId};
 use toolhone_loader::{Description, Loaded};
-use toolhone_workspace::Workspace;
 
-use crate::cli::reply::Reply;
-use crate::cli::spec::{Effect, Spec};
-use crate::cli::values::{one_of, session_id};
+use crate::cli::prelude::*;
 use crate::publish::snapshot_or_originals;
 
 /// Print a session's tool descriptions, and record which side of each trial it is on

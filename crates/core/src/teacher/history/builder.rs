@@ -22,6 +22,8 @@ pub struct HistoryBuilder<'a> {
     by_spelling: HashMap<u64, ToolIndex>,
     by_id: HashMap<(ToolId, bool), ToolIndex>,
     verdicts: Vec<(i64, u64, bool)>,
+    /// The time and the id of the definition that each tool's description is from.
+    described: HashMap<usize, (i64, u64)>,
 }
 
 const NO_REQUEST: u32 = u32::MAX;
@@ -36,8 +38,18 @@ impl<'a> HistoryBuilder<'a> {
         let known = |tool: &Tool| KnownTool { id: tool.id.clone(), ..KnownTool::default() };
         let (names, tools) = (catalog.names(), catalog.tools.iter().map(known).collect());
         let history = History { tools, catalog_size: catalog.tools.len(), ..History::default() };
-        let (sessions, requests, by_spelling, by_id, verdicts) = Default::default();
-        Self { names, kind_of_log, history, sessions, requests, by_spelling, by_id, verdicts }
+        let (sessions, requests, by_spelling, by_id, verdicts, described) = Default::default();
+        Self {
+            names,
+            kind_of_log,
+            history,
+            sessions,
+            requests,
+            by_spelling,
+            by_id,
+            verdicts,
+            described,
+        }
     }
 
     pub fn push(&mut self, event: &Event<'_>) {
@@ -79,7 +91,9 @@ impl<'a> HistoryBuilder<'a> {
             What::Definition { description, .. } => {
                 let tool = self.tool(name) as usize;
                 let History { tools, texts, catalog_size, .. } = &mut self.history;
-                if tool >= *catalog_size && tools[tool].description == 0 {
+                let newest = self.described.entry(tool).or_insert((time, event.id));
+                if tool >= *catalog_size && (time, event.id) >= *newest {
+                    *newest = (time, event.id);
                     tools[tool].description = texts.id(description);
                 }
             }
@@ -279,5 +293,25 @@ impl<'a> HistoryBuilder<'a> {
         history.servings.values_mut().for_each(|servings| servings.sort_unstable());
         history.texts.ids = HashMap::default();
         history
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_tools_newest_description_stands_in_any_order() {
+        let catalog = Catalog::default();
+        let name = ToolName::written("mcp__shop__order");
+        for versions in [[(1, "old"), (2, "new")], [(2, "new"), (1, "old")]] {
+            let mut builder = HistoryBuilder::new(&catalog, |_| LogKind::Transcripts);
+            for (time, description) in versions {
+                let what = What::Definition { description, schema: "" };
+                builder.push(&Event { time, name, what, ..Event::default() });
+            }
+            let history = builder.finish(&[]);
+            assert_eq!(history.texts.get(history.tools[0].description), "new");
+        }
     }
 }

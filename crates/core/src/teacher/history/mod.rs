@@ -55,7 +55,7 @@ pub struct KnownTool {
     pub builtin: bool,
     /// The catalog's tools of this name, if it is a bare name that several have.
     pub namesakes: Vec<ToolId>,
-    /// Its description, if it is outside the catalog and a log has it.
+    /// Its newest description, if it is outside the catalog and a log has it.
     pub description: TextId,
 }
 

@@ -73,8 +73,8 @@ pub fn passages(text: &str) -> Vec<Passage> {
     let unsaid = pattern!(r#"(?s:<!--.*?-->)|(?m)(?:^| )["“][A-Z][^"”\n]* [^"”\n]*[.!]["”]"#);
     for line in unwrapped(&unsaid.replace_all(text, "")) {
         let content = line.trim_start();
-        let (indent, level) =
-            (line.len() - content.len(), content.len() - content.trim_start_matches('#').len());
+        let indent = line.len() - content.len();
+        let level = content.len() - content.trim_start_matches('#').len();
         if content.starts_with("```") || content.starts_with("~~~") {
             in_code = !in_code;
             continue;

@@ -183,14 +183,14 @@ impl Log {
         let topic =
             &*text::redact_within(if follows_up { &turn.topic } else { "" }, LONGEST_REQUEST);
         let corrected = repeats.map(|it| correction(&meaning, output.options.changed, it));
-        let (revision, request) =
-            (corrected.unwrap_or(meaning.revision), Request { id: request_id, text, topic });
+        let revision = corrected.unwrap_or(meaning.revision);
+        let request = Request { id: request_id, text, topic };
         output.emit(Event { id, revision, request, name, what, ..shared });
         for name in
             record.tools.iter().flat_map(|tools| fields::offered(tools)).map(ToolName::written)
         {
-            let (id, offer) =
-                (offer_id(session, name.server, name.tool, Offer::Listed), Offer::Listed);
+            let id = offer_id(session, name.server, name.tool, Offer::Listed);
+            let offer = Offer::Listed;
             if !name.tool.is_empty() && self.offers.insert(id) {
                 let what = What::Offer { offer, description: "", tokens: 0 };
                 output.emit(Event { id, name, what, ..shared });
