@@ -86,7 +86,7 @@ pub fn count(
         .collect()
 }
 
-pub fn judge(trials: &mut Trials, counts: Counts, now: DateTime<Utc>) {
+pub fn decide(trials: &mut Trials, counts: Counts, now: DateTime<Utc>) {
     for trial in &mut trials.trials {
         match trial.live_phase().map(|phase| counts.get(&phase.id)) {
             Some(Some(sessions)) => trial.review(sessions, now),

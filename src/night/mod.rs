@@ -73,7 +73,7 @@ pub fn run(
     tell("judging trials");
     let mut texts = known.read_texts()?;
     let counts = experiment::count(folders, &known.window(), &teacher.models, &known.trials)?;
-    experiment::judge(&mut known.trials, counts, now);
+    experiment::decide(&mut known.trials, counts, now);
     let standing =
         earlier.and_then(|it| studied::still_standing(&it.studied, it.teach.requests, known));
     if let Some((earlier, directory)) = earlier.zip(standing) {
