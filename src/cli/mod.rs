@@ -2,6 +2,7 @@
 
 mod commands;
 mod context;
+mod in_turn;
 mod lists;
 mod options;
 mod output;

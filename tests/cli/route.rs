@@ -256,3 +256,18 @@ fn a_tool_that_only_seems_to_read_is_not_called_unasked() {
     };
     assert_eq!([status(&[]), status(&["--allow", "s/list_ports"])], ["pending", "executed"]);
 }
+
+#[test]
+fn serve_answers_every_request_in_order_before_it_ends() {
+    let world = example();
+    let call = |id: u64| json!({"jsonrpc": "2.0", "id": id, "method": "tools/call", "params": {"name": "report", "arguments": null}});
+    world.write("lines", format!("{}\n{{oops\n\n{}\n{}", call(1), call(1), call(2)));
+    let input = std::fs::File::open(world.path("lines")).unwrap();
+    let printed = world.command(&["serve"]).stdin(input).output().unwrap().stdout;
+    let answers = serde_json::Deserializer::from_slice(&printed).into_iter::<Value>().flatten();
+    let seen = answers.map(|it| json!([it["id"], it["result"]["isError"], it["error"]["code"]]));
+    assert_eq!(
+        Value::from_iter(seen),
+        json!([[1, false, null], [null, null, -32700], [1, false, null], [2, false, null]])
+    );
+}

@@ -10,6 +10,7 @@ use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde_json::{Map, Value, json};
 use toolhone_core::json::Lenient;
 
+use crate::cli::in_turn::InTurn;
 use crate::cli::prelude::*;
 use crate::cli::spec::Program;
 use crate::cli::values::paragraphs;
@@ -55,7 +56,7 @@ pub fn run(_: Args, context: &Context<'_>) -> Result<Reply> {
     let server = Server { program: context.program, root, flags };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build();
     let served = runtime.map_err(Error::internal)?.block_on(async {
-        rmcp::service::serve_directly(server, rmcp::transport::stdio(), None).waiting().await
+        rmcp::service::serve_directly(server, InTurn::default(), None).waiting().await
     });
     served.map(|_| Reply { is_silent: true, ..Reply::default() }).map_err(Error::internal)
 }

@@ -65,7 +65,7 @@ fn a_parameters_warning_survives_at_every_level() {
 }
 
 #[test]
-fn what_a_server_repeats_is_left_out_and_twins_are_told_apart() {
+fn what_a_server_repeats_is_left_out_and_alike_tools_are_told_apart() {
     let described = |name, own: &str| json!({"name": name, "description": format!("Shop | {own} Needs a login.")});
     let found = cards_of(json!([
         described("a", "List orders."),

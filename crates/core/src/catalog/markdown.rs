@@ -1,7 +1,5 @@
 //! Tools from a Markdown list: a heading, a bullet or a table row for each.
 
-use itertools::Itertools;
-use pulldown_cmark::{CodeBlockKind, Event as Markdown, Parser, Tag};
 use serde_json::{Map, Value, json};
 
 use crate::{pattern, text};
@@ -118,43 +116,36 @@ fn cells(line: &str) -> Vec<&str> {
     row.split_terminator('|').map(str::trim).collect()
 }
 
+/// By lines, and not as CommonMark, in which a tag such as `<br>` hides the heading after it.
 fn by_headings(markdown: &str) -> Vec<Draft> {
-    let (mut drafts, mut is_open, mut read): (Vec<Draft>, _, _) = (Vec::new(), false, 0);
-    let blocks = Parser::new(markdown).into_offset_iter().filter(|(event, span)| match event {
-        Markdown::Start(Tag::Heading { .. }) => markdown[span.clone()].starts_with('#'),
-        other => matches!(other, Markdown::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_)))),
-    });
-    for (event, span) in blocks.chain([(Markdown::Rule, markdown.len()..markdown.len())]) {
-        let (before, block) = (&markdown[read..span.start], markdown[span.clone()].trim_end());
-        read = span.end
-            + usize::from(
-                markdown[span.end..].starts_with('\n') && !markdown[..span.end].ends_with('\n'),
-            );
-        let mut current = drafts.last_mut().filter(|_| is_open);
-        current.iter_mut().for_each(|draft| before.lines().for_each(|line| draft.body(line)));
-        match (event, current) {
-            (Markdown::Start(Tag::Heading { level, .. }), Some(draft))
-                if level as usize > draft.level && draft.is_certain =>
-            {
-                draft.body(block)
-            }
-            (Markdown::Start(Tag::Heading { level, .. }), current) => {
-                let named = Draft::named(&block[level as usize..], level as usize);
-                is_open =
-                    named.is_some() || current.is_some_and(|draft| level as usize > draft.level);
-                drafts.extend(named);
-            }
-            (Markdown::Start(Tag::CodeBlock(CodeBlockKind::Fenced(language))), Some(draft)) => {
-                let code = block.lines().dropping_back(1).skip(1).join("\n");
-                match serde_json::from_str::<Value>(&code) {
-                    Ok(schema) if schema["type"] == "object" => {
-                        draft.schema.get_or_insert(schema);
-                    }
-                    _ if language.ends_with("text") => draft.description.push(code),
-                    _ => {}
+    let mut drafts: Vec<Draft> = Vec::new();
+    let mut is_open = false;
+    let mut lines = markdown.lines();
+    while let Some(line) = lines.next() {
+        let level = line.len() - line.trim_start_matches('#').len();
+        let fence = &line[..line.len() - line.trim_start_matches('`').len()];
+        let current = drafts.last_mut().filter(|_| is_open);
+        if fence.len() >= 3 {
+            let block: Vec<&str> =
+                lines.by_ref().take_while(|line| line.trim_end() != fence).collect();
+            let schema = serde_json::from_str::<Value>(&block.join("\n"))
+                .ok()
+                .filter(|schema| schema["type"] == "object");
+            match (current, schema) {
+                (Some(draft), Some(schema)) => _ = draft.schema.get_or_insert(schema),
+                (Some(draft), None) if line.ends_with("text") => {
+                    draft.description.push(block.join("\n"))
                 }
+                _ => {}
             }
-            _ => {}
+        } else if level > 0
+            && current.as_ref().is_none_or(|draft| level <= draft.level || !draft.is_certain)
+        {
+            let named = Draft::named(&line[level..], level);
+            is_open = named.is_some() || current.is_some_and(|draft| level > draft.level);
+            drafts.extend(named);
+        } else if let Some(draft) = current {
+            draft.body(line);
         }
     }
     drafts
@@ -208,5 +199,13 @@ mod tests {
         assert_eq!(tools(bullets), expected);
         assert_eq!(tools("| Tool | Does |\n|---|---|\n| `Alerts` | List alerts. |"), [alerts]);
         assert!(tools("# Read me\nNothing here.").is_empty());
+    }
+
+    #[test]
+    fn html_hides_no_heading_and_no_schema() {
+        let page = "<details>\n### get_a\n<br>\n```json\n{\"type\": \"object\"}\n```\n</details>\n###get_b";
+        let tools = tools(page);
+        assert_eq!(Vec::from_iter(tools.iter().map(|tool| &tool["name"])), ["get_a", "get_b"]);
+        assert_eq!(tools[0]["inputSchema"], json!({"type": "object"}));
     }
 }
