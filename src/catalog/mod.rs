@@ -42,7 +42,7 @@ pub fn load_despite_mistakes(folders: &Folders, aliases: &Aliases) -> Result<Cat
     for path in files::entries(&folders.catalog)? {
         let is_hidden =
             path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
-        if is_hidden || !files::has_extension(&path, "json") {
+        if is_hidden || !path.extension().is_some_and(|it| it.eq_ignore_ascii_case("json")) {
             continue;
         }
         let listing = saving::read_listing(&path)?;

@@ -152,3 +152,11 @@ fn an_http_server_gets_its_session_and_a_header_that_is_never_stored() {
             .all(|content| !String::from_utf8_lossy(content).contains("s3cret"))
     );
 }
+
+#[test]
+fn a_catalog_file_is_read_whatever_the_case_of_its_extension() {
+    let world = World::new();
+    let tool = json!({"name": "forecast", "description": "Get the forecast."});
+    world.write("catalog/weather.JSON", json!({"tools": [tool]}).to_string());
+    assert_has(&world.text(&["describe", "weather/forecast"]), &["Get the forecast."]);
+}

@@ -137,3 +137,11 @@ fn the_page_works_in_a_browser_with_hostile_text_and_two_thousand_tools() {
         .unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
 }
+
+#[test]
+fn when_quiet_it_prints_the_report_but_not_what_it_wrote() {
+    let world = example();
+    assert_has(&world.text(&["report", "-q"]), &["To do", "Tokens"]);
+    assert_eq!(world.text(&["report", "-q", "--html", "page.html"]), "");
+    assert_has(&world.read("page.html"), &["</html>"]);
+}

@@ -86,8 +86,8 @@ pub fn run(args: Args, context: &Context<'_>) -> Result<Reply> {
     }
     Ok(match printed {
         Some(content) => Reply::answer(&report, content)?.verbatim(),
-        None if !written.is_empty() => Reply::answer(&report, written.join("\n"))?,
-        None => Reply::new(&report, in_words(&report, args.all || context.is_detailed()))?,
+        None if !written.is_empty() => Reply::new(&report, written.join("\n"))?,
+        None => Reply::answer(&report, in_words(&report, args.all || context.is_detailed()))?,
     })
 }
 
