@@ -21,8 +21,9 @@ pub fn augment(mut known: Knowledge<'_>, tools: &[String]) -> Result<Drafted> {
 /// Starts a tool's trial, whatever would have made a night wait.
 pub fn start(mut known: Knowledge<'_>, tool: &str, purpose: Purpose) -> Result<Trial> {
     night::catch_up(&mut known, &Scope::default())?;
-    let (index, Knowledge { settings, now, .. }) = (known.position(tool)?, &known);
-    let (tool, settings, now) = (known.catalog.tools[index].clone(), *settings, *now);
+    let Knowledge { settings, now, .. } = known;
+    let index = known.position(tool)?;
+    let tool = known.catalog.tools[index].clone();
     let (id, saved) = (&tool.id, known.read_texts()?.read(index)?);
     if let Some(trial) = known.trials.current_mut(id).filter(|trial| trial.is_served()) {
         let reason = match (trial.purpose, purpose) {

@@ -31,23 +31,25 @@ fn judge_name(bytes: &[u8]) -> String {
     format!("v1-{:016x}", key(&[bytes]))
 }
 
-/// Saves today's judge when it is first called, and gives its file's name.
+/// Saves today's judge, and gives its file's name.
+pub fn freeze(folders: &Folders, study: &Study<'_>) -> Result<String> {
+    let bytes = postcard::to_stdvec(&FrozenJudge::of(study)?).map_err(Error::internal)?;
+    let name = judge_name(&bytes);
+    files::replace_durably(&folders.state(JUDGES).join(&name), &bytes).map(|()| name)
+}
+
+/// Freezes the judge when it is first called, so trials that start together share one.
 pub fn freezer(folders: &Folders, study: &Study<'_>) -> impl Fn() -> Result<String> {
     let frozen = OnceCell::new();
-    move || {
-        if let Some(name) = frozen.get() {
-            return Ok(String::clone(name));
-        }
-        let bytes = postcard::to_stdvec(&FrozenJudge::of(study)?).map_err(Error::internal)?;
-        let name = judge_name(&bytes);
-        files::replace_durably(&folders.state(JUDGES).join(&name), &bytes)?;
-        Ok(frozen.get_or_init(|| name).clone())
+    move || match frozen.get() {
+        Some(name) => Ok(String::clone(name)),
+        None => freeze(folders, study).map(|name| frozen.get_or_init(|| name).clone()),
     }
 }
 
 fn read_judge(folders: &Folders, name: &str) -> Option<FrozenJudge> {
-    let bytes = fs::read(folders.state(JUDGES).join(name)).ok()?;
-    postcard::from_bytes(&bytes).ok().filter(|_| judge_name(&bytes) == name)
+    let bytes = fs::read(folders.state(JUDGES).join(name)).ok();
+    postcard::from_bytes(&bytes.filter(|bytes| judge_name(bytes) == name)?).ok()
 }
 
 fn live(trials: &Trials) -> impl Iterator<Item = (&Trial, &Run, &Phase)> {

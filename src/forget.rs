@@ -64,9 +64,8 @@ pub fn unlearn(known: &mut Knowledge<'_>) -> Result<()> {
         let run = known.trials.trials[position].run.as_ref();
         let until = run.map(|run| run.test.started.timestamp_millis());
         let history = known.window().history(&Scope { until, ..Scope::default() })?;
-        let judge =
-            experiment::freezer(folders, &teacher.study(&known.catalog, &history, &known.trials)?)(
-            )?;
+        let study = teacher.study(&known.catalog, &history, &known.trials)?;
+        let judge = experiment::freeze(folders, &study)?;
         known.trials.trials[position].run.iter_mut().for_each(|run| run.judge.clone_from(&judge));
     }
     let history = known.window().history(&Scope::default())?;

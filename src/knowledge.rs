@@ -42,7 +42,8 @@ pub struct Knowledge<'a> {
     pub store: Store,
     pub trials: Trials,
     pub tiers: Tiers,
-    learnt: Learnt,
+    /// Known once the history has been gone over.
+    learnt: Option<Learnt>,
     /// The requests in which a tool was asked for by name; known once the history has been gone over.
     pub asks: Vec<Requested>,
     /// None if it was opened for a survey.
@@ -60,7 +61,7 @@ impl<'a> Knowledge<'a> {
         let trials = TRIALS.read_or_default(folders)?;
         let tiers = TIERS.read_or_set_aside(folders, "the tiers are set afresh")?;
         let store = Store::open_to_change(folders, &lock)?;
-        Knowledge::of(workspace, catalog, store, trials, tiers, Some(lock))
+        Ok(Knowledge::of(workspace, catalog, store, trials, tiers, Some(lock)))
     }
 
     /// Without the lock, so that a question cannot fail a night; unless there are logs to read first.
@@ -76,14 +77,8 @@ impl<'a> Knowledge<'a> {
         match (Store::open(folders), TIERS.read(folders)) {
             (Ok(store), Ok(tiers)) if is_stray || store.progress().generation > 0 => {
                 let catalog = catalog::load(folders, &settings.aliases)?;
-                Knowledge::of(
-                    workspace,
-                    catalog,
-                    store,
-                    TRIALS.read_or_default(folders)?,
-                    tiers,
-                    None,
-                )
+                let trials = TRIALS.read_or_default(folders)?;
+                Ok(Knowledge::of(workspace, catalog, store, trials, tiers, None))
             }
             _ => Knowledge::open(workspace),
         }
@@ -107,10 +102,10 @@ impl<'a> Knowledge<'a> {
         trials: Trials,
         tiers: Option<Tiers>,
         lock: Option<Lock>,
-    ) -> Result<Self> {
+    ) -> Self {
         let &Workspace { ref folders, ref settings, now, .. } = workspace;
-        let (tiers, learnt, asks) = (tiers.unwrap_or_default(), Learnt::read(folders)?, Vec::new());
-        Ok(Knowledge { folders, settings, now, catalog, store, trials, tiers, learnt, asks, lock })
+        let (tiers, learnt, asks) = (tiers.unwrap_or_default(), None, Vec::new());
+        Knowledge { folders, settings, now, catalog, store, trials, tiers, learnt, asks, lock }
     }
 
     /// Where tools are learnt from this user's clients, an empty catalog is no mistake.
@@ -137,7 +132,7 @@ impl<'a> Knowledge<'a> {
         let setups = Setups::read(&self.folders.root, self.settings, &sessions);
         let found = overview::overview(&sessions, &setups, &self.catalog, &corrections.dismissed);
         self.catalog.learn(found.learnt.definitions());
-        (self.learnt, self.asks) = (found.learnt, found.requested);
+        (self.learnt, self.asks) = (Some(found.learnt), found.requested);
         Ok(found.overview)
     }
 
@@ -171,8 +166,10 @@ impl<'a> Knowledge<'a> {
         let Compression { tools, savings, files, learnt_files } = compression;
         files.commit()?;
         learnt_files.commit()?;
-        if self.learnt != Learnt::read(folders)? {
-            LEARNT.write(folders, &self.learnt)?;
+        if let Some(learnt) = &self.learnt
+            && *learnt != Learnt::read(folders)?
+        {
+            LEARNT.write(folders, learnt)?;
         }
         TRIALS.write(folders, trials)?;
         experiment::tidy(folders, trials)?;

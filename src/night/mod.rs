@@ -41,6 +41,18 @@ pub struct Night {
 }
 
 impl Night {
+    /// Its cards, drafts, trials and rows are for the caller to fill in.
+    fn of(
+        known: &Knowledge<'_>,
+        overview: Overview,
+        scavenge: Scavenged,
+        teach: Teaching,
+    ) -> Night {
+        let (compress, augment, experiments, tools) = Default::default();
+        let studied = Studied::of(known);
+        Night { overview, scavenge, teach, compress, augment, experiments, tools, studied }
+    }
+
     /// The sessions of usage records, traces and the like, of which the overview says nothing.
     pub fn other_sessions(&self) -> u64 {
         self.scavenge.sessions.saturating_sub(self.overview.transcripts as u64)
@@ -117,21 +129,8 @@ pub fn survey(mut known: Knowledge<'_>, scope: &Scope) -> Result<Night> {
         false => scavenge.total_of(&history),
     }
     let tools = rows::rows(&known, &cards.tools, &teach);
-    Ok(Night { tools, compress: cards.savings, ..Night::of(&known, overview, scavenge, teach) })
-}
-
-impl Night {
-    fn of(
-        known: &Knowledge<'_>,
-        overview: Overview,
-        scavenge: Scavenged,
-        teach: Teaching,
-    ) -> Night {
-        let (compress, augment, tools) = Default::default();
-        let experiments = known.trials.summaries();
-        let studied = Studied::of(known);
-        Night { overview, scavenge, teach, compress, augment, experiments, tools, studied }
-    }
+    let (compress, experiments) = (cards.savings, known.trials.summaries());
+    Ok(Night { compress, tools, experiments, ..Night::of(&known, overview, scavenge, teach) })
 }
 
 fn publish(

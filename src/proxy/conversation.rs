@@ -13,7 +13,7 @@ use toolhone_base::{ErrorKind, Outcome, SessionId, warn, warnings};
 use toolhone_core::json::Lenient;
 use toolhone_core::pattern;
 use toolhone_loader::journal::{self, Happening, RelayedCall};
-use toolhone_logs::{error_kind_of_result, relayed_call};
+use toolhone_logs::{error_kind, relayed_call};
 use toolhone_net::mcp;
 use toolhone_workspace::clock;
 
@@ -239,7 +239,7 @@ impl Conversation {
 
     /// Notes a failure. If the arguments were at fault, gives what the agent has not been shown.
     fn fail(&mut self, call: Started, said: &str, says_invalid: bool) -> Option<String> {
-        let kind = match error_kind_of_result(said) {
+        let kind = match error_kind(said) {
             ErrorKind::UnknownTool => ErrorKind::UnknownTool,
             _ if says_invalid || self.list.is_breached(&call.tool, &call.arguments) => {
                 ErrorKind::InvalidParams

@@ -18,7 +18,7 @@ use crate::scavenge::Scavenged;
 pub const QUIET_DAYS: i64 = 4;
 /// After this many nights with no session, a trial's texts are not reaching anyone.
 const UNSERVED_NIGHTS: usize = 3;
-/// A tool with no finding needs a repair above this share of failures, as one with a finding does.
+/// A tool with no finding needs a repair above this share of failures.
 const MOSTLY_FAILS: f64 = 0.7;
 
 pub enum Task<'a> {

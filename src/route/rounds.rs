@@ -12,7 +12,7 @@ use toolhone_core::discovery::{Directory, Match, Query};
 use toolhone_core::judge::{Chat, Ranking, SHORTLIST};
 use toolhone_core::{Tool, text};
 use toolhone_loader::journal::{self, Happening, RelayedCall};
-use toolhone_logs::{error_kind_of_result, relayed_call};
+use toolhone_logs::{error_kind, relayed_call};
 use toolhone_models::{Configured, LanguageModel};
 use toolhone_net::mcp;
 use toolhone_workspace::{Workspace, dry_run};
@@ -244,7 +244,7 @@ impl<'a> Router<'a> {
             .unwrap_or_else(|fault| mcp::text_result(&fault.to_string(), true));
         let said = mcp::text_of(&result);
         let failure = (result["isError"] == true || result["resultType"] == "input_required")
-            .then(|| error_kind_of_result(&said));
+            .then(|| error_kind(&said));
         match failure {
             Some(kind) => round.enter(
                 Stage::Execute,

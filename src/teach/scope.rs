@@ -4,7 +4,6 @@ use std::path::Path;
 
 use toolhone_core::event::Event;
 
-/// Which events a report is about.
 #[derive(Default)]
 pub struct Scope {
     pub since: Option<i64>,

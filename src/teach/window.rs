@@ -15,11 +15,10 @@ use super::scope::Scope;
 const ENOUGH_EVENTS: u64 = 20_000;
 /// The most that are in memory at once.
 const MOST_EVENTS: u64 = 1_000_000;
-/// No time zone or slow clock explains a date this far ahead.
-const CLOCK_SKEW: TimeDelta = TimeDelta::days(3);
-
 /// The same for long requests, by their size in the store.
 const MOST_BYTES: u64 = 96 << 20;
+/// No time zone or slow clock explains a date this far ahead.
+const CLOCK_SKEW: TimeDelta = TimeDelta::days(3);
 
 pub struct Window<'a> {
     pub store: &'a Store,

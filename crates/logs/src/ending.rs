@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::RegexSet;
 use toolhone_base::{ErrorKind, Outcome};
-use toolhone_core::{pattern, text};
+use toolhone_core::pattern;
 
 use crate::cause;
 
@@ -111,6 +111,7 @@ const SIGNS: [(ErrorKind, &str); 9] = [
     (ErrorKind::NotFound, "not found|not_found|does not exist|no such file|enoent| 404"),
 ];
 
+/// By the start of the message, which says what went wrong. The rest may quote anything.
 pub fn error_kind(message: &str) -> ErrorKind {
     static PATTERNS: LazyLock<RegexSet> = LazyLock::new(|| {
         RegexSet::new(SIGNS.map(|(_, phrases)| format!("(?i-u){phrases}")))
@@ -120,9 +121,4 @@ pub fn error_kind(message: &str) -> ErrorKind {
     let first =
         PATTERNS.is_match(head).then(|| PATTERNS.matches(head).into_iter().next()).flatten();
     first.map_or(ErrorKind::Other, |index| SIGNS[index].0)
-}
-
-/// For a result of any length. Its start says what went wrong, and the rest may quote anything.
-pub fn error_kind_of_result(result: &str) -> ErrorKind {
-    error_kind(&text::clip(result, RESULT_HEAD))
 }

@@ -30,7 +30,7 @@ use toolhone_core::event::Event;
 use toolhone_core::json::{TOO_DEEP, salvage};
 
 pub use call::relayed_call;
-pub use ending::error_kind_of_result;
+pub use ending::error_kind;
 pub use formats::{Format, kind_of_log, usage_decision, usage_outcome};
 pub use input::{Input, find_logs};
 pub use output::{Notes, Skipped, UnknownValue};
