@@ -123,6 +123,37 @@ class Trial:
         assert report["scavenge"]["tools"][TOOL] == len(arms), "a call did not count exactly once"
         print(f"{self.kind}: {counted[0]} control and {counted[1]} treatment sessions joined to their transcripts")
 
+    def stand_as_model(self) -> None:
+        """A replay through the client, whose settings have a hook and a server, must use neither and save nothing."""
+        shutil.rmtree(self.home, ignore_errors=True)
+        workspace, programs = self.out / "replay", self.out / "bin"
+        (workspace / "augmented" / "code").mkdir(parents=True)
+        (workspace / "augmented" / "code" / "git_log-persuasive.md").write_text(MARK)
+        shutil.copytree(PROJECT / "catalog", workspace / "catalog")
+        (self.out / "project" / "private.txt").write_text("not for the model")
+        request = {"request": f"RIG:replayed on @{self.out / 'project' / 'private.txt'}", "tools": ["git_log"]}
+        (workspace / "labelled-requests.jsonl").write_text(json.dumps(request))
+        programs.mkdir()
+        (programs / self.kind).symlink_to(self.client)
+        client = {"claude": "claude-code", "codex": "codex"}[self.kind]
+        replay = f"experiment replay git_log --yes --json --set judge.llm.client={client} --set judge.llm.retries=0"
+        # The rig takes a program of the client's name, and gives it the client's environment.
+        stand_in = self.out / f"{self.kind}-by-toolhone"
+        stand_in.write_text(f"#!/bin/sh\nPATH='{programs}':$PATH exec '{self.program}' -C '{workspace}' {replay}\n")
+        stand_in.chmod(0o755)
+        (self.out / "model.jsonl").unlink()
+        rig = [sys.executable, self.data / "tools" / "client-rig" / "run.py", "--out", self.out, "--turns", "none"]
+        server = self.data / "tools" / "client-rig" / "mock_mcp.py"
+        subprocess.run([*rig, stand_in, "--", "python3", server], check=False, stdout=subprocess.DEVNULL)
+        bodies = [json.loads(line)["body"] for line in (self.out / "model.jsonl").read_text().splitlines()]
+        assert len(bodies) == 2 and [MARK in json.dumps(body) for body in bodies] == [False, True]
+        assert not any(body.get("tools") or "additional_tools" in json.dumps(body) for body in bodies)
+        assert not any("not for the model" in json.dumps(body) for body in bodies), "a file was attached"
+        assert not (self.out / "hooks.jsonl").exists() and not (self.out / "mcp.jsonl").exists()
+        saved = [file for file in self.home.rglob("*") if file.is_file() and b"RIG:replayed" in file.read_bytes()]
+        assert not saved, saved
+        print(f"{self.kind}: stood as the model with no tool, hook, server or transcript")
+
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
@@ -132,7 +163,10 @@ def main() -> None:
     parser.add_argument("clients", nargs="*", default=list(PACKAGES))
     arguments = parser.parse_args()
     for kind in arguments.clients:
-        Trial(kind, arguments.data.resolve(), arguments.work.resolve(), arguments.toolhone.resolve()).play()
+        trial = Trial(kind, arguments.data.resolve(), arguments.work.resolve(), arguments.toolhone.resolve())
+        trial.play()
+        if kind != "gemini":
+            trial.stand_as_model()
 
 
 if __name__ == "__main__":

@@ -1,28 +1,33 @@
 //! What a person decides between nights: drafting, and starting, pinning and stopping texts.
 
-use toolhone_base::{Code, Error, Result};
+use itertools::Itertools;
+use toolhone_base::{Code, Error, Result, ToolId};
 use toolhone_core::drafts::{DraftFiles, Drafted, Drafter, Saved, Starter, Wanted};
+use toolhone_core::replay::Stage;
 use toolhone_core::tokens::CountTokens;
 use toolhone_core::trials::{Drawn, Ending, Purpose, Reason, State, Trial, Trials};
 
 use crate::knowledge::Knowledge;
 use crate::teach::{Scope, Teacher};
 use crate::templates::Templates;
-use crate::{experiment, night};
+use crate::{experiment, night, replay};
 
 /// Drafts for the named tools, or else for every underused one.
 pub fn augment(mut known: Knowledge<'_>, tools: &[String]) -> Result<Drafted> {
     night::catch_up(&mut known, &Scope::default())?;
     let named: Vec<usize> = tools.iter().map(|tool| known.position(tool)).collect::<Result<_>>()?;
     let wanted = if named.is_empty() { Wanted::Afresh } else { Wanted::Named(&named) };
-    Ok(with_drafts(known, wanted, |_, _| Ok(()))?.0)
+    known.read_labelled(named.iter().copied().exactly_one().ok())?;
+    let teacher = Teacher::new(known.folders, known.settings);
+    Ok(with_drafts(known, teacher, wanted, |_, _| Ok(()))?.0)
 }
 
 /// Starts a tool's trial, whatever would have made a night wait.
 pub fn start(mut known: Knowledge<'_>, tool: &str, purpose: Purpose) -> Result<Trial> {
     night::catch_up(&mut known, &Scope::default())?;
-    let Knowledge { settings, now, .. } = known;
+    let Knowledge { folders, settings, now, .. } = known;
     let index = known.position(tool)?;
+    known.read_labelled(None)?;
     let tool = known.catalog.tools[index].clone();
     let (id, saved) = (&tool.id, known.read_texts()?.read(index)?);
     if let Some(trial) = known.trials.current_mut(id).filter(|trial| trial.is_served()) {
@@ -56,14 +61,16 @@ pub fn start(mut known: Knowledge<'_>, tool: &str, purpose: Purpose) -> Result<T
         let text = match (&saved, trials.current(id)) {
             _ if purpose == Purpose::SetUpCheck => String::new(),
             (Some(Saved { text, .. }), _) | (None, Some(Trial { text, .. })) => text.clone(),
-            (None, None) => {
-                let hint = "Write one yourself, as augmented/<server>/<tool>-persuasive.md";
-                return Err(refusal(
-                    format!("no draft for {id} wins more requests than it steals"),
-                    hint,
-                ));
-            }
+            (None, None) => return Err(no_draft(id)),
         };
+        if let Some(worse) = trials
+            .with_text(&tool, &text)
+            .and_then(Trial::replayed_worse)
+            .filter(|_| purpose == Purpose::Test)
+        {
+            let message = format!("the text for {id} {}", worse.in_words());
+            return Err(refusal(message, "Edit it, or replay it with another model"));
+        }
         let attempt = trials.next(id, &settings.experiments, now).attempt;
         let tokens = settings.compress.tokenizer.count(&text);
         let trial = trials.propose(&tool, &text, tokens, attempt, now);
@@ -75,14 +82,18 @@ pub fn start(mut known: Knowledge<'_>, tool: &str, purpose: Purpose) -> Result<T
         }
         Ok(Some(trial.clone()))
     };
-    with_drafts(known, Wanted::Named(needs_draft.then_some(index).as_slice()), act)?.1.ok_or_else(
-        || {
-            let message = format!(
-                "a text for {id} was drafted from requests just now, and nobody has read it"
-            );
-            refusal(message, "Read it, where `toolhone augment` says, and run this again")
-        },
-    )
+    with_drafts(
+        known,
+        Teacher::new(folders, settings),
+        Wanted::Named(needs_draft.then_some(index).as_slice()),
+        act,
+    )?
+    .1
+    .ok_or_else(|| {
+        let message =
+            format!("a text for {id} was drafted from requests just now, and nobody has read it");
+        refusal(message, "Read it, where `toolhone augment` says, and run this again")
+    })
 }
 
 /// Ends a tool's draft, trial or kept text.
@@ -102,23 +113,30 @@ pub fn stop(mut known: Knowledge<'_>, wanted: &str) -> Result<Trial> {
     known.publish(known.compress()?, None).map(|_| stopped)
 }
 
+pub fn no_draft(tool: &ToolId) -> Error {
+    let hint = "Write one yourself, as augmented/<server>/<tool>-persuasive.md";
+    refusal(format!("no draft for {tool} wins more requests than it steals"), hint)
+}
+
 fn refusal(message: String, hint: impl Into<String>) -> Error {
     Error::new(Code::WrongState, message, hint)
 }
 
 /// Drafts, lets `then` act on the trials, and publishes.
-fn with_drafts<T>(
+pub fn with_drafts<T>(
     mut known: Knowledge<'_>,
+    teacher: Teacher<'_>,
     wanted: Wanted<'_>,
     then: impl FnOnce(&Starter<'_, '_>, &mut Trials) -> Result<T>,
 ) -> Result<(Drafted, T)> {
     let Knowledge { folders, settings, now, .. } = known;
     let (templates, cards) = (Templates::for_drafts(folders)?, known.compress()?);
     let history = known.window().history(&Scope::default())?;
-    let teacher = Teacher::new(folders, settings);
     let mut texts = known.read_texts()?;
     let study = teacher.study(&known.catalog, &history, &known.trials)?;
-    let drafter = &Drafter::new(&study, &templates, settings, now);
+    let present = replay::present_texts(&known, &cards.tools, &history);
+    let stage = Stage::new(&study, settings, &known.labelled, present);
+    let drafter = &Drafter::new(&stage, &templates, now);
     let freeze_judge = &experiment::freezer(folders, &study);
     let drafted = drafter.draft(wanted, &mut texts, &mut known.trials)?;
     let done =

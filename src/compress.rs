@@ -8,10 +8,12 @@ use serde_json::json;
 use toolhone_base::{Result, json_cause, settings, warn};
 use toolhone_core::Tool;
 use toolhone_core::cards::{
-    Card, Compressed, Overrun, ParameterUse, Savings, View, cards, definition_tokens, tool_list,
+    Card, Compressed, Overrun, OwnRequests, ParameterUse, Savings, View, cards, definition_tokens,
+    tool_list,
 };
 use toolhone_core::catalog::{self, Catalog};
 use toolhone_core::discovery::Tiers;
+use toolhone_core::labelled::Labelled;
 use toolhone_core::tokens::CountTokens;
 use toolhone_store::Totals;
 use toolhone_workspace::{Folders, Generated};
@@ -24,6 +26,28 @@ pub struct Compression {
     pub savings: Savings,
     pub files: Generated,
     pub learnt_files: Generated,
+}
+
+/// What is known of how the tools are used.
+#[derive(Default)]
+pub struct Evidence {
+    pub requests: OwnRequests,
+    pub parameters: ParameterUse,
+}
+
+impl Evidence {
+    /// A request for which several tools are right is no test of any one.
+    pub fn with(mut self, labelled: &[Labelled], catalog: &Catalog) -> Evidence {
+        for Labelled { request, tools, .. } in labelled {
+            if let [tool] = tools[..] {
+                self.requests
+                    .entry(catalog.tools[tool].id.clone())
+                    .or_default()
+                    .push(request.clone());
+            }
+        }
+        self
+    }
 }
 
 /// The parts of a card's file that a person's edit can change.
@@ -44,18 +68,17 @@ pub fn compress(
     folders: &Folders,
     settings: &settings::Compress,
     catalog: &Catalog,
-    totals: &Totals,
+    evidence: &Evidence,
     tiers: &Tiers,
 ) -> Result<Compression> {
-    let usage = parameter_use(catalog, totals);
     let (learnt, imported): (Vec<Tool>, Vec<Tool>) =
         catalog.tools.iter().cloned().partition(|tool| tool.is_learnt);
     let mut files = Generated::open(folders.compressed.clone())?;
     // With no catalog at all, the cards are more likely all that is left than out of date.
     let cards =
-        cards_of(folders, settings, &imported, &usage, &mut files, !catalog.files.is_empty())?;
+        cards_of(folders, settings, &imported, evidence, &mut files, !catalog.files.is_empty())?;
     let mut learnt_files = Generated::open(folders.state(Learnt::CARDS))?;
-    let learnt_cards = cards_of(folders, settings, &learnt, &usage, &mut learnt_files, true)?;
+    let learnt_cards = cards_of(folders, settings, &learnt, evidence, &mut learnt_files, true)?;
     // A client lists its skills itself, so their cards save nothing.
     let savings = Savings::of(&imported, &cards, tiers, settings);
     let mut cards = [cards.into_iter(), learnt_cards.into_iter()];
@@ -63,7 +86,7 @@ pub fn compress(
     Ok(Compression { tools: tools.collect(), savings, files, learnt_files })
 }
 
-fn parameter_use(catalog: &Catalog, totals: &Totals) -> ParameterUse {
+pub fn parameter_use(catalog: &Catalog, totals: &Totals) -> ParameterUse {
     let (names, mut usage) = (catalog.names(), ParameterUse::default());
     for calls in totals.calls.iter().filter(|calls| !calls.arguments.is_empty()) {
         let Some(index) = names.position(calls.name.borrowed()) else { continue };
@@ -80,21 +103,21 @@ fn cards_of(
     folders: &Folders,
     settings: &settings::Compress,
     tools: &[Tool],
-    usage: &ParameterUse,
+    evidence: &Evidence,
     files: &mut Generated,
     removes_orphans: bool,
 ) -> Result<Vec<Compressed>> {
     let (tokenizer, budget) = (settings.tokenizer, settings.budget.0);
-    let servers: Vec<&[Tool]> = catalog::by_server(tools).collect();
-    let of_server = |tools: &&[Tool]| cards(tools, usage, tokenizer, budget);
-    let of_all = || servers.par_iter().flat_map_iter(of_server).collect::<Vec<Card>>();
+    let of_all = || cards(tools, &evidence.requests, &evidence.parameters, tokenizer, budget);
     let (cards, page) = rayon::join(of_all, || tool_list::render(tools));
     let page_path = folders.show(&files.path(tool_list::FILE));
     let edited_page =
         if tools.is_empty() { None } else { files.offer(tool_list::FILE, page.clone())? };
     let sections = tool_list::sections(edited_page.as_deref().unwrap_or(&page));
     let mut chosen = Vec::new();
-    for ((tool, mut card), stem) in tools.iter().zip(cards).zip(catalog::file_stems(tools)) {
+    for ((tool, (mut card, mut lengthened)), stem) in
+        tools.iter().zip(cards).zip(catalog::file_stems(tools))
+    {
         let docs_ref = match sections.get(&*tool_list::heading(&tool.id)) {
             Some(lines) => tool_list::docs_ref(&page_path, lines),
             None => {
@@ -113,7 +136,8 @@ fn cards_of(
                 if is_only_edit && !description.is_empty() && description != on_demand(&docs_ref) {
                     warn!("{path}: its `description` is not served. Edit `tldr` instead");
                 }
-                card = Card { tldr, quick_params, overrun: Some(Overrun::Edited) }
+                card = Card { tldr, quick_params, overrun: Some(Overrun::Edited) };
+                lengthened = None;
             }
             Some(Err(cause)) => {
                 let (line, cause) = (cause.line(), json_cause(&cause));
@@ -123,7 +147,7 @@ fn cards_of(
             }
             None => {}
         }
-        chosen.push((card, docs_ref, theirs.is_some(), file));
+        chosen.push((card, lengthened, docs_ref, theirs.is_some(), file));
     }
     let wanted: BTreeSet<&str> = chosen
         .iter()
@@ -139,12 +163,12 @@ fn cards_of(
         }
     }
     let finish =
-        |(tool, (card, docs_ref, is_edited, file)): (&Tool, (Card, String, bool, String))| {
+        |(tool, (card, lengthened, docs_ref, is_edited, file)): (&Tool, (Card, _, _, _, _))| {
             let views = View::all(tool, &card, tokenizer);
             let tokens =
                 views.each_ref().map(|view| definition_tokens(&tool.name, view, tokenizer));
             let card_tokens = tokenizer.count(&card.text(&tool.name));
-            Compressed { card_tokens, card, docs_ref, file, is_edited, views, tokens }
+            Compressed { card_tokens, card, lengthened, docs_ref, file, is_edited, views, tokens }
         };
     Ok(tools.par_iter().zip(chosen).map(finish).collect())
 }

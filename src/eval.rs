@@ -7,22 +7,22 @@ use std::path::Path;
 use itertools::Itertools;
 use rayon::prelude::*;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde::Serialize;
 use toolhone_base::settings::{self, Settings};
-use toolhone_base::{Code, Error, Level, Result, ToolId, json_cause, warn};
+use toolhone_base::{Code, Error, Level, Result, ToolId, warn};
 use toolhone_core::Tool;
 use toolhone_core::cards::View;
-use toolhone_core::catalog::{Catalog, Resolved};
+use toolhone_core::catalog::Catalog;
 use toolhone_core::discovery::Tiers;
 use toolhone_core::drafts::{DraftFiles, Saved};
-use toolhone_core::json::Lenient;
 use toolhone_core::judge::{CONFIDENT, Chat, Judge, Lesson, Profile, Ranking, Vectors};
-use toolhone_core::stats::{Rate, rounded};
+use toolhone_core::labelled::{Labelled, Split};
+use toolhone_core::stats::{Rate, TWO_SIDED, rounded};
 use toolhone_models::Configured;
-use toolhone_store::Totals;
-use toolhone_workspace::{Folders, files};
+use toolhone_workspace::Folders;
 
+use crate::compress::Evidence;
+use crate::labelled::Requests;
 use crate::texts::Texts;
 use crate::{catalog, compress};
 
@@ -69,9 +69,13 @@ pub struct Scores {
     pub recall_at_5: Option<f64>,
     /// Of the requests that need none, those that got no confident answer.
     pub none: Option<f64>,
+    /// Of the requests that name tools under `not`, those for which none of them came first.
+    pub avoided: Option<f64>,
     /// Of the requests that need a tool, those that got a confident answer; and of those, the right ones.
     pub confident: Option<f64>,
     pub confident_right: Option<f64>,
+    /// The 95% interval of each of those shares.
+    pub intervals: BTreeMap<&'static str, (f64, f64)>,
     /// Against the originals: requests that a changed tool gains rightly, and takes from the right tool.
     pub won: usize,
     pub stolen: usize,
@@ -85,22 +89,6 @@ pub struct Confusion {
     pub count: usize,
 }
 
-#[derive(Deserialize)]
-struct Line {
-    #[serde(alias = "context", alias = "query")]
-    request: String,
-    #[serde(alias = "tool", alias = "tool_name")]
-    tools: Value,
-    #[serde(default)]
-    split: String,
-}
-
-struct Case {
-    request: String,
-    tools: Vec<usize>,
-    is_history: bool,
-}
-
 /// With `learn`, cases whose `split` is `history` teach the judge; they are never scored.
 pub fn evaluate(
     folders: &Folders,
@@ -111,8 +99,9 @@ pub fn evaluate(
     explain: bool,
 ) -> Result<Evaluation> {
     let catalog = catalog::load(folders, &settings.aliases)?;
-    let (history, cases): (Vec<Case>, Vec<Case>) =
-        read_cases(path, &catalog)?.into_iter().partition(|case| case.is_history);
+    let labelled = Requests::named(path, folders, &catalog, None)?;
+    let (history, cases): (Vec<_>, Vec<_>) =
+        labelled.into_iter().partition(|case| case.split == Split::History);
     let history = if learn { history } else { Vec::new() };
     let taught = history.iter().flat_map(|case| case.tools.iter().map(move |&tool| (case, tool)));
     let lessons: Vec<Lesson<'_>> = taught
@@ -135,7 +124,7 @@ pub fn evaluate(
     }
     let (mut variants, mut choices) = (Vec::new(), Vec::new());
     let mut originals: Vec<Ranking> = Vec::new();
-    for (variant, tools) in described(folders, &settings.compress, &catalog)? {
+    for (variant, tools) in described(folders, &settings.compress, &catalog, &history)? {
         let profiles: Vec<Profile> = tools.par_iter().map(Profile::of).collect();
         let requests = cases.iter().map(|case| &*case.request).collect_vec();
         let vectors = Vectors::of(&models, &profiles, &lessons, requests.clone())?;
@@ -188,14 +177,16 @@ pub fn evaluate(
     })
 }
 
-/// The catalog under each kind of description.
+/// The catalog under each kind of description. Cards are fitted to the `history`, and to no request that is scored.
 fn described(
     folders: &Folders,
     settings: &settings::Compress,
     catalog: &Catalog,
+    history: &[Labelled],
 ) -> Result<Vec<(&'static str, Vec<Tool>)>> {
-    let compression =
-        compress::compress(folders, settings, catalog, &Totals::default(), &Tiers::default())?;
+    let (evidence, level) =
+        (Evidence::default().with(history, catalog), settings.level.max(Level::Cards));
+    let compression = compress::compress(folders, settings, catalog, &evidence, &Tiers::default())?;
     let texts = Texts::open(folders, catalog)?;
     let seen_as =
         |tool: &Tool, view: &View| Tool { definition: view.applied_to(tool), ..tool.clone() };
@@ -203,7 +194,7 @@ fn described(
         .tools
         .iter()
         .zip(&compression.tools)
-        .map(|(tool, compressed)| seen_as(tool, &compressed.views[Level::Index.slot()]));
+        .map(|(tool, compressed)| seen_as(tool, &compressed.views[level.slot()]));
     let mut augmented = catalog.tools.clone();
     for (index, tool) in augmented.iter_mut().enumerate() {
         if let Some(Saved { text: description, .. }) = texts.read(index)? {
@@ -217,73 +208,37 @@ fn described(
         .collect())
 }
 
-fn read_cases(path: &Path, catalog: &Catalog) -> Result<Vec<Case>> {
-    const SHAPE: &str = r#"Write one case a line, like {"request": "what changed?", "tools": ["git_diff"]}; an empty list means that no tool fits"#;
-    let source = files::read_text(path)?;
-    let lines: Result<Vec<(usize, Line)>, _> = match source.trim_start().starts_with('[') {
-        true => serde_json::from_str::<Vec<Line>>(&source)
-            .map(|lines| lines.into_iter().map(|line| (1, line)).collect())
-            .map_err(|cause| (cause.line(), cause)),
-        false => {
-            let numbered =
-                (1..).zip(source.split('\n')).filter(|(_, line)| !line.trim().is_empty());
-            numbered
-                .map(|(number, line)| {
-                    serde_json::from_str(line)
-                        .map(|line| (number, line))
-                        .map_err(|cause| (number, cause))
-                })
-                .collect()
-        }
-    };
-    let lines = lines.map_err(|(line, cause)| {
-        Error::new(Code::BadFile, json_cause(&cause), SHAPE).at(path, Some(line))
-    })?;
-    if lines.is_empty() {
-        return Err(Error::new(Code::NothingReadable, "holds no cases", SHAPE).at(path, None));
-    }
-    let (names, mut cases) = (catalog.names(), Vec::new());
-    for (number, Line { request, tools, split }) in lines {
-        let mut positions = Vec::new();
-        let listed = tools.items();
-        for tool in listed.iter().filter(|tool| !tool.is_null()) {
-            let name = [tool, &tool["name"], &tool["function"]["name"]].map(Value::as_str);
-            let name = name.into_iter().flatten().next().ok_or_else(|| {
-                Error::new(Code::BadFile, "a tool has no name", SHAPE).at(path, Some(number))
-            })?;
-            positions.push(match names.resolve_written(name) {
-                Resolved::Known(position) => position,
-                _ => catalog.index_of(name).map_err(|unknown| unknown.at(path, Some(number)))?,
-            });
-        }
-        cases.push(Case { request, tools: positions, is_history: split == "history" });
-    }
-    Ok(cases)
-}
-
 fn score(
     variant: &'static str,
     catalog: &Catalog,
     tools: &[Tool],
-    cases: &[Case],
+    cases: &[Labelled],
     rankings: &[Ranking],
     originals: &[Ranking],
 ) -> Scores {
-    let [mut top_1, mut recall, mut none, mut confident, mut confident_right] =
-        [Rate::default(); 5];
+    let [mut top_1, mut recall, mut none, mut avoided, mut confident, mut confident_right] =
+        [Rate::default(); 6];
     let (mut won, mut stolen, mut confusions) = (0, 0, BTreeMap::new());
     for ((case, ranking), original) in cases.iter().zip(rankings).zip(originals) {
         let is_right =
             |ranking: &Ranking| ranking.best().is_some_and(|best| case.tools.contains(&best));
+        let is_barred =
+            |ranking: &Ranking| ranking.best().is_some_and(|best| case.not.contains(&best));
+        let is_changed = ranking.best().is_some_and(|best| tools[best] != catalog.tools[best]);
+        if !case.not.is_empty() {
+            avoided.add(!is_barred(ranking));
+        }
         let Some(&expected) = case.tools.first() else {
-            none.add(ranking.answer().is_none());
+            stolen += usize::from(is_changed && is_barred(ranking) && !is_barred(original));
+            if case.needs_no_tool() {
+                none.add(ranking.answer().is_none());
+            }
             continue;
         };
         top_1.add(is_right(ranking));
         recall.add(ranking.tools.iter().any(|(tool, _)| case.tools.contains(tool)));
         confident.add(ranking.confidence >= CONFIDENT && ranking.best().is_some());
         ranking.answer().into_iter().for_each(|_| confident_right.add(is_right(ranking)));
-        let is_changed = ranking.best().is_some_and(|best| tools[best] != catalog.tools[best]);
         won += usize::from(is_changed && is_right(ranking) && !is_right(original));
         stolen += usize::from(is_changed && !is_right(ranking) && is_right(original));
         ranking
@@ -300,13 +255,28 @@ fn score(
     };
     let confusions =
         confusions.into_iter().map(confusion).sorted_by_key(|it| Reverse(it.count)).collect();
-    let [top_1, recall_at_5, none, confident, confident_right] =
-        [top_1, recall, none, confident, confident_right].map(|rate| rate.share().map(rounded));
+    let rates = [
+        ("top_1", top_1),
+        ("recall_at_5", recall),
+        ("none", none),
+        ("avoided", avoided),
+        ("confident", confident),
+        ("confident_right", confident_right),
+    ];
+    let interval = |&(name, rate): &(_, Rate)| {
+        let (low, high) = rate.wilson(TWO_SIDED);
+        (rate.total > 0).then_some((name, (rounded(low), rounded(high))))
+    };
+    let intervals = rates.iter().filter_map(interval).collect();
+    let [top_1, recall_at_5, none, avoided, confident, confident_right] =
+        rates.map(|(_, rate)| rate.share().map(rounded));
     Scores {
         variant,
         top_1,
         recall_at_5,
         none,
+        avoided,
+        intervals,
         confident,
         confident_right,
         won,

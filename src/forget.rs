@@ -13,14 +13,22 @@ use toolhone_workspace::files;
 use crate::catalog::{LEARNT, Learnt};
 use crate::discover::DIRECTORY;
 use crate::experiment;
-use crate::knowledge::{Knowledge, REPORT_FILE};
+use crate::knowledge::{Found, Knowledge, OWN_REQUESTS, REPORT_FILE};
 use crate::scavenge::Exclusions;
 use crate::teach::{Scope, Teacher};
 use crate::texts::Texts;
 
 /// State that was derived from requests, and that is made again or not needed.
-const DERIVED: [&str; 7] =
-    [REPORT_FILE, DIRECTORY, LEARNT.name, Learnt::CARDS, "cache", "damaged", "store/damaged"];
+const DERIVED: [&str; 8] = [
+    REPORT_FILE,
+    OWN_REQUESTS.name,
+    DIRECTORY,
+    LEARNT.name,
+    Learnt::CARDS,
+    "cache",
+    "damaged",
+    "store/damaged",
+];
 
 /// Removes events for good: they are not read again, though their logs remain.
 pub fn forget(
@@ -56,7 +64,6 @@ pub fn unlearn(known: &mut Knowledge<'_>) -> Result<()> {
     if !folders.state(SNAPSHOT.name).exists() {
         return Ok(());
     }
-    known.go_over_history(&Scope::default())?;
     for position in
         known.trials.trials.iter().positions(|it| it.live_phase().is_some()).collect_vec()
     {
@@ -69,24 +76,32 @@ pub fn unlearn(known: &mut Knowledge<'_>) -> Result<()> {
         known.trials.trials[position].run.iter_mut().for_each(|run| run.judge.clone_from(&judge));
     }
     let history = known.window().history(&Scope::default())?;
-    let directory =
-        Directory::of_study(&teacher.study(&known.catalog, &history, &known.trials)?)?;
+    let study = teacher.study(&known.catalog, &history, &known.trials)?;
+    let directory = Directory::of_study(&study)?;
+    known.found = Some(Found::by(&study));
     known.publish(known.compress()?, Some(directory)).map(drop)
 }
 
-/// Deletes our texts that may hold words of requests. A person's are theirs to change.
-fn withdraw_texts(
-    Knowledge { folders, catalog, trials, now, .. }: &mut Knowledge<'_>,
-) -> Result<()> {
-    let mut texts = Texts::open(folders, catalog)?;
-    let drawn = trials.trials.iter_mut().filter(|trial| trial.drawn != Drawn::FromDefinition);
+/// Deletes our texts that may hold words of requests, or that name a command which is now unknown.
+/// A person's are theirs to change.
+fn withdraw_texts(known: &mut Knowledge<'_>) -> Result<()> {
+    // The catalog is about to lose the skills that only the forgotten sessions had.
+    let mut texts = Texts::open(known.folders, &known.catalog)?;
+    let ids = known.catalog.tools.iter().map(|tool| tool.id.clone()).collect_vec();
+    known.go_over_history(&Scope::default())?;
+    let Knowledge { catalog, trials, now, .. } = known;
+    let drawn = trials.trials.iter_mut().filter(|trial| {
+        trial.drawn != Drawn::FromDefinition
+            || trial.mentions.iter().any(|command| catalog.get(command).is_none())
+    });
     for trial in drawn.filter(|trial| !trial.is_edited && !trial.text.is_empty()) {
         if trial.is_served() {
             trial.end(Ending::Outdated, Reason::RequestsForgotten, *now);
             warn!("{}: {}, so the text was withdrawn", trial.tool, trial.reason);
         }
         let ours = Saved { text: std::mem::take(&mut trial.text), is_edited: false };
-        if let Some(index) = catalog.position(&trial.tool)
+        (trial.shaped_by, trial.mentions) = Default::default();
+        if let Ok(index) = ids.binary_search(&trial.tool)
             && texts.read(index)? == Some(ours)
         {
             texts.remove(index)?;

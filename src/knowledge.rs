@@ -1,13 +1,18 @@
 //! All that a workspace knows, open for a change: its catalog, its events, its trials and its tiers.
 
+use std::path::PathBuf;
+
 use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
 use toolhone_base::settings::Settings;
 use toolhone_base::{Code, Result, ToolId, warn};
-use toolhone_core::cards::{Compressed, Savings};
+use toolhone_core::cards::{Compressed, OwnRequests, Savings};
 use toolhone_core::catalog::Catalog;
 use toolhone_core::discovery::{Directory, Tiers};
 use toolhone_core::drafts::DraftFiles;
 use toolhone_core::event::LogKind;
+use toolhone_core::labelled::Labelled;
+use toolhone_core::teacher::Study;
 use toolhone_core::teacher::history::Requested;
 use toolhone_core::tokens::encoder;
 use toolhone_core::trials::Trials;
@@ -17,7 +22,8 @@ use toolhone_store::Store;
 use toolhone_workspace::{Folders, Lock, StateFile, Workspace, files};
 
 use crate::catalog::{self, LEARNT, Learnt};
-use crate::compress::{self, Compression};
+use crate::compress::{self, Compression, Evidence};
+use crate::labelled::Requests;
 use crate::overview::{self, Overview, SessionsBuilder, Setups};
 use crate::teach::{CORRECTIONS, Scope, Window};
 use crate::texts::Texts;
@@ -33,6 +39,21 @@ pub const TRIALS: StateFile<Trials> = StateFile::new(
 pub const TIERS: StateFile<Tiers> =
     StateFile::new("tiers.json", 1, "Run `toolhone run`, which sets the tiers afresh");
 
+/// What the last study found, so that every command makes the same cards.
+pub const OWN_REQUESTS: StateFile<Found> =
+    StateFile::new("learnt/requests.json", 1, "Run `toolhone run`, which finds them again");
+
+#[derive(Default, PartialEq, Serialize, Deserialize)]
+pub struct Found {
+    requests: OwnRequests,
+}
+
+impl Found {
+    pub fn by(study: &Study<'_>) -> Found {
+        Found { requests: study.own_requests() }
+    }
+}
+
 /// Everything that people write has been read and checked.
 pub struct Knowledge<'a> {
     pub folders: &'a Folders,
@@ -46,6 +67,12 @@ pub struct Knowledge<'a> {
     learnt: Option<Learnt>,
     /// The requests in which a tool was asked for by name; known once the history has been gone over.
     pub asks: Vec<Requested>,
+    /// Known once `read_labelled` has been called.
+    pub labelled: Vec<Labelled>,
+    /// Labelled requests that a person named for this command.
+    named_requests: Option<PathBuf>,
+    /// Each tool's requests in the logs; known once they have been studied.
+    pub found: Option<Found>,
     /// None if it was opened for a survey.
     pub lock: Option<Lock>,
 }
@@ -105,7 +132,35 @@ impl<'a> Knowledge<'a> {
     ) -> Self {
         let &Workspace { ref folders, ref settings, now, .. } = workspace;
         let (tiers, learnt, asks) = (tiers.unwrap_or_default(), None, Vec::new());
-        Knowledge { folders, settings, now, catalog, store, trials, tiers, learnt, asks, lock }
+        let (labelled, named_requests, found) = Default::default();
+        Knowledge {
+            folders,
+            settings,
+            now,
+            catalog,
+            store,
+            trials,
+            tiers,
+            learnt,
+            asks,
+            labelled,
+            named_requests,
+            found,
+            lock,
+        }
+    }
+
+    pub fn with_requests(self, named_requests: Option<PathBuf>) -> Self {
+        Knowledge { named_requests, ..self }
+    }
+
+    /// Once the catalog is whole. Trigger tests that name no skill are taken to be `tool`'s.
+    pub fn read_labelled(&mut self, tool: Option<usize>) -> Result<()> {
+        self.labelled = match &self.named_requests {
+            Some(path) => Requests::named(path, self.folders, &self.catalog, tool)?,
+            None => Requests::of_workspace(self.folders, &self.catalog).readable(),
+        };
+        Ok(())
     }
 
     /// Where tools are learnt from this user's clients, an empty catalog is no mistake.
@@ -143,7 +198,17 @@ impl<'a> Knowledge<'a> {
 
     pub fn compress(&self) -> Result<Compression> {
         let Knowledge { folders, settings, catalog, store, tiers, .. } = self;
-        compress::compress(folders, &settings.compress, catalog, store.totals(), tiers)
+        let logged = match &self.found {
+            Some(found) => found.requests.clone(),
+            None => OWN_REQUESTS.read_if_whole(folders)?.unwrap_or_default().requests,
+        };
+        let labelled = Requests::of_workspace(folders, catalog).readable();
+        let evidence = Evidence {
+            requests: logged,
+            parameters: compress::parameter_use(catalog, store.totals()),
+        }
+        .with(&labelled, catalog);
+        compress::compress(folders, &settings.compress, catalog, &evidence, tiers)
     }
 
     /// The persuasive texts. Each trial whose text or tool has changed ends here.
@@ -170,6 +235,11 @@ impl<'a> Knowledge<'a> {
             && *learnt != Learnt::read(folders)?
         {
             LEARNT.write(folders, learnt)?;
+        }
+        if let Some(found) = &self.found
+            && *found != OWN_REQUESTS.read_if_whole(folders)?.unwrap_or_default()
+        {
+            OWN_REQUESTS.write(folders, found)?;
         }
         TRIALS.write(folders, trials)?;
         experiment::tidy(folders, trials)?;

@@ -20,6 +20,8 @@ const BUILT_IN: &[(&str, &str)] = &built_in!(
     "use-cases.tera",
     "contrast.tera",
     "metaphor.tera",
+    "occasions.tera",
+    "preference.tera",
     "closing.tera",
     "discovery.tera",
     "report.html.tera"

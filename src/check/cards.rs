@@ -29,6 +29,8 @@ pub fn check(
             Overrun::Warning => "Shorten the warning or the first sentence",
             Overrun::RequiredParameters => "Require fewer parameters, or shorten their names",
             Overrun::LongName => "Shorten the name or the first sentence",
+            // That it is longer is no fault of the maintainer's.
+            Overrun::KeepsChoice => continue,
             Overrun::Edited => "Shorten the card, or delete it to have it generated",
         };
         let file = catalog.position(tool).map_or("", |index| &compression.tools[index].file);
@@ -39,8 +41,11 @@ pub fn check(
         findings.push(Lint::CardOverBudget.fault(message, fix).at(Some(tool), path, None));
     }
     let (allowed, tools) = (allowed.unwrap_or(CATALOG_BUDGET), count(savings.tools, "tool"));
-    if savings.card_tokens > allowed {
-        let [tokens, allowed] = [savings.card_tokens, allowed].map(text::thousands);
+    let lengthened = savings.over_budget.iter().filter(|it| it.reason == Overrun::KeepsChoice);
+    let tokens =
+        savings.card_tokens - lengthened.map(|it| it.tokens - savings.budget).sum::<usize>();
+    if tokens > allowed {
+        let [tokens, allowed] = [tokens, allowed].map(text::thousands);
         let message = format!(
             "the cards of {tools} have {tokens} tokens in all, over the budget of {allowed}"
         );

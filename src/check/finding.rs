@@ -25,6 +25,8 @@ pub enum Lint {
     Manifest,
     FewExamples,
     FrontMatter,
+    LostRequests,
+    StolenRequests,
 }
 
 #[derive(Serialize, JsonSchema)]

@@ -1,8 +1,10 @@
 //! The gate for a server's maintainer: faults in the catalog, its cards and the manifest.
 
+mod base;
 mod cards;
 mod definitions;
 mod finding;
+mod requests;
 mod skills;
 
 use itertools::Itertools;
@@ -10,26 +12,35 @@ use toolhone_base::settings::Settings;
 use toolhone_base::{EntryKind, Result, Tier, warn};
 use toolhone_core::catalog::{Catalog, by_server};
 use toolhone_core::discovery::Tiers;
+use toolhone_core::labelled::Labelled;
 use toolhone_core::manifest::Manifest;
 use toolhone_core::text::{self, count};
-use toolhone_store::Totals;
 use toolhone_workspace::{Folders, files};
 
 use crate::compress;
 
+use base::Base;
 pub use finding::Finding;
 use finding::Lint;
+pub use requests::Compared;
 
 /// Fewer give the judge too little to tell a tool from its neighbours. Chosen by judgement.
 const FEWEST_EXAMPLES: usize = 3;
 const FEWEST_NOT_EXAMPLES: usize = 2;
 
-pub fn check(folders: &Folders, settings: &Settings, catalog: &Catalog) -> Result<Vec<Finding>> {
+/// `base` names the commit whose wording the labelled requests are compared with.
+pub fn check(
+    folders: &Folders,
+    settings: &Settings,
+    catalog: &Catalog,
+    labelled: &[Labelled],
+    base: Option<&str>,
+) -> Result<(Vec<Finding>, Option<Compared>)> {
     let compression = compress::compress(
         folders,
         &settings.compress,
         catalog,
-        &Totals::default(),
+        &compress::Evidence::default(),
         &Tiers::default(),
     )?;
     let allowed = settings.check.catalog_budget.map(|budget| budget.0);
@@ -56,6 +67,10 @@ pub fn check(folders: &Folders, settings: &Settings, catalog: &Catalog) -> Resul
             );
         }
     }
+    let base = (!labelled.is_empty()).then(|| Base::find(folders, catalog, base)).transpose()?;
+    let (compared, lost) =
+        base.map(|base| requests::check(folders, catalog, labelled, base)).unzip();
+    findings.extend(lost.into_iter().flatten());
     let ignored = &settings.check.ignore;
     for entry in ignored {
         if entry.split(':').next().unwrap_or_default().parse::<Lint>().is_err() {
@@ -68,7 +83,7 @@ pub fn check(folders: &Folders, settings: &Settings, catalog: &Catalog) -> Resul
         !ignored.iter().any(|entry| entry == finding.code.into_str() || *entry == of_tool)
     });
     findings.sort_by(|a, b| (&a.path, a.line, a.code).cmp(&(&b.path, b.line, b.code)));
-    Ok(findings)
+    Ok((findings, compared))
 }
 
 fn of_manifest(path: String, catalog: &Catalog) -> Vec<Finding> {

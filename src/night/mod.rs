@@ -12,16 +12,17 @@ use toolhone_base::Result;
 use toolhone_core::cards::Savings;
 use toolhone_core::discovery::Directory;
 use toolhone_core::drafts::{Drafted, Drafter, Starter, Wanted};
+use toolhone_core::replay::Stage;
 use toolhone_core::teacher::Teaching;
 use toolhone_core::trials::Summary;
 
 use crate::compress::Compression;
-use crate::knowledge::{Knowledge, TIERS};
+use crate::knowledge::{Found, Knowledge, TIERS};
 use crate::overview::Overview;
 use crate::scavenge::{self, Scavenged};
 use crate::teach::{Scope, Teacher};
 use crate::templates::Templates;
-use crate::{experiment, forget};
+use crate::{experiment, forget, replay};
 
 pub use rows::ToolRow;
 
@@ -84,6 +85,7 @@ pub fn run(
 
     tell("judging trials");
     let mut texts = known.read_texts()?;
+    known.read_labelled(None)?;
     let counts = experiment::count(folders, &known.window(), &teacher.models, &known.trials)?;
     experiment::decide(&mut known.trials, counts, now);
     let standing =
@@ -100,10 +102,13 @@ pub fn run(
     known.tiers = known.tiers.after(&study, &known.trials, &settings.tiers);
 
     tell("writing cards");
+    known.found = Some(Found::by(&study));
     let cards = known.compress()?;
 
     tell("drafting");
-    let drafter = Drafter::new(&study, &templates, settings, now);
+    let present = replay::present_texts(known, &cards.tools, &history);
+    let stage = Stage::new(&study, settings, &known.labelled, present);
+    let drafter = Drafter::new(&stage, &templates, now);
     let augment = drafter.draft(Wanted::Missing, &mut texts, &mut known.trials)?;
     let freeze_judge = &experiment::freezer(folders, &study);
     let starter = Starter { drafter: &drafter, compressed: &cards.tools, freeze_judge };

@@ -37,7 +37,8 @@ impl Studied {
         let Knowledge { folders, settings, catalog, store, trials, .. } = known;
         let texts =
             walkdir::WalkDir::new(&folders.augmented).sort_by_file_name().into_iter().flatten();
-        let others = [folders.state(CORRECTIONS.name), folders.manifest_file()];
+        let others =
+            [folders.state(CORRECTIONS.name), folders.manifest_file(), folders.requests.clone()];
         let files = texts.map(walkdir::DirEntry::into_path).chain(others);
         let files = files.filter_map(|path| Some(key(&[&std::fs::read(path).ok()?]))).collect_vec();
         let tools =

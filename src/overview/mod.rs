@@ -88,6 +88,8 @@ pub fn overview(
         tool: asked.used.filter(|_| asked.id.starts_with("server/")).unwrap_or(asked.id),
         request: asked.request,
         was_skipped: asked.was_skipped,
+        by: asked.by,
+        from: asked.from,
         complaint: asked.complaint,
     });
     Overviewed { overview, requested: requested.collect(), learnt }

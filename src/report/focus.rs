@@ -66,6 +66,7 @@ impl Focus<'_> {
             augment.drafts,
             augment.declined,
             compress.over_budget,
+            compress.lengthened,
             teach.findings,
             teach.tools
         );

@@ -56,6 +56,7 @@ pub fn render(report: &Report, templates: &Templates) -> Result<String> {
         "tokenizer": savings.tokenizer,
         "levels": savings.tokens.keys().map(|&level| at_level(level)).collect::<Vec<_>>(),
         "savings_note": SAVINGS_NOTE.replace('`', ""),
+        "lengthened": items(&terminal::lengthened(savings, Depth::ALL)),
         "servers": servers,
         "server_bars": server_bars(savings, level),
         "tally": evidence::tally(&night.teach),
@@ -165,7 +166,7 @@ fn trial(trial: &Summary) -> Value {
             [Metric::Usage, Metric::Outcome, Metric::Misuse].map(|metric| band(phase, metric));
         json!({"name": name, "sessions": sessions, "nights": phase.nights.len(), "charts": charts})
     };
-    json!({"tool": trial.tool, "state": trial.state, "reason": trial.reason, "phases": phases.map(phase).collect::<Vec<_>>()})
+    json!({"tool": trial.tool, "state": trial.state, "reason": trial.account(), "phases": phases.map(phase).collect::<Vec<_>>()})
 }
 
 /// The bounds night by night, as a polygon in a box 100 wide and 100 high.

@@ -154,7 +154,13 @@ pub fn render(report: &Report) -> String {
     );
     if Savings::at(&savings.tokens, Level::Original) > 0 {
         let note = format!("Whole definitions by {}, with the share saved.", savings.tokenizer);
-        section("Tokens", format!("{rows}{note} {SAVINGS_NOTE}"));
+        section(
+            "Tokens",
+            format!(
+                "{rows}{note} {SAVINGS_NOTE}\n\n{}",
+                list(&terminal::lengthened(savings, depth))
+            ),
+        );
     }
 
     let flagged = || night.teach.flagged();
@@ -183,9 +189,10 @@ pub fn render(report: &Report) -> String {
         .into(),
     );
 
-    let trials = report.trials().into_iter().map(|trial| {
-        vec![trial.tool.to_string(), trial.state.to_string(), trial.reason.to_string()]
-    });
+    let trials = report
+        .trials()
+        .into_iter()
+        .map(|trial| vec![trial.tool.to_string(), trial.state.to_string(), trial.account()]);
     section("Trials", table("Tool | State | How it stands", "---|---|---", trials));
     section("Failing", list(&terminal::failing(night, depth, Places::Withheld)));
     section("Data", list(&report.data()));

@@ -1,7 +1,10 @@
 //! The report and its parts as plain text. The caller wraps it and adds any colour.
 
+use std::cmp::Reverse;
+
+use itertools::Itertools;
 use toolhone_base::{ErrorKind, Level};
-use toolhone_core::cards::Savings;
+use toolhone_core::cards::{Overrun, Savings};
 use toolhone_core::kind_of_target;
 use toolhone_core::stats::{Rate, TWO_SIDED};
 use toolhone_core::teacher::{Teaching, ToolHealth};
@@ -144,9 +147,11 @@ pub fn savings(page: &mut Page, savings: &Savings, level: Level, depth: Depth) {
         lines.push(format!("Most go to {}.", text::series(&largest, depth.0)));
     }
     lines.push(SAVINGS_NOTE.into());
+    lines.extend(lengthened(savings, depth));
     let over: Vec<String> = savings
         .over_budget
         .iter()
+        .filter(|over| over.reason != Overrun::KeepsChoice)
         .map(|over| format!("{} ({}, {})", over.tool, over.tokens, over.reason.in_words()))
         .collect();
     lines
@@ -158,7 +163,13 @@ pub fn savings(page: &mut Page, savings: &Savings, level: Level, depth: Depth) {
 
 pub fn trial_line(trial: &Summary) -> String {
     let attempt = text::when(trial.attempt > 1, format!(" (attempt {})", trial.attempt));
-    format!("{} [{}]{attempt}: {}", trial.tool, trial.state, trial.reason)
+    format!("{} [{}]{attempt}: {}", trial.tool, trial.state, trial.account())
+}
+
+/// Which tools have no card within the budget, and why. Those that keep their originals come first.
+pub fn lengthened(savings: &Savings, depth: Depth) -> Vec<String> {
+    let all = savings.lengthened.iter().sorted_by_key(|it| (!it.keeps_original, Reverse(it.lost)));
+    first(all.collect_vec(), depth, |it| vec![format!("- {}", it.in_words())])
 }
 
 pub fn health(page: &mut Page, teaching: &Teaching, depth: Depth) {

@@ -7,6 +7,7 @@ pub mod window;
 use toolhone_base::Result;
 use toolhone_base::settings::Settings;
 use toolhone_core::catalog::Catalog;
+use toolhone_core::judge::Models;
 use toolhone_core::teacher::history::History;
 use toolhone_core::teacher::{Corrections, Study};
 use toolhone_core::trials::Trials;
@@ -26,11 +27,23 @@ pub struct Teacher<'a> {
     folders: &'a Folders,
     settings: &'a Settings,
     pub models: Configured<'a>,
+    /// Whether a configured language model reviews the judge's labels.
+    is_aided: bool,
 }
 
 impl<'a> Teacher<'a> {
     pub fn new(folders: &'a Folders, settings: &'a Settings) -> Self {
-        Teacher { folders, settings, models: Configured::new(folders, &settings.judge) }
+        Teacher {
+            folders,
+            settings,
+            models: Configured::new(folders, &settings.judge),
+            is_aided: true,
+        }
+    }
+
+    /// One that makes no call of its own accord.
+    pub fn unaided(folders: &'a Folders, settings: &'a Settings) -> Self {
+        Teacher { is_aided: false, ..Teacher::new(folders, settings) }
     }
 
     pub fn study(
@@ -44,6 +57,7 @@ impl<'a> Teacher<'a> {
             catalog,
             history,
             &self.models,
+            self.models.chat().filter(|_| self.is_aided),
             &corrections,
             &trials.kept_since(),
             self.settings,

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::agent::{DRAFT, TOOL, TOOLS};
+use crate::agent::{TOOL, TOOLS};
 use crate::world::{Received, World, about, assert_has, files_under, mock_http};
 
 /// Six failed requests whose words lean to `weather`, and a mock that answers with `answer`.
@@ -95,26 +95,6 @@ fn a_command_can_be_the_model() {
     world.write("toolhone.toml", "[judge.llm]\ncommand = [\"sh\", \"model.sh\"]\n");
     world.json(&["allow"]);
     assert_eq!(missed(&world, TOOL), 6);
-}
-
-#[test]
-fn a_models_draft_passes_the_same_checks_or_a_template_stands_in() {
-    for (claim, is_used) in [("It lists call sites.", true), ("It is 10 times faster.", false)] {
-        let text = format!("{claim} Call find_callers({{}}) for callers, and not for plain text.");
-        let (world, _) = with_model("write_drafts = true", move |request| {
-            match request.to_string().contains("persuades") {
-                true => (200, json!({"text": text}).to_string()),
-                false => agreeable(request),
-            }
-        });
-        let draft = world.json(&["augment", TOOL])["drafts"][0].take();
-        assert_eq!(draft["by_model"], is_used);
-        assert_eq!(world.read(draft["path"].as_str().unwrap()).contains(claim), is_used);
-        // The model saw words of requests, so its text is neither tracked nor tried unread.
-        assert_eq!(world.path(DRAFT).exists(), !is_used);
-        let state = world.json(&["run"])["experiments"][0]["state"].take();
-        assert_eq!(state, if is_used { "draft" } else { "running" });
-    }
 }
 
 #[test]

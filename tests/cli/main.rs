@@ -10,6 +10,7 @@ mod counting;
 mod discovery;
 #[cfg(unix)]
 mod docs;
+mod drafts;
 mod errors;
 mod example;
 #[cfg(unix)]
@@ -21,6 +22,7 @@ mod hook;
 mod import;
 #[cfg(unix)]
 mod install;
+mod labelled;
 #[cfg(unix)]
 mod mutation;
 mod overview;
@@ -33,6 +35,8 @@ mod real_cards;
 mod real_data;
 #[cfg(unix)]
 mod real_peers;
+#[cfg(unix)]
+mod replay;
 mod report;
 #[cfg(unix)]
 mod route;

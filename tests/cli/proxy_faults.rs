@@ -76,11 +76,9 @@ fn a_journal_that_cannot_be_written_stops_no_call_and_starts_no_trial() {
     world.write(".toolhone/journal", "a file, where the folder should be");
     let mut wire = Wire::new(&world, &["--server", "code", "--session", &treated]);
     assert!(
-        wire.list(&originals(&world)).iter().all(|tool| tool["description"]
-            .as_str()
-            .unwrap()
-            .len()
-            < 250)
+        wire.list(&originals(&world))
+            .iter()
+            .all(|tool| !tool["description"].as_str().unwrap().contains("Prefer it to"))
     );
     for _ in 0..3 {
         assert_eq!(wire.exchange("tools/call", json!({"name": "wc"}), json!({})), json!({}));

@@ -21,7 +21,7 @@ fn exported(world: &World, server: &str, level: &str) -> Vec<Value> {
 fn real_cards_fit_differ_and_keep_their_warnings() {
     let world = with_real_catalogs();
     let totals = &world.json(&["compress"])["tokens"];
-    for (level, saved) in [("cards", 0.28), ("lean", 0.58), ("index", 0.83)] {
+    for (level, saved) in [("cards", 0.30), ("lean", 0.59), ("index", 0.83)] {
         assert!(
             totals[level].as_f64().unwrap() <= (1.0 - saved) * totals["original"].as_f64().unwrap(),
             "{totals}"
@@ -33,7 +33,7 @@ fn real_cards_fit_differ_and_keep_their_warnings() {
         let mut originals = BTreeMap::new();
         for tool in &tools {
             let (card, text) = sound_card(&world, &server, tool, &page);
-            over += usize::from(tokens(&text) > 40);
+            over += usize::from(tokens(&text) > 40 && card["over_budget"] != "keeps_choice");
             assert_eq!(
                 *originals.entry(card["tldr"].to_string()).or_insert(&tool["description"]),
                 &tool["description"],
@@ -249,5 +249,24 @@ fn bm25_over_cards_loses_no_more_than_is_documented() {
         });
         println!("{set}: full {full:.1}, cards {cards:.1}");
         assert!(cards >= full - loss, "{set}: full {full:.1}, cards {cards:.1}");
+    }
+}
+
+#[test]
+#[ignore = "needs the real data"]
+fn cards_keep_the_first_choice_with_no_history() {
+    let skills = ["b2c", "sdd"].map(|set| (format!("skills/{set}"), "skills", 0.3));
+    let tools =
+        ["azure", "bfcl", "toole"].map(|set| (format!("selection/{set}"), "tools.json", 0.0));
+    for (set, source, saving) in skills.into_iter().chain(tools) {
+        let world = World::new();
+        world.json(&["import", &data(&format!("data/{set}/{source}"))]);
+        let scores =
+            world.json(&["eval", "--no-history", &data(&format!("data/{set}/requests.jsonl"))]);
+        let [original, card] = [0, 1].map(|at| scores["variants"][at]["top_1"].as_f64().unwrap());
+        let tokens = world.json(&["compress"])["tokens"].take();
+        let saved = 1.0 - tokens["cards"].as_f64().unwrap() / tokens["original"].as_f64().unwrap();
+        println!("{set}: originals {original}, cards {card}, saved {saved:.3}");
+        assert!(card >= original - 0.03 && saved >= saving, "{set}");
     }
 }

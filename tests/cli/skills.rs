@@ -102,7 +102,7 @@ fn a_skipped_skill_gets_a_draft_a_trial_and_the_hook_and_no_tracked_file() {
         let event = json!({"session_id": session, "cwd": world.project()}).to_string();
         String::from_utf8(world.piped(&["hook"], event.as_bytes()).stdout).unwrap()
     });
-    assert_has(&said[0], &["The skill cut-release", "by name, use it before"]);
+    assert_has(&said[0], &["The skill cut-release", "load this skill at that step"]);
     assert_eq!(said[1], "");
 
     world.json(&["compress", "--export", "llms", "--out", "site"]);

@@ -164,3 +164,23 @@ fn a_tool_that_a_listing_leaves_out_is_not_missed() {
     let findings = list(&report["teach"]["findings"]);
     assert!(findings.iter().all(|it| it["missed"] == 0 && it["guessed"] == 0), "{findings:?}");
 }
+
+#[test]
+fn a_draft_names_the_command_that_asks_for_it_until_that_is_forgotten() {
+    let world = World::new();
+    (0..6).for_each(|_| drop(world.claude().types("release", ORDER).works()));
+    let report = world.personal_night();
+    let path = report["augment"]["drafts"][0]["path"].as_str().unwrap();
+    let path = format!("../home/.local/share/toolhone/{path}");
+    assert_has(
+        &world.read(&path),
+        &["Whenever the `/release` command asks for `cut-release`, load this skill"],
+    );
+    world.json(&["-g", "forget", "--before", "2026-11-02"]);
+    assert!(!world.path(&path).exists());
+    assert!(
+        !world
+            .read("../home/.local/share/toolhone/.toolhone/experiments/trials.json")
+            .contains("/release")
+    );
+}

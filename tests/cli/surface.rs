@@ -34,6 +34,7 @@ fn assert_meta(envelope: &Value, tool: &str, dry_run: bool) {
 fn every_command_keeps_the_envelope_its_schema_and_a_dry_run() {
     let world = example();
     world.script("uvx", SERVER);
+    world.script("claude", "echo git_log");
     world.write("../home/tools.json", r#"{"tools": [{"name": "blame"}]}"#);
     world.write("../home/.claude.json", r#"{"mcpServers": {"code": {"command": "false"}}}"#);
     world.write("../home/.claude/projects/empty.txt", "");

@@ -276,7 +276,7 @@ fn a_draft_has_no_word_of_a_request() {
             "`search_text`",
             "Example: `find_callers({})`",
             "Do not use it",
-            "Warning: Will overwrite",
+            "Warning: It will overwrite",
         ],
     );
     for private in ["usages", "Acme", "helper", "kumquat", "zebra", "hunter", "49"] {

@@ -107,7 +107,7 @@ fn missed_nights_are_caught_up_and_a_session_keeps_its_arm_until_the_text_is_eve
     agent.day += 90;
     assert_ends(&agent.run(), "kept", "now the default");
     assert!(agent.reads_long_text(None) && arms(&agent).iter().all(|&long| long));
-    assert_has(&agent.world.text(&["compress", "--export", "mcp"]), &["Reach for"]);
+    assert_has(&agent.world.text(&["compress", "--export", "mcp"]), &["Prefer it to"]);
 }
 
 #[test]

@@ -45,6 +45,8 @@ pub struct Paths {
     pub templates: PathBuf,
     #[default("tool_manifest.yaml")]
     pub manifest: PathBuf,
+    #[default("labelled-requests.jsonl")]
+    pub requests: PathBuf,
     #[default(".toolhone")]
     pub state: PathBuf,
 }
@@ -134,7 +136,8 @@ pub struct Judge {
 pub struct LanguageModel {
     pub url: Option<String>,
     pub command: Vec<String>,
-    #[default("default")]
+    pub client: Option<HeadlessClient>,
+    #[default(DEFAULT_MODEL.into())]
     pub model: String,
     pub api_key_env: Option<String>,
     #[default(const { NonZeroU32::new(60).unwrap() })]
@@ -143,7 +146,26 @@ pub struct LanguageModel {
     pub retries: u32,
     #[default(200)]
     pub max_calls: usize,
+    /// In one question of a replay.
+    #[default(AtLeast(100))]
+    pub max_tools: AtLeast<2>,
     pub write_drafts: bool,
+}
+
+const DEFAULT_MODEL: &str = "default";
+
+impl LanguageModel {
+    pub fn named_model(&self) -> Option<&str> {
+        Some(&*self.model).filter(|model| *model != DEFAULT_MODEL)
+    }
+}
+
+/// A client of the user's that can stand as the language model.
+#[derive(Clone, Copy, Debug, Deserialize, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum HeadlessClient {
+    ClaudeCode,
+    Codex,
 }
 
 #[derive(Debug, SmartDefault, Deserialize, Serialize)]

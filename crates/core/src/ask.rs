@@ -7,7 +7,7 @@ use crate::text::orders::{Force, Mention, Occasion, Order, orders};
 
 /// What named a tool, the strongest evidence first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
-#[derive(strum::Display)]
+#[derive(Hash, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Asker {

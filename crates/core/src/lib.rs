@@ -11,12 +11,14 @@ mod gating;
 mod guidance;
 pub mod json;
 pub mod judge;
+pub mod labelled;
 pub mod manifest;
 #[cfg(test)]
 #[expect(clippy::disallowed_methods, reason = "a variable sets the number of rounds")]
 #[path = "../../../tests/cli/mutation.rs"]
 mod mutation;
 mod proxy_tool;
+pub mod replay;
 pub mod stats;
 pub mod teacher;
 pub mod text;

@@ -66,6 +66,12 @@ impl Tool {
         Skill::of(&self.definition).is_some_and(|skill| skill.explicit_only)
     }
 
+    /// Whether a request is this tool's own command, so that no model chose it.
+    pub fn is_typed_in(&self, request: &str) -> bool {
+        request.strip_prefix('/').and_then(|rest| rest.split_whitespace().next())
+            == Some(&self.name)
+    }
+
     pub fn field(&self, name: &str) -> &Value {
         self.definition.get(name).unwrap_or(&Value::Null)
     }

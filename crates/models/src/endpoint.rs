@@ -1,25 +1,29 @@
-//! Carries one chat-completions request to an address or a command.
+//! Carries one chat-completions request to an address, a command or a client.
 
 use std::cell::RefCell;
-use std::io::{self, Read, Seek, Write};
+use std::env;
+use std::io;
 use std::path::Path;
-use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
-use std::{env, thread};
+use std::process::Command;
+use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 use serde_json::Value;
 use toolhone_base::settings;
+use toolhone_core::json::Lenient;
 use toolhone_core::text;
 use toolhone_net::web;
 use toolhone_workspace::dry_run;
 use ureq::http::HeaderMap;
 
+use crate::headless::{self, Headless};
+use crate::{anthropic, process};
+
 const LONGEST_REPLY: u64 = 1 << 20;
 /// A provider that asks for a longer pause is left until the next night.
 const LONGEST_PAUSE: Duration = Duration::from_secs(120);
 /// What some models refuse, and a request can do without.
-const OPTIONAL: [&str; 3] = ["max_tokens", "temperature", "response_format"];
+const OPTIONAL: [&str; 4] = ["max_tokens", "temperature", "response_format", "output_config"];
 /// A reasoning model's thinking counts against its limit.
 const REASONING_TOKENS: u32 = 16_384;
 
@@ -48,36 +52,63 @@ pub struct Endpoint<'a> {
     /// Commands run here.
     folder: &'a Path,
     refused: RefCell<Vec<&'static str>>,
+    headless: RefCell<Option<Headless>>,
 }
 
 impl<'a> Endpoint<'a> {
     pub fn new(settings: &'a settings::LanguageModel, folder: &'a Path) -> Self {
-        Endpoint { settings, folder, refused: RefCell::default() }
+        Endpoint { settings, folder, refused: RefCell::default(), headless: RefCell::default() }
     }
 
     /// A dry run starts and sends nothing.
     pub fn is_withheld(&self) -> bool {
-        let program = || self.settings.command.first().cloned().unwrap_or_default();
-        let target = self.settings.url.as_deref().map_or_else(program, web::origin);
-        dry_run::withholds("ask", &target, "the language model")
+        dry_run::withholds("ask", &self.place(), "the language model")
+    }
+
+    /// The program, or the address without any key.
+    pub fn place(&self) -> String {
+        let settings::LanguageModel { client, url, command, .. } = self.settings;
+        let program = client.map(|client| headless::program(client).into());
+        program.or(url.as_deref().map(web::origin)).or(command.first().cloned()).unwrap_or_default()
     }
 
     pub fn send(&self, body: &Value) -> Result<String, Failure> {
         let limit = Duration::from_secs(self.settings.timeout_seconds.get().into());
-        match (&self.settings.url, self.settings.command.split_first()) {
-            (Some(url), _) => loop {
-                match self.post(url, &self.accepted(body), limit) {
-                    Err(Failure { refused: Some(field), .. }) => {
-                        self.refused.borrow_mut().push(field)
-                    }
-                    reply => break reply,
-                }
-            },
-            (None, Some((program, arguments))) => self
-                .run(program, arguments, &body.to_string(), limit)
-                .map_err(|cause| Failure::new(format!("`{program}`: {cause}"), Retry::Soon)),
-            (None, None) => {
-                Err(Failure::new("neither `url` nor `command` is set".into(), Retry::Never))
+        let failed = |cause: io::Error| {
+            let retry =
+                if cause.kind() == io::ErrorKind::NotFound { Retry::Never } else { Retry::Soon };
+            Failure::new(format!("`{}`: {cause}", self.place()), retry)
+        };
+        match (self.settings.client, &self.settings.url, self.settings.command.split_first()) {
+            (Some(client), ..) => {
+                let mut slot = self.headless.borrow_mut();
+                let ready = slot
+                    .take()
+                    .map_or_else(|| Headless::new(client, self.settings.named_model(), limit), Ok);
+                let [instructions, data] = [0, 1].map(|at| body["messages"][at]["content"].text());
+                slot.insert(ready.map_err(failed)?).answer(instructions, data).map_err(failed)
+            }
+            (None, Some(url), _) if anthropic::is_its_address(url) => self
+                .post_accepted(url, &anthropic::request(body), limit)
+                .map(|reply| anthropic::text(&reply)),
+            (None, Some(url), _) => self.post_accepted(url, body, limit),
+            (None, None, Some((program, arguments))) => {
+                let mut command = Command::new(program);
+                command.args(arguments).current_dir(self.folder);
+                process::answer(command, &body.to_string(), limit, LONGEST_REPLY).map_err(failed)
+            }
+            (None, None, None) => Err(Failure::new(
+                "none of `url`, `command` and `client` is set".into(),
+                Retry::Never,
+            )),
+        }
+    }
+
+    fn post_accepted(&self, url: &str, body: &Value, limit: Duration) -> Result<String, Failure> {
+        loop {
+            match self.post(url, &self.accepted(body), limit) {
+                Err(Failure { refused: Some(field), .. }) => self.refused.borrow_mut().push(field),
+                reply => return reply,
             }
         }
     }
@@ -95,17 +126,26 @@ impl<'a> Endpoint<'a> {
 
     fn post(&self, url: &str, body: &Value, limit: Duration) -> Result<String, Failure> {
         let (base, query) = url.split_at(url.find('?').unwrap_or(url.len()));
-        let base = base.trim_end_matches('/').trim_end_matches("/chat/completions");
-        let url = format!("{base}/chat/completions{query}");
+        let (base, is_anthropic) = (
+            base.trim_end_matches('/').trim_end_matches("/chat/completions"),
+            anthropic::is_its_address(url),
+        );
+        let url = format!("{base}{}{query}", text::when(!is_anthropic, "/chat/completions"));
         let request =
             web::agent(&url).post(&url).config().timeout_global(Some(limit)).max_redirects(0);
         let mut request = request.build().header("Content-Type", "application/json");
+        if is_anthropic {
+            request = request.header("anthropic-version", anthropic::VERSION);
+        }
         let mut key = None;
         if let Some(variable) = &self.settings.api_key_env {
             let unset =
                 |_| Failure::new(format!("the variable {variable} is not set"), Retry::Never);
             let key = key.insert(env::var(variable).map_err(unset)?);
-            request = request.header("Authorization", format!("Bearer {key}"));
+            request = match is_anthropic {
+                true => request.header("x-api-key", &**key),
+                false => request.header("Authorization", format!("Bearer {key}")),
+            };
             // Azure takes a key in a header of its own, and only a token as a bearer.
             if query.contains("api-version=") || base.contains(".azure.com/") {
                 request = request.header("api-key", &**key);
@@ -124,43 +164,16 @@ impl<'a> Endpoint<'a> {
             .filter(|key| key.len() > 3)
             .map_or(said.clone(), |key| said.replace(&key, "[redacted]"));
         let is_objection = matches!(head.status.as_u16(), 400 | 422);
-        let is_named =
-            |field: &&str| is_objection && !body[field].is_null() && reply.contains(field);
+        let is_required = |field: &str| is_anthropic && field == "max_tokens";
+        let is_named = |field: &&str| {
+            is_objection && !body[field].is_null() && reply.contains(field) && !is_required(field)
+        };
         let is_passing = matches!(head.status.as_u16(), 408 | 409 | 429 | 500..);
         Err(Failure {
             cause: format!("{origin} answered {}: {}", head.status, text::quotable(&said)),
             retry: if is_passing { retry(&head.headers) } else { Retry::Never },
             refused: OPTIONAL.into_iter().find(is_named),
         })
-    }
-
-    /// Files stand in for pipes, so that a command that stops reading or writing cannot block us.
-    fn run(
-        &self,
-        program: &str,
-        arguments: &[String],
-        body: &str,
-        limit: Duration,
-    ) -> io::Result<String> {
-        let (mut input, mut output) = (tempfile::tempfile()?, tempfile::tempfile()?);
-        input.write_all(body.as_bytes()).and_then(|()| input.rewind())?;
-        let mut command = Command::new(program);
-        command.args(arguments).current_dir(self.folder).stdin(input).stdout(output.try_clone()?);
-        let mut child = command.stderr(Stdio::null()).spawn()?;
-        let deadline = Instant::now() + limit;
-        let status = loop {
-            match child.try_wait()? {
-                Some(status) => break status,
-                None if Instant::now() < deadline => thread::sleep(Duration::from_millis(5)),
-                None => {
-                    child.kill().and_then(|()| child.wait())?;
-                    return Err(io::ErrorKind::TimedOut.into());
-                }
-            }
-        };
-        let mut reply = String::new();
-        output.rewind().and_then(|()| output.take(LONGEST_REPLY).read_to_string(&mut reply))?;
-        if status.success() { Ok(reply) } else { Err(io::Error::other(status.to_string())) }
     }
 }
 

@@ -1,9 +1,13 @@
 //! The optional models: sentence embeddings, and a language model. It does not know what they are
 //! asked for.
 
+mod anthropic;
 pub mod embedding;
 mod endpoint;
+mod headless;
 mod language_model;
+mod process;
+mod questions;
 
 use toolhone_base::{Result, settings};
 use toolhone_core::judge::{Chat, Models, Vectors};

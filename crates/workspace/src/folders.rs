@@ -15,6 +15,7 @@ pub struct Folders {
     pub compressed: PathBuf,
     pub augmented: PathBuf,
     pub templates: PathBuf,
+    pub requests: PathBuf,
     pub(crate) model: Option<PathBuf>,
     manifest: PathBuf,
     /// As the settings name it.
@@ -37,6 +38,7 @@ impl Folders {
             compressed: at(&paths.compressed),
             augmented: at(&paths.augmented),
             templates: at(&paths.templates),
+            requests: at(&paths.requests),
             model: judge.model_folder.as_ref().map(at),
             manifest: at(&paths.manifest),
             named_state: at(&paths.state),

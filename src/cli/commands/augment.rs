@@ -1,3 +1,5 @@
+use std::path::PathBuf;
+
 use toolhone_core::drafts::Drafted;
 
 use crate::by_hand;
@@ -12,6 +14,9 @@ pub struct Args {
     /// `server/name`, or a name that only one server has
     #[arg(value_name = "TOOL")]
     tools: Vec<String>,
+    /// Labelled requests to draft from, as for `eval` [default: the workspace's]
+    #[arg(long, value_name = "PATH")]
+    requests: Option<PathBuf>,
 }
 
 pub const SPECS: &[Spec] =
@@ -19,14 +24,18 @@ pub const SPECS: &[Spec] =
         .listing("drafts")];
 
 pub fn run(args: Args, workspace: &Workspace) -> Result<Reply> {
-    let drafted = by_hand::augment(Knowledge::open_to_publish(workspace)?, &args.tools)?;
+    let drafted = by_hand::augment(
+        Knowledge::open_to_publish(workspace)?.with_requests(args.requests),
+        &args.tools,
+    )?;
     let written = drafted.drafts.iter().map(|draft| {
         let note = match draft.replay {
-            Some(replay) => format!(
-                "in replay it wins {} and steals {}",
-                count(replay.wins, "request"),
-                replay.steals
+            Some(score) if score.wins + score.steals > 0 => format!(
+                "by its words alone it wins {} and steals {}",
+                count(score.wins, "request"),
+                score.steals
             ),
+            Some(_) => "written".into(),
             None if draft.edited => "yours, left as it is".into(),
             None => "left as it is".into(),
         };

@@ -10,7 +10,7 @@ use crate::eval::{Backend, Evaluation, evaluate};
 /// The selector is a retriever unless a language model is chosen, and never an agent at work.
 #[derive(clap::Args)]
 pub struct Args {
-    /// JSON lines such as {"request": "what changed?", "tools": ["git_diff"]}; no tools means "none"
+    /// JSON lines such as {"request": "what changed?", "tools": ["git_diff"], "not": ["git_log"]}, or skills' `should_trigger` tests
     cases: PathBuf,
     /// What chooses [default: embeddings if configured, else lexical]
     #[arg(long, value_parser = one_of::<Backend>())]
@@ -26,8 +26,8 @@ pub struct Args {
 pub const SPECS: &[Spec] =
     &[Spec::of::<Evaluation>("eval", Effect::Reads, &["eval cases.jsonl"]).listing("variants")];
 
-const LEGEND: &str = "none: requests that need no tool and got none. confident: answered at 0.7 or \
-    more; of those, the right ones. won, stolen: requests that a changed text draws, rightly and wrongly.";
+const LEGEND: &str = "Under each figure is its 95% interval. none: requests that need no tool and got none. avoided: no tool \
+    under `not` came first. confident: answered at 0.7 or more; of those, the right ones. won, stolen: requests that a changed text draws, rightly and wrongly.";
 
 pub fn run(args: Args, Workspace { folders, settings, .. }: &Workspace) -> Result<Reply> {
     let backend = args.backend.unwrap_or(if settings.judge.embeddings {
@@ -39,26 +39,32 @@ pub fn run(args: Args, Workspace { folders, settings, .. }: &Workspace) -> Resul
         evaluate(folders, settings, &args.cases, backend, !args.no_history, args.explain)?;
     let share =
         |share: Option<f64>| share.map_or("-".into(), |share| format!("{:.1}%", share * 100.0));
-    let rows = evaluation.variants.iter().map(|scores| {
+    let rows = evaluation.variants.iter().flat_map(|scores| {
         let shares = [
             scores.top_1,
             scores.recall_at_5,
             scores.none,
+            scores.avoided,
             scores.confident,
             scores.confident_right,
+        ];
+        let shares = shares.map(|figure| format!("{:>10}", share(figure))).concat();
+        let intervals = ["top_1", "recall_at_5", "none", "avoided", "confident", "confident_right"]
+            .map(|name| {
+                let interval = scores
+                    .intervals
+                    .get(name)
+                    .map(|(low, high)| format!("{:.0}-{:.0}%", low * 100.0, high * 100.0));
+                format!("{:>10}", interval.unwrap_or_default())
+            });
+        [
+            format!("{:<10}{shares}{:>6}{:>7}", scores.variant, scores.won, scores.stolen),
+            format!("{:<10}{}", "", intervals.concat()).trim_end().into(),
         ]
-        .map(|figure| format!("{:>10}", share(figure)));
-        format!("{:<10}{}{:>6}{:>7}", scores.variant, shares.concat(), scores.won, scores.stolen)
     });
-    let header = format!(
-        "{:<10}{}{:>6}{:>7}",
-        "text",
-        ["top-1", "recall@5", "none", "confident", "of those"]
-            .map(|name| format!("{name:>10}"))
-            .concat(),
-        "won",
-        "stolen"
-    );
+    let header = ["top-1", "recall@5", "none", "avoided", "confident", "of those"]
+        .map(|name| format!("{name:>10}"));
+    let header = format!("{:<10}{}{:>6}{:>7}", "text", header.concat(), "won", "stolen");
     let mut page = Page::default();
     page.section(
         "Choices",

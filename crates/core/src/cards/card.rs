@@ -14,6 +14,8 @@ pub enum Overrun {
     Warning,
     RequiredParameters,
     LongName,
+    /// A shorter one lost the tool's own requests.
+    KeepsChoice,
     Edited,
 }
 

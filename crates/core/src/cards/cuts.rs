@@ -115,10 +115,8 @@ fn is_boundary(before: &str, after: &str) -> bool {
 /// A condition without its consequence, or "between" without its "and", is no whole phrase.
 fn is_left_open(kept: &str) -> bool {
     let lower = kept.to_lowercase();
-    if lower
-        .rsplit_once(": ")
-        .is_some_and(|(_, explanation)| explanation.split(' ').count() < FEWEST_WORDS + 1)
-    {
+    let explanations = [": ", " -- ", " — "].iter().filter_map(|mark| lower.rsplit_once(mark));
+    if explanations.into_iter().any(|(_, rest)| rest.split(' ').count() <= FEWEST_WORDS) {
         return true;
     }
     let first = lower.split(' ').next().unwrap_or_default();

@@ -2,13 +2,14 @@
 
 use std::cmp::Reverse;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use itertools::Itertools;
 use toolhone_base::Tokenizer;
 
 use super::card::{Card, Overrun};
+use super::details::{Siblings, Weighed};
 use super::params::Parameters;
-use super::phrases::{Phrase, Role};
+use super::phrases::{Bond, Phrase, Role, is_skill_like};
 use super::warnings::is_cautious;
 use crate::text;
 use crate::tokens::CountTokens;
@@ -16,11 +17,6 @@ use crate::tool::Tool;
 
 /// The optional parameters that come before further sentences.
 const FIRST_OPTIONAL: usize = 1;
-/// A parameter that no more tools than this share is not yet a habit of their server.
-const FEW_SIBLINGS: usize = 4;
-
-/// Further sentences that are weighed; later ones seldom say what a tool is for.
-const DETAILS_WEIGHED: usize = 16;
 
 pub struct Draft<'a> {
     tool: &'a Tool,
@@ -30,6 +26,8 @@ pub struct Draft<'a> {
     budget: usize,
     original_tokens: usize,
     choice: Choice<'a>,
+    is_skill: bool,
+    weighed: Weighed,
 }
 
 /// What a draft holds so far.
@@ -57,7 +55,10 @@ impl<'a> Draft<'a> {
         let forms = phrases.iter().map(|phrase| is_kept(phrase).then_some(0)).collect();
         let parameters = Parameters::of(tool.schema());
         let original_tokens = tokenizer.count(tool.description().trim());
+        let is_skill = is_skill_like(tool, &phrases);
         Draft {
+            is_skill,
+            weighed: Weighed::new(&phrases, is_skill, tokenizer),
             tool,
             phrases,
             parameters,
@@ -75,13 +76,11 @@ impl<'a> Draft<'a> {
         siblings: &Siblings<'_>,
     ) {
         self.parameters.optional.sort_by_key(|(name, _)| {
-            let tools = siblings.parameters.get(name).copied().unwrap_or(0);
-            let is_usual = tools > FEW_SIBLINGS.max(siblings.count / 2);
-            (Reverse(usage.and_then(|usage| usage.get(*name))), is_usual)
+            (Reverse(usage.and_then(|usage| usage.get(*name))), siblings.is_usual(name))
         });
     }
 
-    pub fn fill(mut self, siblings: &Siblings<'_>, alike: &[&Tool]) -> Card {
+    pub fn fill(&mut self, siblings: &Siblings<'_>, alike: &[&Tool]) -> Card {
         self.tell_apart(alike);
         let overrun = self.overrun();
         if overrun.is_some() {
@@ -91,8 +90,15 @@ impl<'a> Draft<'a> {
             self.choice.forms.iter_mut().take(1).for_each(|form| *form = brief.max(*form));
         }
         let with_role = |role| self.phrases.iter().positions(|it| it.role == role).collect_vec();
-        let [leads, warnings, redirects] =
-            [Role::Lead, Role::Warning, Role::Redirect].map(with_role);
+        let [leads, warnings, redirects, triggers] =
+            [Role::Lead, Role::Warning, Role::Redirect, Role::Trigger].map(with_role);
+        if let Some(&trigger) = triggers.first().filter(|_| self.is_skill) {
+            // What makes a model pick a skill comes before the rest of its summary.
+            self.try_form(trigger, 0);
+            warnings.iter().for_each(|&index| self.lengthen(index, usize::MAX));
+            while self.add_best_detail(siblings, &[]) {}
+            return Card { overrun, ..self.card(&self.choice) };
+        }
         leads.iter().for_each(|&index| self.lengthen(index, self.budget / 3));
         if let Some(&first) = redirects.first() {
             self.try_form(first, 0);
@@ -103,7 +109,7 @@ impl<'a> Draft<'a> {
             self.try_form(index, 0);
         }
         self.add_optional(FIRST_OPTIONAL);
-        while self.add_best_detail(siblings) {}
+        while self.add_best_detail(siblings, &[]) {}
         self.add_optional(usize::MAX);
         Card { overrun, ..self.card(&self.choice) }
     }
@@ -185,41 +191,19 @@ impl<'a> Draft<'a> {
         }
     }
 
-    /// Adds or lengthens the sentence that brings the most words which set this tool apart.
-    fn add_best_detail(&mut self, siblings: &Siblings<'_>) -> bool {
-        let card = self.card(&self.choice);
-        let room = self.budget.saturating_sub(self.tokens(&self.choice));
-        let said: HashSet<String> = text::terms(&card.text(&self.tool.name)).into_iter().collect();
-        let rarity = |term: &String| {
-            (1.0 + siblings.count as f64
-                / siblings.terms.get(term).map_or(1.0, |&count| count as f64))
-            .ln()
-        };
-        let mut options = Vec::new();
-        for (index, phrase) in self.phrases.iter().enumerate().take(DETAILS_WEIGHED) {
-            if phrase.leans
-                && index.checked_sub(1).is_none_or(|before| self.choice.forms[before].is_none())
-            {
-                continue;
-            }
-            let taken = self.choice.forms[index];
-            let paid = taken.map_or(0, |form| self.tokenizer.count(&phrase.forms[form]) + 1);
-            for (form, words) in
-                phrase.forms.iter().enumerate().filter(|(form, _)| Some(*form) > taken)
-            {
-                let cost = (self.tokenizer.count(words) + 1).saturating_sub(paid).max(1);
-                if cost > room + 1 {
-                    continue;
-                }
-                let fresh = text::terms(words).into_iter().filter(|term| !said.contains(term));
-                let worth = fresh.sorted().dedup().map(|term| rarity(&term)).sum::<f64>()
-                    / (cost as f64).sqrt()
-                    / (1.0 + index as f64 / 4.0);
-                options.extend((worth > 0.0).then_some((worth, index, form)));
-            }
-        }
-        options.sort_by(|a, b| b.0.total_cmp(&a.0));
-        options.into_iter().any(|(_, index, form)| self.try_form(index, form))
+    /// Adds or lengthens the phrase that is worth most, if any fits.
+    fn add_best_detail(&mut self, siblings: &Siblings<'_>, wanted: &[String]) -> bool {
+        let said = self.card(&self.choice).text(&self.tool.name);
+        let room = self.budget.saturating_sub(self.tokenizer.count(&said));
+        let options = self.weighed.options(&self.choice.forms, &said, room, siblings, wanted);
+        options.into_iter().any(|(index, form)| self.try_form(index, form))
+    }
+
+    /// The TL;DR within a larger budget, which goes first to the `wanted` terms.
+    pub fn grow(&mut self, budget: usize, siblings: &Siblings<'_>, wanted: &[String]) -> String {
+        self.budget = budget;
+        while self.add_best_detail(siblings, wanted) {}
+        self.card(&self.choice).tldr
     }
 
     fn tokens(&self, choice: &Choice<'_>) -> usize {
@@ -229,7 +213,11 @@ impl<'a> Draft<'a> {
     fn card(&self, choice: &Choice<'_>) -> Card {
         let chosen = |wanted: &dyn Fn(&Phrase) -> bool| {
             let taken = self.phrases.iter().zip(&choice.forms).filter(|(phrase, _)| wanted(phrase));
-            joined(taken.filter_map(|(phrase, form)| Some(phrase.forms[(*form)?].as_str())))
+            joined(
+                taken.filter_map(|(phrase, form)| {
+                    Some((phrase.forms[(*form)?].as_str(), phrase.bond))
+                }),
+            )
         };
         let original = self.tool.description().trim();
         let is_longer = |tldr: &str| {
@@ -265,16 +253,17 @@ impl<'a> Draft<'a> {
     }
 }
 
-fn joined<'a>(sentences: impl Iterator<Item = &'a str>) -> String {
+fn joined<'a>(phrases: impl Iterator<Item = (&'a str, Bond)>) -> String {
     let mut joined = String::new();
-    for sentence in sentences {
+    for (phrase, bond) in phrases {
         match joined.chars().last() {
             None => {}
+            Some(_) if bond == Bond::Item => joined.push_str(", "),
             Some(last) if text::is_cjk(last) || last == '）' => joined.push('。'),
             Some('?' | '？') => joined.push(' '),
             Some(_) => joined.push_str(". "),
         }
-        joined.push_str(sentence);
+        joined.push_str(phrase);
     }
     joined
 }
@@ -296,25 +285,4 @@ fn shorten_unbroken(lead: &mut Phrase, tokenizer: Tokenizer, room: usize) {
         .take_while(|cut| tokenizer.count(cut) <= room);
     let cuts: Vec<String> = cuts.skip(2).collect();
     lead.forms.splice(0..0, cuts);
-}
-
-/// What the tools of one server have in common.
-pub struct Siblings<'a> {
-    count: usize,
-    terms: std::collections::HashMap<String, usize>,
-    parameters: std::collections::HashMap<&'a str, usize>,
-}
-
-impl<'a> Siblings<'a> {
-    pub fn of(tools: &'a [Tool], phrases: &[Vec<Phrase>]) -> Self {
-        let terms = phrases
-            .iter()
-            .flat_map(|its| its.iter().flat_map(|it| text::terms(it.whole())).unique());
-        let optional = tools.iter().flat_map(|tool| Parameters::of(tool.schema()).optional);
-        Siblings {
-            count: tools.len(),
-            terms: terms.counts(),
-            parameters: optional.counts_by(|it| it.0),
-        }
-    }
 }

@@ -2,10 +2,11 @@
 
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
+use toolhone_base::EntryKind;
 
 use super::cuts::{self, capitalised};
-use super::schema;
 use super::warnings::{self, Hazard, hazard, is_only_a_warning, warning, warnings_in};
+use super::{Parameters, schema, triggers};
 use crate::pattern;
 use crate::text::{self, Sentence};
 use crate::tool::Tool;
@@ -24,6 +25,8 @@ pub enum Role {
     /// What can go wrong for good.
     Warning,
     Deprecation,
+    /// "Use when…"
+    Trigger,
     /// "Use X instead."
     Redirect,
     Detail,
@@ -36,13 +39,22 @@ pub struct Phrase {
     pub forms: Vec<String>,
     /// It stands in a parameter's description.
     pub in_schema: bool,
-    /// It leans on the sentence before it, as "This avoids…" does.
-    pub leans: bool,
+    pub bond: Bond,
+}
+
+/// How a phrase hangs on what comes before it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Bond {
+    None,
+    /// On the sentence before it, as "This avoids…" does.
+    Leans,
+    /// It is a further item of a trigger's list.
+    Item,
 }
 
 impl Phrase {
-    fn new(role: Role, forms: Vec<String>) -> Phrase {
-        Phrase { role, forms, in_schema: false, leans: false }
+    pub(super) fn new(role: Role, forms: Vec<String>) -> Phrase {
+        Phrase { role, forms, in_schema: false, bond: Bond::None }
     }
 
     pub fn whole(&self) -> &str {
@@ -75,6 +87,15 @@ pub fn phrases(tools: &[Tool]) -> Vec<Vec<Phrase>> {
         .zip(&sentences)
         .map(|(tool, sentences)| of_tool(tool, sentences, &is_shared, &siblings))
         .collect()
+}
+
+/// Whether its description is all that a model has to go by, and is written to have it chosen. A skill
+/// that is served as a tool has no parameters, and has a trigger.
+pub fn is_skill_like(tool: &Tool, phrases: &[Phrase]) -> bool {
+    let Parameters { required, optional, .. } = Parameters::of(tool.schema());
+    let has_trigger =
+        phrases.iter().any(|it| it.role == Role::Trigger || triggers::opens_trigger(it.whole()));
+    tool.kind != EntryKind::Tool || (required.is_empty() && optional.is_empty() && has_trigger)
 }
 
 /// `Shop | `, `Shop: ` or `[Shop] ` at the start of a description.
@@ -119,6 +140,12 @@ fn of_tool(
             .filter(|_| has_lead && !is_reference(sentence) && !text.ends_with(':'))
         {
             phrases.push(Phrase::new(Role::Redirect, forms));
+        } else if triggers::is_trigger(sentence) && !is_shared(cuts::bare(text)) && !is_noise(text)
+        {
+            match triggers::opens_trigger(text) {
+                true => phrases.extend(triggers::parts(text)),
+                false => phrases.push(Phrase::new(Role::Trigger, detail(sentence))),
+            }
         } else if is_aside
             || is_reference(sentence)
             || is_shared(cuts::bare(text))
@@ -139,10 +166,10 @@ fn of_tool(
                 r"^(?:Th(?:is|at|ese|ose|ey|en)|It|Or|And|But|Otherwise|Beyond|However|Each|Although)\b"
             );
             let leans = opener.is_match(text::without_filler(text));
-            phrases.extend(
-                (follows_kept || !leans)
-                    .then(|| Phrase { leans, ..Phrase::new(Role::Detail, detail(sentence)) }),
-            );
+            phrases.extend((follows_kept || !leans).then(|| Phrase {
+                bond: if leans { Bond::Leans } else { Bond::None },
+                ..Phrase::new(Role::Detail, detail(sentence))
+            }));
         }
     }
     let margins = text::margins(tool.description());
@@ -150,8 +177,14 @@ fn of_tool(
         .iter()
         .filter(|margin| !margin.text.ends_with(':'))
         .partition(|it| warning(it).is_some());
-    match phrases.iter().position(|phrase| phrase.role == Role::Lead) {
-        Some(lead) => phrases[..=lead].rotate_right(1),
+    let with_role = |role| phrases.iter().position(|phrase| phrase.role == role);
+    // Many a skill says nothing but when to use it.
+    match with_role(Role::Lead).or(with_role(Role::Trigger)) {
+        Some(lead) => {
+            phrases[lead].role = Role::Lead;
+            let items = phrases[lead + 1..].iter().take_while(|it| it.bond == Bond::Item).count();
+            phrases[..=lead + items].rotate_right(1 + items)
+        }
         None => {
             let heading = || Some(Phrase::new(Role::Lead, statement(&others.first()?.text)));
             phrases.splice(0..0, last_resort.or_else(heading)).for_each(drop)
@@ -221,7 +254,13 @@ fn redirect(text: &str, tool: &Tool, siblings: &HashSet<&str>) -> Option<Vec<Str
     });
     let Some(found) = found else {
         let unspaced = pattern!("请改用|请使用.*代替|代わりに").is_match(text);
-        return unspaced.then(|| vec![cuts::bare(text).to_owned()]);
+        // Skills send a model on in words of their own, and name each other with a plugin's prefix.
+        let pointer = pattern!(
+            r"(?-u)\b(?:see|defer to|use)(?: the)? (?:[a-z0-9-]+:)?([a-z0-9]+(?:-[a-z0-9]+)+)"
+        );
+        let points =
+            pointer.captures_iter(text).any(|it| it[1] != tool.name && siblings.contains(&it[1]));
+        return (unspaced || points).then(|| vec![cuts::bare(text).to_owned()]);
     };
     let mut forms = cuts::forms(&capitalised(text));
     forms.retain(|form| form.to_lowercase().contains(&found[0].to_lowercase()));

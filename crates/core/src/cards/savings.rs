@@ -9,6 +9,7 @@ use strum::VariantArray;
 use toolhone_base::{EntryKind, Level, Tier, Tokenizer, ToolId, settings};
 
 use super::card::{Card, Overrun};
+use super::choice::Lengthened;
 use super::levels::{View, definition_tokens};
 use crate::catalog::by_server;
 use crate::discovery::Tiers;
@@ -28,6 +29,9 @@ pub struct Savings {
     pub card_tokens: usize,
     pub budget: usize,
     pub over_budget: Vec<OverBudget>,
+    /// Tools for which a card within the budget lost requests that the original wins.
+    #[serde(default)]
+    pub lengthened: Vec<Lengthened>,
     /// Cards that a person edited, which were left as they are.
     pub edited: Vec<ToolId>,
 }
@@ -50,6 +54,7 @@ pub struct OverBudget {
 pub struct Compressed {
     pub card: Card,
     pub card_tokens: usize,
+    pub lengthened: Option<Lengthened>,
     pub docs_ref: String,
     /// The card's file, within the compressed folder.
     pub file: String,
@@ -85,10 +90,11 @@ impl Savings {
         let total =
             |&level: &Level| (level, savings.servers.iter().map(|it| it.tokens[&level]).sum());
         savings.tokens = Level::VARIANTS.iter().map(total).collect();
-        for (tool, Compressed { card, card_tokens: tokens, is_edited, .. }) in
+        for (tool, Compressed { card, card_tokens: tokens, is_edited, lengthened, .. }) in
             tools.iter().zip(cards)
         {
             savings.card_tokens += tokens;
+            savings.lengthened.extend(lengthened.clone());
             savings.edited.extend(is_edited.then(|| tool.id.clone()));
             let over = |reason| OverBudget { tool: tool.id.clone(), tokens: *tokens, reason };
             savings.over_budget.extend(card.overrun.filter(|_| *tokens > budget).map(over));

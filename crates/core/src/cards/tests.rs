@@ -2,9 +2,10 @@ use serde_json::{Value, json};
 use toolhone_base::Tokenizer;
 
 use super::card::{Card, Overrun};
+use super::choice::{self, Lengthened, OwnRequests, Test};
 use super::levels::View;
 use super::schema;
-use super::server::{ParameterUse, cards};
+use super::server::ParameterUse;
 use crate::tool::Tool;
 
 fn tools(definitions: Value) -> Vec<Tool> {
@@ -16,8 +17,12 @@ fn tools(definitions: Value) -> Vec<Tool> {
         .collect()
 }
 
+fn cards(tools: &[Tool], requests: &OwnRequests) -> Vec<(Card, Option<Lengthened>)> {
+    choice::cards(tools, requests, &ParameterUse::default(), Tokenizer::O200k, 40)
+}
+
 fn cards_of(definitions: Value) -> Vec<Card> {
-    cards(&tools(definitions), &ParameterUse::default(), Tokenizer::O200k, 40)
+    cards(&tools(definitions), &OwnRequests::new()).into_iter().map(|it| it.0).collect()
 }
 
 fn tldr(description: &str) -> String {
@@ -55,7 +60,7 @@ fn warnings_and_redirects_outrank_details() {
 fn a_parameters_warning_survives_at_every_level() {
     let schema = json!({"type": "object", "properties": {"q": {"type": "string", "description": "What to find. Never include passwords."}}});
     let tool = &tools(json!([{"name": "t", "description": "Find docs.", "inputSchema": schema}]));
-    let card = &cards(tool, &ParameterUse::default(), Tokenizer::O200k, 40)[0];
+    let card = &cards(tool, &OwnRequests::new())[0].0;
     assert_eq!(card.tldr, "Find docs");
     for view in View::all(&tool[0], card, Tokenizer::O200k) {
         assert!(
@@ -233,4 +238,56 @@ fn a_schema_keeps_its_dialect_and_its_legal_values() {
         assert_eq!(lean(format!("What to show. {values}.")), values);
     }
     assert!(lean("A path, such as 'a.txt' or 'b.txt'.".into()).is_null());
+}
+
+#[test]
+fn a_skills_trigger_comes_before_the_rest_of_its_summary() {
+    let description = format!(
+        "Prepare releases of the project with care, from the first tag to the last announcement. {PADDING} Use this skill whenever the user needs to bump a version."
+    );
+    let card = tldr(&description);
+    assert!(
+        card.starts_with("Prepare releases") && card.ends_with("Use to bump a version"),
+        "{card}"
+    );
+}
+
+#[test]
+fn a_card_that_loses_its_own_requests_is_lengthened_or_gives_way_to_the_original() {
+    let query = json!({"properties": {"query": {}}, "required": ["query"]});
+    let described = |hidden: &str| {
+        tools(json!([
+            {"name": "lookup", "inputSchema": query, "description": format!("Look up an entry of the registry by its key. {PADDING} {hidden}")},
+            {"name": "billing", "inputSchema": query, "description": "Show a customer's overdue payments."},
+        ]))
+    };
+    let requests =
+        OwnRequests::from([("s/lookup".into(), vec!["customer invoices and refunds".into()])]);
+    let sentence = "An entry can also be one of the invoices or refunds of a customer that were filed away in any earlier year at all.";
+    let (plain, why) = cards(&described(sentence), &OwnRequests::new()).remove(0);
+    assert!(!plain.tldr.contains("invoices") && why.is_none(), "{}", plain.tldr);
+
+    let (longer, why) = cards(&described(sentence), &requests).remove(0);
+    assert!(
+        longer.tldr.contains("invoices") && longer.overrun == Some(Overrun::KeepsChoice),
+        "{}",
+        longer.tldr
+    );
+    let lost_to = Some("s/billing".into());
+    assert_eq!(
+        why,
+        Some(Lengthened {
+            tool: "s/lookup".into(),
+            keeps_original: false,
+            test: Test::Request,
+            lost: 1,
+            of: 1,
+            lost_to
+        })
+    );
+
+    // No card takes words from a section on arguments.
+    let (original, why) =
+        cards(&described("\n\nArgs:\n- query: customer invoices and refunds"), &requests).remove(0);
+    assert!(why.unwrap().keeps_original && original.tldr.ends_with("invoices and refunds"));
 }

@@ -3,7 +3,6 @@
 use std::cell::OnceCell;
 
 use chrono::{DateTime, Utc};
-use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use toolhone_base::settings::Settings;
@@ -11,10 +10,13 @@ use toolhone_base::warnings::OrWarn;
 use toolhone_base::{Result, ToolId, warn};
 
 use super::facts::Facts;
-use super::replay::{Replay, Score};
+use super::grounds::Grounds;
+use super::original::Original;
+use super::screen::{Score, Screen};
 use super::writer::{Approach, Draft, Render, Writer};
 use crate::cards::{Phrase, phrases};
 use crate::judge::Vocabulary;
+use crate::replay::{Case, Stage, may_shape};
 use crate::teacher::{Study, Verdict};
 use crate::text;
 use crate::tokens::CountTokens;
@@ -38,6 +40,7 @@ pub struct DraftFile {
     /// For a text that was written just now.
     pub approach: Option<Approach>,
     pub by_model: bool,
+    /// What the built-in judge makes of its words.
     pub replay: Option<Score>,
 }
 
@@ -54,7 +57,7 @@ impl Declined {
         let reason = match tried {
             None => "most of its calls fail: it needs a repair, not persuasion".into(),
             Some(Score { wins, steals }) => format!(
-                "every wording drew other tools' requests in replay (at best {wins} won, {steals} stolen)"
+                "every wording drew other tools' requests (at best {wins} won, {steals} stolen)"
             ),
         };
         Declined { tool: tool.id.clone(), reason, needs_repair: tried.is_none() }
@@ -88,29 +91,26 @@ pub enum Wanted<'a> {
 }
 
 pub struct Drafter<'a> {
+    pub stage: &'a Stage<'a>,
     pub(super) study: &'a Study<'a>,
     pub(super) settings: &'a Settings,
     pub(super) now: DateTime<Utc>,
     templates: &'a dyn Render,
     /// These are built only on a night that writes or starts something.
-    replay: OnceCell<Replay<'a>>,
+    screen: OnceCell<Screen<'a>>,
     vocabulary: OnceCell<Vocabulary<'a>>,
     phrases: OnceCell<Vec<Vec<Phrase>>>,
 }
 
 impl<'a> Drafter<'a> {
-    pub fn new(
-        study: &'a Study<'a>,
-        templates: &'a dyn Render,
-        settings: &'a Settings,
-        now: DateTime<Utc>,
-    ) -> Self {
-        let (replay, vocabulary, phrases) = Default::default();
-        Drafter { study, settings, now, templates, replay, vocabulary, phrases }
+    pub fn new(stage: &'a Stage<'a>, templates: &'a dyn Render, now: DateTime<Utc>) -> Self {
+        let (screen, vocabulary, phrases) = Default::default();
+        let (study, settings) = (stage.study, stage.settings);
+        Drafter { stage, study, settings, now, templates, screen, vocabulary, phrases }
     }
 
-    pub(super) fn replay(&self) -> &Replay<'a> {
-        self.replay.get_or_init(|| Replay::new(&self.study.catalog.tools, self.study.cases()))
+    pub(super) fn screen(&self) -> &Screen<'a> {
+        self.screen.get_or_init(|| Screen::new(&self.study.catalog.tools, self.study.cases()))
     }
 
     /// Writes the wanted drafts, and registers every text that is not being served as a draft.
@@ -127,7 +127,7 @@ impl<'a> Drafter<'a> {
             if matches!(wanted, Wanted::Named(named) if !named.contains(&index)) {
                 continue;
             }
-            let (mut saved, mut written) = (files.read(index)?, None);
+            let (mut saved, mut written, mut mentions) = (files.read(index)?, None, None);
             let current = trials.current(&tool.id);
             let next = trials.next(&tool.id, experiments, self.now);
             let is_served = current.is_some_and(Trial::is_served);
@@ -148,9 +148,9 @@ impl<'a> Drafter<'a> {
             if !is_named && saved.is_none() && underused.is_some_and(|it| it.needs_repair) {
                 drafted.declined.push(Declined::new(tool, None));
             } else if (is_named || is_due) && !is_served && !stands {
-                let draft = self.write(index, Approach::of_attempt(next.attempt))?;
-                if !draft.replay.is_acceptable() {
-                    drafted.declined.push(Declined::new(tool, Some(draft.replay)));
+                let (draft, command) = self.write(index, Approach::of_attempt(next.attempt))?;
+                if !draft.score.is_acceptable() {
+                    drafted.declined.push(Declined::new(tool, Some(draft.score)));
                     saved = None;
                 } else if files.offer(
                     index,
@@ -158,7 +158,7 @@ impl<'a> Drafter<'a> {
                     tool.is_learnt || draft.drawn == Drawn::FromRequests,
                 )? {
                     saved = Some(Saved { text: draft.text.clone(), is_edited: false });
-                    written = Some(draft);
+                    (written, mentions) = (Some(draft), command);
                 }
             }
             let Some(Saved { text, is_edited }) = saved else {
@@ -179,12 +179,15 @@ impl<'a> Drafter<'a> {
                     written.as_ref().map_or(trials.drawn(&tool.id, Some(&text)), |it| it.drawn);
                 let trial = trials.propose(tool, &text, tokens, next.attempt, self.now);
                 (trial.is_edited, trial.drawn) = (is_edited, drawn);
+                if let Some(draft) = &written {
+                    (trial.shaped_by, trial.mentions) = (draft.shaped_by.clone(), mentions);
+                }
                 if trial.audit.is_empty() {
                     let reason = if is_edited { Reason::Written } else { Reason::Drafted };
                     trial.enter(State::Draft, reason, self.now);
                 }
             }
-            let (approach, replay) = written.as_ref().map(|it| (it.approach, it.replay)).unzip();
+            let (approach, replay) = written.as_ref().map(|it| (it.approach, it.score)).unzip();
             let (tool, edited, by_model) =
                 (tool.id.clone(), is_edited, written.is_some_and(|it| it.by_model));
             drafted.drafts.push(DraftFile {
@@ -200,30 +203,36 @@ impl<'a> Drafter<'a> {
         Ok(drafted)
     }
 
-    fn write(&self, index: usize, approach: Approach) -> Result<Draft> {
-        let (Study { catalog, teaching, models, .. }, replay) = (self.study, self.replay());
+    /// Also gives the command that the draft names.
+    fn write(&self, index: usize, approach: Approach) -> Result<(Draft, Option<ToolId>)> {
+        let (Study { catalog, models, .. }, screen) = (self.study, self.screen());
         let tool = &catalog.tools[index];
-        let of_all = || catalog.servers().flat_map(phrases).collect();
-        let finding = teaching.finding(&tool.id);
-        let usual = finding.and_then(|finding| finding.alternatives.first()).map(|it| &it.tool);
-        let rivals = replay.neighbours(index).into_iter().map(|other| &catalog.tools[other]);
-        let rivals = rivals.filter(|it| Some(&it.id) != usual && (tool.is_learnt || !it.is_learnt));
+        let phrases = self.phrases.get_or_init(|| catalog.servers().flat_map(phrases).collect());
+        let original = Original::of(tool, &phrases[index]);
+        let grounds = Grounds::of(index, &original, screen.neighbours(index), phrases, self.study);
+        let command = grounds.command.clone();
         let topics = self.vocabulary.get_or_init(|| Vocabulary::new(self.study.cases())).of(index);
-        let phrases = &self.phrases.get_or_init(of_all)[index];
-        let facts = Facts::gather(tool, phrases, finding, topics, &rivals.collect_vec(), catalog);
-        let tokenizer = self.settings.compress.tokenizer;
-        let budget = self.settings.augment.budget.0;
+        let facts = Facts::gather(tool, original, grounds, topics);
+        let (own, not): (Vec<_>, Vec<_>) =
+            may_shape(&self.stage.labelled(index)).into_iter().partition(Case::is_own);
+        let quoting = facts
+            .clone()
+            .with_requests(own.iter().map(|it| it.request), not.iter().map(|it| it.request));
+        let (tokenizer, budget) =
+            (self.settings.compress.tokenizer, self.settings.augment.budget.0);
         let writer =
-            Writer { templates: self.templates, replay, tokenizer, budget, index, tool, approach };
+            Writer { templates: self.templates, screen, tokenizer, budget, index, tool, approach };
+        let template = writer.by_template(&facts, quoting)?;
         let chat = models.chat().filter(|chat| chat.may_write_drafts());
-        match chat.and_then(|chat| writer.by_model(&*chat, &facts).or_warn()) {
-            Some(Ok(draft)) => return Ok(draft),
-            Some(Err(fault)) => warn!(
-                "{}: a template stood in for the language model's draft, because {fault}",
+        match chat.and_then(|chat| writer.by_model(&*chat, self.stage, &facts, &template).or_warn())
+        {
+            Some(Ok(draft)) => return Ok((draft, command)),
+            Some(Err(flaw)) => warn!(
+                "{}: a template stood in for the language model's draft, because {flaw}",
                 tool.id
             ),
             None => {}
         }
-        writer.by_template(facts)
+        Ok((template, command))
     }
 }

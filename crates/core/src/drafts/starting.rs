@@ -5,15 +5,17 @@ use std::collections::BTreeSet;
 use itertools::Itertools;
 use strum::VariantArray;
 use toolhone_base::settings::Experiments;
-use toolhone_base::{Result, ToolId};
+use toolhone_base::warnings::OrWarn;
+use toolhone_base::{Result, ToolId, warn};
 
 use super::drafter::Drafter;
 use crate::cards::Compressed;
+use crate::replay::{Chooser, Until};
 use crate::teacher::{Finding, Study, Verdict};
 use crate::text::{self, count};
 use crate::trials::{
-    Approval, Drawn, Observer, Phase, Purpose, Reason, Rule, Run, State, TRIAL_SHARE, Trial,
-    Trials, baseline,
+    Approval, Drawn, Ending, Observer, Phase, Purpose, Reason, Rule, Run, State, TRIAL_SHARE,
+    Trial, Trials, baseline,
 };
 
 /// What a miss is worth mending beside one that also fails its request, which adds one.
@@ -34,7 +36,8 @@ pub struct Starter<'a, 'study> {
 impl Starter<'_, '_> {
     /// Starts the drafts that may start, best expected gain first, and says why each other waits.
     pub fn start_drafts(&self, trials: &mut Trials) -> Result<()> {
-        let Study { catalog, teaching, .. } = self.drafter.study;
+        let Study { catalog, teaching, models, .. } = self.drafter.study;
+        let model = models.chat();
         let gain = |&position: &usize| {
             let Some(finding) = teaching.finding(&trials.trials[position].tool) else { return 0.0 };
             let [with, without] = [finding.success_when_used, finding.success_when_missed]
@@ -44,7 +47,18 @@ impl Starter<'_, '_> {
         let drafts = trials.trials.iter().positions(|trial| trial.state == State::Draft);
         for position in drafts.sorted_by(|a, b| gain(b).total_cmp(&gain(a))) {
             let Some(index) = catalog.position(&trials.trials[position].tool) else { continue };
-            match self.obstacle(&trials.trials[position], index, trials) {
+            let is_replayed =
+                model.as_ref().is_none_or(|model| self.replay(&**model, index, position, trials));
+            let trial = &mut trials.trials[position];
+            if let Some(worse) = trial.replayed_worse() {
+                let reason = format!("{}, so its trial never started", worse.in_words());
+                trial.end(Ending::Failed, Reason::Told(reason), self.drafter.now);
+                continue;
+            }
+            match self
+                .obstacle(&trials.trials[position], index, trials)
+                .or((!is_replayed).then_some(Reason::AwaitsReplay))
+            {
                 Some(reason) => {
                     trials.trials[position].enter(State::Draft, reason, self.drafter.now)
                 }
@@ -52,6 +66,34 @@ impl Starter<'_, '_> {
             }
         }
         Ok(())
+    }
+
+    /// Replays a draft once. False if that is still to be finished.
+    fn replay(
+        &self,
+        model: &dyn Chooser,
+        index: usize,
+        position: usize,
+        trials: &mut Trials,
+    ) -> bool {
+        let trial = &trials.trials[position];
+        if trial.replayed.is_some() {
+            return true;
+        }
+        let plan = self.drafter.stage.plan_for(index, &trial.text, trials);
+        let Some(replay) = plan.run(&trial.text, model, Until::Decided).or_warn() else {
+            return false;
+        };
+        if replay.unanswered > replay.replayed.tally.pairs {
+            warn!(
+                "{}: the language model gave no usable answer to most of the replay. Check `[judge.llm]`",
+                trial.tool
+            );
+        }
+        if replay.is_finished && replay.replayed.tally.pairs > 0 {
+            trials.trials[position].replayed = Some(replay.replayed);
+        }
+        replay.is_finished
     }
 
     fn obstacle(&self, trial: &Trial, index: usize, trials: &Trials) -> Option<Reason> {
@@ -87,7 +129,7 @@ impl Starter<'_, '_> {
                 >= FEWEST_SHARED.max(its.len() / 4)
         });
         let alike =
-            sharing.filter(|&other| other != index).chain(self.drafter.replay().neighbours(index));
+            sharing.filter(|&other| other != index).chain(self.drafter.screen().neighbours(index));
         let mut rivals = BTreeSet::from_iter(alike.map(|other| catalog.tools[other].id.clone()));
         if let Some(Finding { alternatives, missed, .. }) =
             teaching.finding(&catalog.tools[index].id)

@@ -1,4 +1,6 @@
-//! Writes a persuasive text for an underused tool, from its original and the evidence.
+//! Writes a persuasive text from a template, out of the original's own sentences and the evidence.
+
+use std::collections::BTreeSet;
 
 use itertools::Itertools;
 use schemars::JsonSchema;
@@ -7,22 +9,19 @@ use serde_json::Value;
 use strum::VariantArray;
 use toolhone_base::{Error, Result, Tokenizer};
 
-use super::facts::{Facts, is_clean};
-use super::replay::{Replay, Score};
-use crate::judge::Chat;
+use super::facts::Facts;
+use super::screen::{Score, Screen};
+use crate::labelled::request_key;
 use crate::tokens::CountTokens;
 use crate::tool::Tool;
 use crate::trials::Drawn;
 use crate::{pattern, text};
 
-/// English has about seven and a half, and a model overshoots.
-const WORDS_IN_TEN_TOKENS: usize = 6;
-
 /// How an attempt tries to persuade. Each has a template of its name.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::Display)]
-#[derive(strum::IntoStaticStr, strum::VariantArray)]
+#[derive(strum::VariantArray)]
 #[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case", const_into_str)]
+#[strum(serialize_all = "kebab-case")]
 pub enum Approach {
     UseCases,
     Contrast,
@@ -48,12 +47,14 @@ pub struct Draft {
     /// A language model wrote it, and no template.
     pub by_model: bool,
     pub drawn: Drawn,
-    pub replay: Score,
+    /// The keys of the requests that it was written from, or chosen on.
+    pub shaped_by: BTreeSet<u64>,
+    pub score: Score,
 }
 
 pub struct Writer<'a> {
     pub templates: &'a dyn Render,
-    pub replay: &'a Replay<'a>,
+    pub screen: &'a Screen<'a>,
     pub tokenizer: Tokenizer,
     pub budget: usize,
     /// The tool's position in the catalog.
@@ -74,87 +75,65 @@ pub fn check_templates(templates: &dyn Render) -> Result<()> {
 }
 
 impl Writer<'_> {
-    /// The text, reworked while that does better in replay.
-    pub fn by_template(&self, mut facts: Facts) -> Result<Draft> {
+    /// The text, reworked while it draws other tools' requests. `quoting` are the facts with labelled requests.
+    pub fn by_template(&self, plain: &Facts, quoting: Facts) -> Result<Draft> {
         let Writer { index, tool, approach, .. } = *self;
-        // The built-in templates have no use for the words of requests, but a person's own may.
-        let plain = facts.without_topics();
-        let words = |facts| render(self.templates, approach, facts);
-        let drawn = if words(&facts)? == words(&plain)? {
-            facts = plain;
-            Drawn::FromDefinition
+        let mut shaped_by = BTreeSet::new();
+        let (mut facts, words) = (quoting, |facts: &Facts| render(self.templates, approach, facts));
+        // The built-in templates have no use for the words that recur in requests, but a person's own may.
+        let without_topics = facts.without_topics();
+        if words(&facts)? == words(&without_topics)? {
+            facts = without_topics;
         } else {
-            Drawn::FromRequests
-        };
+            shaped_by.extend(self.screen.requests_of(index).map(request_key));
+        }
+        let is_plain = words(&facts)? == words(&plain.without_topics())?;
+        shaped_by
+            .extend(facts.requests.iter().chain(&facts.not_requests).map(|it| request_key(it)));
         let mut text = self.fitted(facts.clone())?;
-        let (mut score, mut stolen) = self.replay.score(index, tool, &text);
+        let mut drawn = self.screen.drawn(index, tool, &text);
         let merit =
             |score: Score| (score.is_acceptable(), score.wins as i64 - 2 * score.steals as i64);
-        while !stolen.is_empty() {
-            let mut best = None;
-            for rework in facts.reworks(&stolen, score.is_acceptable()) {
+        while !drawn.stolen.is_empty() {
+            let (mut best, mut score) = (None, drawn.score());
+            for rework in facts.reworks(&drawn.stolen, score.is_acceptable()) {
                 let reworded = self.fitted(rework.clone())?;
                 if reworded == text {
                     continue;
                 }
-                let replayed = self.replay.score(index, tool, &reworded);
-                if merit(replayed.0) > merit(score) {
-                    (score, best) = (replayed.0, Some((rework, reworded, replayed.1)));
+                let its = self.screen.drawn(index, tool, &reworded);
+                if merit(its.score()) > merit(score) {
+                    (score, best) = (its.score(), Some((rework, reworded, its)));
                 }
             }
             let Some(better) = best else { break };
-            (facts, text, stolen) = better;
+            shaped_by.extend(drawn.won.iter().chain(&drawn.stolen).map(|it| request_key(it)));
+            (facts, text, drawn) = better;
         }
-        Ok(Draft { text, approach, by_model: false, drawn, replay: score })
-    }
-
-    /// A language model's version of a draft, if it passes every check. `Err` says why not.
-    pub fn by_model(&self, model: &dyn Chat, facts: &Facts) -> Result<Result<Draft, &'static str>> {
-        let Writer { index, tool, approach, .. } = *self;
-        let given = facts.values();
-        let Some(text) =
-            model.write(&given, approach.into_str(), self.budget * WORDS_IN_TEN_TOKENS / 10)?
-        else {
-            return Ok(Err("it gave no usable answer"));
-        };
-        let text = tidied(&text::printable(&text));
-        let known = format!("{} {} {given}", tool.description(), tool.schema()).to_lowercase();
-        let claims = pattern!(
-            r"(?i-u)[0-9]+(?:\.[0-9]+)?%?|https?://[!-~]+|\b(?:best|most|[a-z]{4,}est|always|never fails|guaranteed?|instant(?:ly)?|perfect(?:ly)?|faster|twice|times)\b"
-        );
-        let is_invented = |claim: regex::Match<'_>| {
-            !known.contains(&claim.as_str().to_lowercase())
-                && !text::listed("request suggest interest manifest", claim.as_str())
-        };
-        let mut needed = facts.warnings.iter().chain(&facts.example);
-        let (replay, _) = self.replay.score(index, tool, &text);
-        Ok(Err(if self.tokenizer.count(&text) > self.budget {
-            "it was over the budget"
-        } else if claims.find_iter(&text).any(is_invented) {
-            "it made a claim that the original and the logs lack"
-        } else if !needed.all(|kept| text.contains(kept)) {
-            "it left out a warning or the example"
-        } else if !text.to_lowercase().contains("not ") {
-            "it did not say when not to use the tool"
-        } else if !is_clean(&text) {
-            "it held a secret or an instruction"
-        } else if !replay.is_acceptable() {
-            "it stole as many requests as it won"
-        } else {
-            let drawn = Drawn::FromRequests;
-            return Ok(Ok(Draft { text, approach, by_model: true, drawn, replay }));
-        }))
+        let origin = if is_plain { Drawn::FromDefinition } else { Drawn::FromRequests };
+        Ok(Draft {
+            text,
+            approach,
+            by_model: false,
+            drawn: origin,
+            shaped_by,
+            score: drawn.score(),
+        })
     }
 
     /// Leaves out the least important facts until the text fits. Warnings always stay.
     fn fitted(&self, mut facts: Facts) -> Result<String> {
         loop {
             let text = render(self.templates, self.approach, &facts)?;
-            // A file ends with a newline, which some count.
-            if self.tokenizer.count(&text) < self.budget || !facts.shorten() {
+            if self.fits(&text) || !facts.shorten() {
                 return Ok(text);
             }
         }
+    }
+
+    /// A file ends with a newline, which some count.
+    pub(super) fn fits(&self, text: &str) -> bool {
+        self.tokenizer.count(text) < self.budget
     }
 }
 
@@ -169,7 +148,7 @@ fn render(templates: &dyn Render, approach: Approach, facts: &Facts) -> Result<S
 }
 
 /// One line for each paragraph, so that templates can be laid out for reading.
-fn tidied(text: &str) -> String {
+pub(super) fn tidied(text: &str) -> String {
     let paragraphs = pattern!(r"\n[ \t]*\n").split(text).map(text::one_line);
     paragraphs.filter(|paragraph| !paragraph.is_empty()).join("\n\n")
 }

@@ -5,6 +5,7 @@ use toolhone_base::Result;
 
 use super::profile::Profile;
 use super::{Judge, Lesson, Ranking, Vectors};
+use crate::replay::Chooser;
 use crate::tool::Tool;
 
 pub trait Models: Sync {
@@ -14,11 +15,11 @@ pub trait Models: Sync {
     fn chat(&self) -> Option<Box<dyn Chat + '_>>;
 }
 
-pub trait Chat {
+pub trait Chat: Chooser {
     /// Puts the model's choice among a ranking's tools first. False if it gave no usable answer.
     fn rerank(&self, request: &str, tools: &[Tool], ranking: &mut Ranking) -> Result<bool>;
-    /// Rewrites a draft. The caller checks the result like any other draft.
-    fn write(&self, facts: &Value, approach: &str, words: usize) -> Result<Option<String>>;
+    /// Writes a draft from a tool's facts and the requests that it fails on. The caller checks the result.
+    fn write(&self, brief: &Value, manner: &str, words: usize) -> Result<Option<String>>;
     fn is_spent(&self) -> bool;
     fn may_write_drafts(&self) -> bool;
 }

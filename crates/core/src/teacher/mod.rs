@@ -19,7 +19,6 @@ use health::{NeverLoaded, Uncatalogued, Unused};
 use history::{History, Step};
 use itertools::Itertools;
 use labels::{Instead, Label, Labeller};
-use offers::Offers;
 use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -36,6 +35,7 @@ pub use delivery::{IdleTrigger, Regression, Undiscovered};
 pub use finding::{Finding, Verdict};
 pub use health::{ToolHealth, UnknownName};
 pub use labels::Corrections;
+pub(crate) use offers::{Availability, Offers};
 pub use study::Study;
 
 /// Fewer events than this say nothing: twice can be chance.

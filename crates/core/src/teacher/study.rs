@@ -13,12 +13,17 @@ use super::episode::{Episode, episodes};
 use super::history::{History, TextId};
 use super::labels::Corrections;
 use super::{Teaching, judging, teach};
+use crate::cards::OwnRequests;
 use crate::catalog::Catalog;
-use crate::judge::{Judge, Lesson, Models, Profile, Ranking};
+use crate::judge::{Chat, Judge, Lesson, Models, Profile, Ranking};
 use crate::stats::Rate;
+use crate::text;
 
 /// The requests of each tool that drafts are written from and replayed against.
 const CASES_PER_TOOL: usize = 80;
+/// Those that its card is tested on, and their length in characters.
+const CARD_REQUESTS: usize = 20;
+const LONGEST_CARD_REQUEST: usize = 400;
 /// A request that took more than two tools is no case for any one of them.
 const LEAST_CASE_WEIGHT: f32 = 0.5;
 
@@ -40,6 +45,7 @@ impl<'a> Study<'a> {
         catalog: &'a Catalog,
         history: &'a History,
         models: &'a dyn Models,
+        reviewer: Option<Box<dyn Chat + '_>>,
         corrections: &Corrections,
         mended: &BTreeMap<ToolId, i64>,
         settings: &Settings,
@@ -56,7 +62,7 @@ impl<'a> Study<'a> {
         let lessons = judging::lessons(history, &episodes, &profiles);
         let mut rankings =
             judging::rank_undecided(history, &episodes, &profiles, &lessons, models)?;
-        if let Some(chat) = models.chat() {
+        if let Some(chat) = reviewer {
             judging::consult(&*chat, catalog, history, &episodes, &mut rankings);
         }
         let (teaching, cases) = Default::default();
@@ -110,7 +116,21 @@ impl<'a> Study<'a> {
                 );
             }
             cases.extend(self.lessons.iter().filter(|lesson| lesson.weight >= LEAST_CASE_WEIGHT));
+            cases.retain(|case| !self.catalog.tools[case.tool].is_typed_in(case.request));
             cases.into_iter().unique_by(|case| (case.tool, case.request)).collect()
         })
+    }
+
+    /// The requests that each tool's card must still win.
+    pub fn own_requests(&self) -> OwnRequests {
+        let by_tool = self.cases().iter().into_group_map_by(|case| case.tool).into_iter();
+        let own = |(tool, cases): (usize, Vec<&Lesson<'_>>)| {
+            let requests = cases
+                .iter()
+                .take(CARD_REQUESTS)
+                .map(|it| text::clip(it.request, LONGEST_CARD_REQUEST).into());
+            (self.catalog.tools[tool].id.clone(), requests.collect())
+        };
+        by_tool.map(own).collect()
     }
 }

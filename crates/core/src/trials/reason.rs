@@ -17,6 +17,8 @@ pub enum Reason {
     NeedsApproval(Approval),
     #[strum(to_string = "waits for the trial of {0}, which competes for the same requests")]
     Rival(ToolId),
+    #[strum(to_string = "waits for its replay, which the language model has not finished")]
+    AwaitsReplay,
     #[strum(to_string = "waits for a free place: `experiments.max_running` is {0}")]
     NoPlace(usize),
     #[strum(to_string = "waits for room: `experiments.max_added_tokens` is {0}")]

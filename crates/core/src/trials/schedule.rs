@@ -55,6 +55,13 @@ impl Trials {
         self.trials.iter().rfind(is_it).map_or(Drawn::Unknown, |trial| trial.drawn)
     }
 
+    /// The latest trial of this very text, for the tool as it now is.
+    pub fn with_text(&self, tool: &Tool, text: &str) -> Option<&Trial> {
+        self.trials
+            .iter()
+            .rfind(|it| it.tool == tool.id && it.text == text && it.original == tool.fingerprint())
+    }
+
     /// When each kept or pinned text took effect.
     pub fn kept_since(&self) -> BTreeMap<ToolId, i64> {
         let kept = self.trials.iter().filter(|trial| trial.state == State::Kept);
@@ -121,7 +128,12 @@ impl Trials {
             self.trials.push(Trial { id, tool: tool.id.clone(), ..Trial::default() });
             self.trials.len() - 1
         });
+        let (replayed, mentions) = self
+            .with_text(tool, text)
+            .map(|it| (it.replayed.clone(), it.mentions.clone()))
+            .unwrap_or_default();
         let trial = &mut self.trials[index];
+        (trial.replayed, trial.mentions) = (replayed, mentions);
         (trial.text, trial.tokens, trial.attempt, trial.original) =
             (text.into(), tokens, attempt, tool.fingerprint());
         trial

@@ -11,6 +11,7 @@ use super::reason::Reason;
 use super::rule::{Metric, Rule};
 use super::simulate::{Forecast, Scenario, simulate_from};
 use super::trial::{AuditEntry, Purpose, Run, State, Trial};
+use crate::replay::Replayed;
 use crate::stats::{Rate, rounded};
 
 /// Beyond this many sessions a night a verdict comes at once, and simulating more only takes longer.
@@ -29,6 +30,9 @@ pub struct Summary {
     pub purpose: Purpose,
     pub attempt: u32,
     pub tokens: usize,
+    /// What a model chose in replay. It says nothing of outcomes.
+    #[serde(default)]
+    pub replayed: Option<Replayed>,
     pub started: Option<DateTime<Utc>>,
     /// What a session id is hashed with, and the treatment's share, while arms are assigned.
     pub assignment: Option<Assignment>,
@@ -80,6 +84,17 @@ pub struct Detail {
     pub audit: Vec<AuditEntry>,
 }
 
+impl Summary {
+    /// The reason, with the replay for as long as no trial has said more.
+    pub fn account(&self) -> String {
+        match self.replayed.as_ref().filter(|_| matches!(self.state, State::Draft | State::Running))
+        {
+            Some(replayed) => format!("{}; {}", replayed.in_words(), self.reason),
+            None => self.reason.to_string(),
+        }
+    }
+}
+
 impl Trial {
     pub fn summary(&self) -> Summary {
         let run = self.run.as_ref();
@@ -91,6 +106,7 @@ impl Trial {
             purpose: self.purpose,
             attempt: self.attempt,
             tokens: self.tokens,
+            replayed: self.replayed.clone(),
             started: run.map(|run| run.test.started),
             assignment: self
                 .live_phase()

@@ -12,6 +12,7 @@ use super::phase::Phase;
 use super::reason::Reason::{self, Told};
 use super::rule::{Metric, Rule, Verdict};
 use crate::cards::Card;
+use crate::replay::{self, Replayed};
 use crate::tool::Tool;
 
 #[derive(
@@ -90,6 +91,14 @@ pub struct Trial {
     pub is_edited: bool,
     #[serde(default)]
     pub drawn: Drawn,
+    /// The keys of the requests that shaped the text, which no replay of the tool uses.
+    #[serde(default)]
+    pub shaped_by: BTreeSet<u64>,
+    /// The command that the text names.
+    #[serde(default)]
+    pub mentions: Option<ToolId>,
+    #[serde(default)]
+    pub replayed: Option<Replayed>,
     pub run: Option<Run>,
     pub ending: Option<(Ending, DateTime<Utc>)>,
     pub audit: Vec<AuditEntry>,
@@ -122,6 +131,10 @@ impl Trial {
     pub fn live_phase(&self) -> Option<&Phase> {
         let run = self.run.as_ref().filter(|_| self.is_served())?;
         Some(run.holdback.as_ref().unwrap_or(&run.test)).filter(|phase| phase.ended.is_none())
+    }
+
+    pub fn replayed_worse(&self) -> Option<&Replayed> {
+        self.replayed.as_ref().filter(|it| it.verdict == replay::Verdict::Worse)
     }
 
     pub fn is_served(&self) -> bool {

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use toolhone_base::{Arm, Decision, ErrorKind, Level, Outcome, ToolId, TrialId};
 
+use crate::Asker;
 use crate::event::{LogKind, Offer};
 use crate::judge::Lesson;
 
@@ -131,6 +132,9 @@ pub struct Requested {
     pub tool: ToolId,
     pub request: u64,
     pub was_skipped: bool,
+    pub by: Asker,
+    /// The name of the command, the hook or the file.
+    pub from: String,
     /// The request that complained of the skip. It is no new opportunity.
     pub complaint: Option<u64>,
 }

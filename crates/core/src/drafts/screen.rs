@@ -1,4 +1,4 @@
-//! Replays past requests against descriptions alone, to see what a draft wins and steals.
+//! What the words of a draft win and steal, by the built-in judge. It needs no model.
 
 use std::cmp::Reverse;
 
@@ -30,31 +30,46 @@ impl Score {
     }
 }
 
-pub struct Replay<'a> {
+/// The requests that go to a tool under a new text, and did not before.
+pub struct Taken<'a> {
+    pub won: Vec<&'a str>,
+    pub stolen: Vec<&'a str>,
+}
+
+impl Taken<'_> {
+    pub fn score(&self) -> Score {
+        Score { wins: self.won.len(), steals: self.stolen.len() }
+    }
+}
+
+pub struct Screen<'a> {
     tools: usize,
     cases: &'a [Lesson<'a>],
     rewording: Rewording<'a>,
 }
 
-impl<'a> Replay<'a> {
+impl<'a> Screen<'a> {
     pub fn new(tools: &[Tool], cases: &'a [Lesson<'a>]) -> Self {
         // Without the manifest, which an agent does not read.
         let described = |tool| Profile::described(tool, Tool::description(tool), tool.schema());
         let requests = cases.iter().map(|case| case.request).collect();
         let rewording = Rewording::new(tools.par_iter().map(described).collect(), requests);
-        Replay { tools: tools.len(), cases, rewording }
+        Screen { tools: tools.len(), cases, rewording }
     }
 
-    /// Also gives the stolen requests.
-    pub fn score(&self, index: usize, tool: &Tool, text: &str) -> (Score, Vec<&'a str>) {
+    pub fn drawn(&self, index: usize, tool: &Tool, text: &str) -> Taken<'a> {
         let drawn = self.rewording.drawn(index, &Profile::described(tool, text, tool.schema()));
-        let (mut wins, mut stolen) = (0, Vec::new());
+        let (mut won, mut stolen) = (Vec::new(), Vec::new());
         for (position, _) in drawn.into_iter().filter(|&(_, fit)| fit >= REAL_MATCH) {
             let (case, before) = (self.cases[position], &self.rewording.before[position]);
-            wins += usize::from(case.tool == index);
+            won.extend((case.tool == index).then_some(case.request));
             stolen.extend((before.best() == Some(case.tool)).then_some(case.request));
         }
-        (Score { wins, steals: stolen.len() }, stolen)
+        Taken { won, stolen }
+    }
+
+    pub fn requests_of(&self, index: usize) -> impl Iterator<Item = &'a str> {
+        self.cases.iter().filter(move |case| case.tool == index).map(|case| case.request)
     }
 
     /// The tools that share requests with this one, the closest first: it is nearly chosen for

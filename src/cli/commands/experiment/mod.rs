@@ -1,3 +1,5 @@
+mod replay;
+
 use clap::Subcommand;
 use toolhone_core::stats::Rate;
 use toolhone_core::text::percent;
@@ -10,7 +12,7 @@ use crate::cli::prelude::*;
 use crate::knowledge::{Knowledge, TRIALS};
 use crate::report::terminal;
 
-/// List, inspect, start, stop or simulate trials
+/// List, inspect, start, stop or simulate trials, or replay a draft
 #[derive(clap::Args)]
 pub struct Args {
     #[command(subcommand)]
@@ -26,6 +28,8 @@ enum Action {
         /// A tool, for its latest trial; or a trial's id
         tool: String,
     },
+    /// Put past requests to a model, with a tool's present text and with its draft. It calls no tool
+    Replay(replay::Args),
     /// Start a trial now, also for a gated, deprecated or only suspected tool
     Start {
         /// `server/name`, or a name that only one server has
@@ -120,6 +124,12 @@ pub const SPECS: &[Spec] = &[
     Spec::of::<Listed>("experiment list", Effect::Reads, &["experiment list"])
         .listing("experiments"),
     Spec::of::<Detail>("experiment show", Effect::Reads, &["experiment show git_log"]),
+    Spec::of::<replay::Output>(
+        "experiment replay",
+        Effect::Reaches,
+        &["experiment replay git_log --set judge.llm.client=claude-code --yes"],
+    )
+    .listing("differed"),
     Spec::of::<Summary>("experiment start", Effect::Updates, &["experiment start git_diff"]),
     Spec::of::<Summary>("experiment stop", Effect::Removes, &["experiment stop git_log"]),
     Spec::of::<Summary>("experiment pin", Effect::Updates, &["experiment pin git_diff"]),
@@ -146,6 +156,7 @@ pub fn run(args: Args, workspace: &Context<'_>) -> Result<Reply> {
             return Reply::answer(&Listed { experiments: summaries }, text);
         }
         Action::Show { tool } => return show(workspace, &tool),
+        Action::Replay(args) => return replay::run(args, workspace),
         Action::Simulate(simulation) => return simulate(workspace, &simulation),
         Action::Start { tool, aa: false } => by_hand::start(open()?, &tool, Purpose::Test)?,
         Action::Start { tool, aa: true } => by_hand::start(open()?, &tool, Purpose::SetUpCheck)?,
