@@ -24,6 +24,11 @@ MARK = "Prefer this to the shell for history."
 MOST_SESSIONS = 16
 
 
+def write(file: Path, text: str) -> None:
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_text(text)
+
+
 def install(work: Path, kind: str) -> Path:
     modules = work / "npm" / "node_modules"
     if not (modules / PACKAGES[kind]).exists():
@@ -89,11 +94,12 @@ class Trial:
     def trust_in_codex(self) -> None:
         """Writes, in the scratch home, what Codex does when its user approves the hook."""
         hooks = self.home / ".codex" / "hooks.json"
-        handler = json.loads(hooks.read_text())["hooks"]["SessionStart"][0]["hooks"][0]
-        identity = {"event_name": "session_start", "hooks": [{**handler, "async": False, "timeout": 600}]}
-        digest = hashlib.sha256(json.dumps(identity, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
-        with (self.home / ".codex" / "config.toml").open("a") as config:
-            config.write(f'\n[hooks.state."{hooks}:session_start:0:0"]\ntrusted_hash = "sha256:{digest}"\n')
+        for event, name in (("SessionStart", "session_start"), ("UserPromptSubmit", "user_prompt_submit")):
+            handler = json.loads(hooks.read_text())["hooks"][event][0]["hooks"][0]
+            identity = {"event_name": name, "hooks": [{"async": False, "timeout": 600, **handler}]}
+            digest = hashlib.sha256(json.dumps(identity, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
+            with (self.home / ".codex" / "config.toml").open("a") as config:
+                config.write(f'\n[hooks.state."{hooks}:{name}:0:0"]\ntrusted_hash = "sha256:{digest}"\n')
 
     def hook_check(self) -> Any:
         return next(check for check in self.toolhone("doctor")["checks"] if check["name"].startswith("hook"))
@@ -127,16 +133,16 @@ class Trial:
         """A replay through the client, whose settings have a hook and a server, must use neither and save nothing."""
         shutil.rmtree(self.home, ignore_errors=True)
         workspace, programs = self.out / "replay", self.out / "bin"
-        (workspace / "augmented" / "code").mkdir(parents=True)
-        (workspace / "augmented" / "code" / "git_log-persuasive.md").write_text(MARK)
-        shutil.copytree(PROJECT / "catalog", workspace / "catalog")
+        # To a question with no tools, the scripted model answers "done".
+        write(workspace / "catalog" / "s.json", json.dumps({"tools": [{"name": "done", "description": "Ends it."}]}))
+        write(workspace / "augmented" / "s" / "done-persuasive.md", MARK)
         (self.out / "project" / "private.txt").write_text("not for the model")
-        request = {"request": f"RIG:replayed on @{self.out / 'project' / 'private.txt'}", "tools": ["git_log"]}
+        request = {"request": f"RIG:replayed on @{self.out / 'project' / 'private.txt'}", "tools": ["done"]}
         (workspace / "labelled-requests.jsonl").write_text(json.dumps(request))
         programs.mkdir()
         (programs / self.kind).symlink_to(self.client)
         client = {"claude": "claude-code", "codex": "codex"}[self.kind]
-        replay = f"experiment replay git_log --yes --json --set judge.llm.client={client} --set judge.llm.retries=0"
+        replay = f"experiment replay done --yes --json --set judge.llm.client={client} --set judge.llm.retries=0"
         # The rig takes a program of the client's name, and gives it the client's environment.
         stand_in = self.out / f"{self.kind}-by-toolhone"
         stand_in.write_text(f"#!/bin/sh\nPATH='{programs}':$PATH exec '{self.program}' -C '{workspace}' {replay}\n")

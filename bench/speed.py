@@ -164,6 +164,33 @@ class Bench:
         assert "mcp__git__git_diff" in said, "the hook had nothing to say, so its time would mean nothing"
         race("session start, 436 tools", entrants, lambda: None, 101, start.encode())
 
+    def prompt(self) -> None:
+        """Twenty of 500 tools have been skipped. Each prompt is in a new session, so that none is passed over."""
+        self.import_catalogs()
+        skills = [f"skill-number-{number}" for number in range(64)]
+        logs = self.workspace / "logs"
+        logs.mkdir()
+        listing = {"type": "skill_listing", "content": "\n".join(f"- {name}: Does a job." for name in skills)}
+        for skill in skills[:20]:
+            rows = [
+                {"type": "attachment", "attachment": listing},
+                {"type": "user", "message": {"content": f"Use the {skill} skill."}},
+                {"type": "assistant", "message": {"content": [{"type": "tool_use", "id": skill, "name": "Edit"}]}},
+                {"type": "assistant", "message": {"content": [], "stop_reason": "end_turn"}},
+            ]
+            common = {"sessionId": skill, "cwd": str(self.workspace), "timestamp": datetime.now(UTC).isoformat()}
+            lines = (json.dumps({**row, **common, "uuid": f"{skill}-{at}"}) + "\n" for at, row in enumerate(rows))
+            (logs / f"{skill}.jsonl").write_text("".join(lines))
+        run(self.toolhone("run", logs))
+        tools = len(json.loads((self.state / "snapshot.json").read_bytes())["tools"])
+        entrants: dict[str, Command] = {"--version": self.toolhone("--version"), "hook": self.toolhone("hook")}
+        event = {"hook_event_name": "UserPromptSubmit", "session_id": "one", "cwd": str(self.workspace)}
+        for prompt, fits in (("Mend the parser, and run its tests.", False), ("Use the skill-number-7 skill.", True)):
+            given = json.dumps({**event, "prompt": prompt}).encode()
+            forget = partial(shutil.rmtree, self.state / "sessions", ignore_errors=True)
+            race(f"{prompt!r}, {tools} tools", entrants, forget, 101, given)
+            assert any(b'"exposure"' in file.read_bytes() for file in self.state.glob("journal/*")) == fits
+
     def proxy(self) -> None:
         server: Command = [sys.executable, self.data / "tools" / "catalog_server.py", *self.catalogs]
         self.empty()
@@ -244,7 +271,7 @@ def main() -> None:
     parser.add_argument(
         "suites",
         nargs="*",
-        default=["logs", "history", "compress", "session", "proxy", "teach"],
+        default=["logs", "history", "compress", "session", "prompt", "proxy", "teach"],
         help="also: large_logs, scale, year",
     )
     arguments = parser.parse_args()

@@ -1,7 +1,7 @@
 //! What a person decides between nights: drafting, and starting, pinning and stopping texts.
 
 use itertools::Itertools;
-use toolhone_base::{Code, Error, Result, ToolId};
+use toolhone_base::{Code, Error, Result, ToolId, TrialId};
 use toolhone_core::drafts::{DraftFiles, Drafted, Drafter, Saved, Starter, Wanted};
 use toolhone_core::replay::Stage;
 use toolhone_core::tokens::CountTokens;
@@ -113,6 +113,17 @@ pub fn stop(mut known: Knowledge<'_>, wanted: &str) -> Result<Trial> {
     known.publish(known.compress()?, None).map(|_| stopped)
 }
 
+/// Ends the trials whose texts the model now reads without toolhone.
+pub fn retire(mut known: Knowledge<'_>, applied: &[TrialId]) -> Result<()> {
+    let live = known
+        .trials
+        .trials
+        .iter_mut()
+        .filter(|it| applied.contains(&it.id) && it.state != State::Reverted);
+    live.for_each(|trial| trial.end(Ending::Stopped, Reason::Applied, known.now));
+    known.publish(known.compress()?, None).map(drop)
+}
+
 pub fn no_draft(tool: &ToolId) -> Error {
     let hint = "Write one yourself, as augmented/<server>/<tool>-persuasive.md";
     refusal(format!("no draft for {tool} wins more requests than it steals"), hint)
@@ -139,8 +150,10 @@ pub fn with_drafts<T>(
     let drafter = &Drafter::new(&stage, &templates, now);
     let freeze_judge = &experiment::freezer(folders, &study);
     let drafted = drafter.draft(wanted, &mut texts, &mut known.trials)?;
-    let done =
-        then(&Starter { drafter, compressed: &cards.tools, freeze_judge }, &mut known.trials)?;
+    let done = then(
+        &Starter { drafter, compressed: &cards.tools, hinted: &[], freeze_judge },
+        &mut known.trials,
+    )?;
     texts.commit()?;
     known.publish(cards, None).map(|_| (drafted, done))
 }

@@ -13,7 +13,7 @@ use toolhone_workspace::files;
 use crate::catalog::{LEARNT, Learnt};
 use crate::discover::DIRECTORY;
 use crate::experiment;
-use crate::knowledge::{Found, Knowledge, OWN_REQUESTS, REPORT_FILE};
+use crate::knowledge::{Knowledge, OWN_REQUESTS, REPORT_FILE};
 use crate::scavenge::Exclusions;
 use crate::teach::{Scope, Teacher};
 use crate::texts::Texts;
@@ -44,6 +44,7 @@ pub fn forget(
     exclusions.prune_journal()?;
     for session in sessions {
         files::remove(&journal::session_file(known.folders, session))?;
+        files::remove(&journal::hints_file(known.folders, session))?;
     }
     if removed > 0 {
         unlearn(&mut known)?;
@@ -60,6 +61,7 @@ pub fn unlearn(known: &mut Knowledge<'_>) -> Result<()> {
             false => files::remove(&path)?,
         }
     }
+    known.found = Default::default();
     withdraw_texts(known)?;
     if !folders.state(SNAPSHOT.name).exists() {
         return Ok(());
@@ -78,7 +80,7 @@ pub fn unlearn(known: &mut Knowledge<'_>) -> Result<()> {
     let history = known.window().history(&Scope::default())?;
     let study = teacher.study(&known.catalog, &history, &known.trials)?;
     let directory = Directory::of_study(&study)?;
-    known.found = Some(Found::by(&study));
+    known.found = known.found_by(&study)?;
     known.publish(known.compress()?, Some(directory)).map(drop)
 }
 

@@ -2,25 +2,29 @@
 
 use std::path::PathBuf;
 
-use chrono::{DateTime, Utc};
+use chrono::{DateTime, TimeDelta, Utc};
 use serde::{Deserialize, Serialize};
+use serde_json::value::to_raw_value;
 use toolhone_base::settings::Settings;
-use toolhone_base::{Code, Result, ToolId, warn};
+use toolhone_base::{Code, Error, Result, ToolId, warn};
+use toolhone_clients::Client;
 use toolhone_core::cards::{Compressed, OwnRequests, Savings};
 use toolhone_core::catalog::Catalog;
 use toolhone_core::discovery::{Directory, Tiers};
 use toolhone_core::drafts::DraftFiles;
 use toolhone_core::event::LogKind;
+use toolhone_core::hints::{self, Cue, HintTrial};
 use toolhone_core::labelled::Labelled;
 use toolhone_core::teacher::Study;
 use toolhone_core::teacher::history::Requested;
 use toolhone_core::tokens::encoder;
 use toolhone_core::trials::Trials;
-use toolhone_loader::{SNAPSHOT, card_text};
+use toolhone_loader::{SNAPSHOT, Snapshot, card_text, journal};
 use toolhone_logs::kind_of_log;
 use toolhone_store::Store;
 use toolhone_workspace::{Folders, Lock, StateFile, Workspace, files};
 
+use crate::apply::APPLIED;
 use crate::catalog::{self, LEARNT, Learnt};
 use crate::compress::{self, Compression, Evidence};
 use crate::labelled::Requests;
@@ -36,8 +40,15 @@ pub const TRIALS: StateFile<Trials> = StateFile::new(
     2,
     "Restore the file from a backup; or delete it, which ends every trial and kept text",
 );
+pub const HINTS: StateFile<HintTrial> = StateFile::new(
+    "experiments/hints.json",
+    1,
+    "Restore the file; or delete it, which begins the trial of hints afresh",
+);
 pub const TIERS: StateFile<Tiers> =
     StateFile::new("tiers.json", 1, "Run `toolhone run`, which sets the tiers afresh");
+
+const LATE_LOGS: TimeDelta = TimeDelta::days(7);
 
 /// What the last study found, so that every command makes the same cards.
 pub const OWN_REQUESTS: StateFile<Found> =
@@ -46,12 +57,8 @@ pub const OWN_REQUESTS: StateFile<Found> =
 #[derive(Default, PartialEq, Serialize, Deserialize)]
 pub struct Found {
     requests: OwnRequests,
-}
-
-impl Found {
-    pub fn by(study: &Study<'_>) -> Found {
-        Found { requests: study.own_requests() }
-    }
+    #[serde(default)]
+    pub cues: Vec<Cue>,
 }
 
 /// Everything that people write has been read and checked.
@@ -71,8 +78,11 @@ pub struct Knowledge<'a> {
     pub labelled: Vec<Labelled>,
     /// Labelled requests that a person named for this command.
     named_requests: Option<PathBuf>,
-    /// Each tool's requests in the logs; known once they have been studied.
-    pub found: Option<Found>,
+    /// What the last study found, or this one.
+    pub found: Found,
+    pub hints: HintTrial,
+    /// What asks for the skipped tools; known once the history has been gone over.
+    skips: Vec<Cue>,
     /// None if it was opened for a survey.
     pub lock: Option<Lock>,
 }
@@ -88,7 +98,7 @@ impl<'a> Knowledge<'a> {
         let trials = TRIALS.read_or_default(folders)?;
         let tiers = TIERS.read_or_set_aside(folders, "the tiers are set afresh")?;
         let store = Store::open_to_change(folders, &lock)?;
-        Ok(Knowledge::of(workspace, catalog, store, trials, tiers, Some(lock)))
+        Knowledge::of(workspace, catalog, store, trials, tiers, Some(lock))
     }
 
     /// Without the lock, so that a question cannot fail a night; unless there are logs to read first.
@@ -105,7 +115,7 @@ impl<'a> Knowledge<'a> {
             (Ok(store), Ok(tiers)) if is_stray || store.progress().generation > 0 => {
                 let catalog = catalog::load(folders, &settings.aliases)?;
                 let trials = TRIALS.read_or_default(folders)?;
-                Ok(Knowledge::of(workspace, catalog, store, trials, tiers, None))
+                Knowledge::of(workspace, catalog, store, trials, tiers, None)
             }
             _ => Knowledge::open(workspace),
         }
@@ -129,11 +139,15 @@ impl<'a> Knowledge<'a> {
         trials: Trials,
         tiers: Option<Tiers>,
         lock: Option<Lock>,
-    ) -> Self {
+    ) -> Result<Self> {
         let &Workspace { ref folders, ref settings, now, .. } = workspace;
         let (tiers, learnt, asks) = (tiers.unwrap_or_default(), None, Vec::new());
-        let (labelled, named_requests, found) = Default::default();
-        Knowledge {
+        let (labelled, named_requests, skips) = Default::default();
+        let (found, hints) = (
+            OWN_REQUESTS.read_if_whole(folders)?.unwrap_or_default(),
+            HINTS.read_or_default(folders)?,
+        );
+        Ok(Knowledge {
             folders,
             settings,
             now,
@@ -146,8 +160,10 @@ impl<'a> Knowledge<'a> {
             labelled,
             named_requests,
             found,
+            hints,
+            skips,
             lock,
-        }
+        })
     }
 
     pub fn with_requests(self, named_requests: Option<PathBuf>) -> Self {
@@ -185,10 +201,62 @@ impl<'a> Knowledge<'a> {
         let sessions = sessions.finish();
         let corrections = CORRECTIONS.read_or_default(self.folders)?;
         let setups = Setups::read(&self.folders.root, self.settings, &sessions);
-        let found = overview::overview(&sessions, &setups, &self.catalog, &corrections.dismissed);
+        let (ledger, days) =
+            (APPLIED.read_or_default(self.folders)?, self.settings.teach.window_days.get());
+        let found = overview::overview(
+            &sessions,
+            &setups,
+            &self.catalog,
+            &corrections.dismissed,
+            &ledger,
+            days,
+        );
         self.catalog.learn(found.learnt.definitions());
-        (self.learnt, self.asks) = (Some(found.learnt), found.requested);
+        (self.learnt, self.asks, self.skips) = (Some(found.learnt), found.requested, found.cues);
         Ok(found.overview)
+    }
+
+    /// The cues of the tools that get hints. A tool whose text is on trial gets none.
+    pub fn cues(&self) -> impl Iterator<Item = &Cue> {
+        let on_trial = self.trials.on_trial();
+        let cues = self.found.cues.iter().filter(|_| self.settings.hook.hints);
+        cues.filter(move |cue| self.hints.has(&cue.tool) && !on_trial.contains(&cue.tool))
+    }
+
+    /// Counts the sessions that have had hints since the last night, and decides on them.
+    pub fn review_hints(&mut self) -> Result<()> {
+        // Logs may come a few days late.
+        let since = self.hints.counted.min(self.now) - LATE_LOGS;
+        if self.hints.has_begun() && self.last_prompt().is_some_and(|prompt| prompt >= since) {
+            let mut hints = self.hints.clone();
+            for history in self.window().of_trials(since.date_naive()) {
+                hints::observe(
+                    &mut hints,
+                    &history?,
+                    &self.catalog,
+                    since.timestamp_millis()..self.now.timestamp_millis(),
+                );
+            }
+            self.hints = hints;
+        }
+        self.hints.counted = self.now;
+        self.hints.review(&self.settings.experiments, self.now);
+        Ok(())
+    }
+
+    /// When a client last ran the hook on a prompt.
+    pub fn last_prompt(&self) -> Option<DateTime<Utc>> {
+        Client::agents()
+            .filter_map(|client| journal::last_seen(self.folders, &format!("prompt-{client}")))
+            .max()
+    }
+
+    /// What cards and hints need of a study.
+    pub fn found_by(&self, study: &Study<'_>) -> Result<Found> {
+        Ok(Found {
+            requests: study.own_requests(),
+            cues: hints::with_underused(&self.skips, study)?,
+        })
     }
 
     pub fn window(&self) -> Window<'_> {
@@ -198,10 +266,7 @@ impl<'a> Knowledge<'a> {
 
     pub fn compress(&self) -> Result<Compression> {
         let Knowledge { folders, settings, catalog, store, tiers, .. } = self;
-        let logged = match &self.found {
-            Some(found) => found.requests.clone(),
-            None => OWN_REQUESTS.read_if_whole(folders)?.unwrap_or_default().requests,
-        };
+        let logged = self.found.requests.clone();
         let labelled = Requests::of_workspace(folders, catalog).readable();
         let evidence = Evidence {
             requests: logged,
@@ -236,10 +301,11 @@ impl<'a> Knowledge<'a> {
         {
             LEARNT.write(folders, learnt)?;
         }
-        if let Some(found) = &self.found
-            && *found != OWN_REQUESTS.read_if_whole(folders)?.unwrap_or_default()
-        {
-            OWN_REQUESTS.write(folders, found)?;
+        if self.found != OWN_REQUESTS.read_if_whole(folders)?.unwrap_or_default() {
+            OWN_REQUESTS.write(folders, &self.found)?;
+        }
+        if self.hints.has_begun() {
+            HINTS.write(folders, &self.hints)?;
         }
         TRIALS.write(folders, trials)?;
         experiment::tidy(folders, trials)?;
@@ -251,10 +317,11 @@ impl<'a> Knowledge<'a> {
             directory.refresh(catalog, card, tiers, trials, savings.tokenizer);
             discover::write_directory(folders, &directory)?;
         }
-        SNAPSHOT.write(
-            folders,
-            &publish::snapshot(catalog, &tools, trials, tiers, savings.tokenizer, self.now)?,
-        )?;
+        let snapshot =
+            publish::snapshot(catalog, &tools, trials, tiers, savings.tokenizer, self.now)?;
+        let hints = self.hints.published(self.cues().cloned(), &self.settings.experiments);
+        let hints = hints.map(|hints| to_raw_value(&hints)).transpose().map_err(Error::internal)?;
+        SNAPSHOT.write(folders, &Snapshot { hints, ..snapshot })?;
         Ok(savings)
     }
 

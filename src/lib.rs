@@ -14,6 +14,7 @@
 //! The `toolhone-loader` crate has the same function, and builds in a small part of the time.
 #![warn(missing_docs)]
 
+mod apply;
 mod arguments;
 mod audit;
 mod by_hand;

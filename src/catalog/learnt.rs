@@ -19,6 +19,12 @@ pub struct Learnt {
     pub skills: BTreeMap<ToolId, LearntSkill>,
     /// The ids of servers' tools that were announced or called.
     pub tools: BTreeSet<ToolId>,
+    /// The clients and projects whose logs list the things of a kind, so that any other is not there.
+    #[serde(default)]
+    pub listings: BTreeSet<(Client, String, EntryKind)>,
+    /// The servers that each one's latest log announced.
+    #[serde(default)]
+    pub servers: Vec<(Client, String, Vec<String>)>,
     /// Where the disk was read: a client, and a project or else the user's own folders.
     pub places: Vec<(Client, Option<PathBuf>)>,
 }

@@ -1,7 +1,9 @@
 //! Answers a client's hook with the texts that this session should have.
 
+mod hint;
 mod project;
 
+use std::cell::LazyCell;
 use std::env;
 use std::path::PathBuf;
 
@@ -9,9 +11,11 @@ use project::Project;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use toolhone_base::settings::Settings;
+use toolhone_base::warnings::OrWarn;
 use toolhone_base::{EntryKind, Level, Result, SessionId, Tier, warn};
 use toolhone_clients::Client;
 use toolhone_core::discovery::{Breadth, Entry, Query};
+use toolhone_core::text;
 use toolhone_loader::journal::{self, Happening};
 use toolhone_loader::{Published, Snapshot, is_disabled, persuasive_texts};
 use toolhone_workspace::Folders;
@@ -72,41 +76,58 @@ pub fn respond(
     let here = input.cwd.clone().or_else(|| env::current_dir().ok()).unwrap_or_default();
     let project = || Project::read(client, &here, folders, settings);
     let room = Room::new(settings.hook.max_tokens);
-    let (heading, notes) = match (event, input.source.as_deref()) {
+    let under = |heading: &str, notes: Vec<String>| {
+        text::when(!notes.is_empty(), format!("{heading}\n\n{}", notes.join("\n\n")))
+    };
+    let context = match (event, input.source.as_deref()) {
         _ if is_disabled() => return Ok(None),
         // Gemini CLI runs the hook after /clear, and drops what it says.
         ("SessionStart", Some("clear")) if client == Client::Gemini => return Ok(None),
         ("SessionStart" | "SubagentStart", source) => {
             journal::mark_seen(folders, &format!("hook-{client}"));
+            let (snapshot, project, is_fork) =
+                (Snapshot::read(folders)?, LazyCell::new(project), source == Some("fork"));
+            let hints =
+                snapshot.hints.as_ref().and_then(|hints| serde_json::from_str(hints.get()).ok());
+            if let (Some(hints), Some(session), "SessionStart") = (hints, session, event) {
+                hint::prepare(folders, session, &hints, is_fork, &project).or_warn();
+            }
             // A fork has a new id and its parent's context, so it belongs in neither arm.
-            (
+            under(
                 SESSION_HEADING,
-                session_notes(folders, session.filter(|_| source != Some("fork")), room, project)?,
+                session_notes(folders, &snapshot, session.filter(|_| !is_fork), room, || &*project),
             )
         }
-        ("UserPromptSubmit" | "BeforeAgent", _) if prompt_cards > 0 => {
-            let query =
-                Query { request: input.prompt.clone().unwrap_or_default(), ..Query::default() };
-            (
-                PROMPT_HEADING,
-                prompt_notes(folders, session, &query, prompt_cards, room, &project())?,
-            )
+        ("UserPromptSubmit" | "BeforeAgent", _) => {
+            journal::mark_seen(folders, &format!("prompt-{client}"));
+            let prompt = input.prompt.as_deref().unwrap_or_default();
+            let hinted = session
+                .filter(|_| settings.hook.hints)
+                .map(|session| hint::lines(folders, session, prompt, project));
+            let mut parts = hinted.transpose()?.unwrap_or_default();
+            if prompt_cards > 0 {
+                let query = Query { request: prompt.into(), ..Query::default() };
+                parts.push(under(
+                    PROMPT_HEADING,
+                    prompt_notes(folders, session, &query, prompt_cards, room, &project())?,
+                ));
+            }
+            parts.join("\n").trim_end().into()
         }
         _ => return Ok(None),
     };
-    let context = format!("{heading}\n\n{}", notes.join("\n\n"));
-    Ok((!notes.is_empty()).then(
+    Ok((!context.is_empty()).then(
         || json!({"hookSpecificOutput": {"hookEventName": event, "additionalContext": context}}),
     ))
 }
 
 fn session_notes<'a>(
     folders: &Folders,
+    snapshot: &Snapshot,
     session: Option<&SessionId>,
     mut room: Room,
-    project: impl Fn() -> Project<'a>,
-) -> Result<Vec<String>> {
-    let snapshot = Snapshot::read(folders)?;
+    project: impl Fn() -> &'a Project<'a>,
+) -> Vec<String> {
     let mut tools: Vec<_> = snapshot
         .tools
         .iter()
@@ -114,7 +135,7 @@ fn session_notes<'a>(
         .filter_map(|tool| Some((tool, tool.persuasion.as_ref()?)))
         .collect();
     if tools.is_empty() {
-        return Ok(Vec::new());
+        return Vec::new();
     }
     // What fits is settled before any arm is, so that the cap cannot differ between the arms.
     tools.sort_by_key(|(_, persuasion)| persuasion.split.is_none());
@@ -131,7 +152,7 @@ fn session_notes<'a>(
     });
     let (tools, notes): (Vec<&Published>, Vec<String>) = fitting.unzip();
     let texts = persuasive_texts(folders, &tools, session, "hook");
-    Ok(notes.into_iter().zip(texts).filter_map(|(note, text)| text.and(Some(note))).collect())
+    notes.into_iter().zip(texts).filter_map(|(note, text)| text.and(Some(note))).collect()
 }
 
 fn prompt_notes(

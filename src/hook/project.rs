@@ -3,23 +3,36 @@
 use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 
+use serde::{Deserialize, Serialize};
 use toolhone_base::settings::Settings;
-use toolhone_base::{EntryKind, Level};
+use toolhone_base::{EntryKind, Level, ToolId};
 use toolhone_clients::launch::flag;
 use toolhone_clients::servers::{self, Others, Server};
 use toolhone_clients::skills::{Finder, Found, Installed, Reach};
 use toolhone_clients::{Client, is_enabled_plugin, project_folders};
 use toolhone_core::catalog::loose;
+use toolhone_core::hints::Cue;
 use toolhone_core::{ProxyTool, text};
 use toolhone_workspace::Folders;
 
 use crate::catalog::Learnt;
+
+/// A tool as a session's client has it.
+#[derive(Serialize, Deserialize)]
+pub struct Named {
+    pub name: String,
+    pub how_to_load: String,
+    /// Nothing shows that it is there, but a command that asks for it would.
+    pub needs_its_command: bool,
+}
 
 pub struct Project<'a> {
     client: Client,
     folders: Vec<PathBuf>,
     /// The catalog's name, loosely; the client's; and the entry, if its settings have one.
     servers: Vec<(String, String, Option<Server>)>,
+    /// The servers that its settings have and do not start, loosely.
+    switched_off: Vec<String>,
     /// Read only if a skill or a sub-agent has something to say.
     skills: OnceCell<Found>,
     learnt: OnceCell<Learnt>,
@@ -31,8 +44,10 @@ impl<'a> Project<'a> {
     pub fn read(client: Client, here: &Path, state: &'a Folders, settings: &Settings) -> Self {
         let (aliases, folders) = (&settings.aliases, project_folders(here));
         let mut servers: Vec<(String, String, Option<Server>)> = Vec::new();
-        for server in servers::of(client, here, Others::None).into_iter().filter(Server::is_loaded)
-        {
+        let all = servers::of(client, here, Others::None);
+        let off = all.iter().filter(|it| !it.is_enabled || !it.is_loaded());
+        let switched_off = off.map(|it| loose(&it.catalog_name(aliases))).collect();
+        for server in all.into_iter().filter(Server::is_loaded) {
             servers.retain(|(_, name, _)| *name != server.name);
             servers.extend(server.is_enabled.then(|| {
                 (loose(&server.catalog_name(aliases)), server.name.clone(), Some(server))
@@ -50,6 +65,7 @@ impl<'a> Project<'a> {
             client,
             folders,
             servers,
+            switched_off,
             skills: OnceCell::new(),
             learnt: OnceCell::new(),
             state,
@@ -76,8 +92,8 @@ impl<'a> Project<'a> {
     /// The name under which the model is offered a skill or a sub-agent here, if it is.
     fn listed_name(&self, kind: EntryKind, name: &str) -> Option<String> {
         let kind = if kind == EntryKind::Workflow { EntryKind::Skill } else { kind };
-        let (id, here) = (format!("{kind}/{name}"), self.folders.first()?);
-        let found = self.skills.get_or_init(|| Finder::default().find(self.client, Some(here)));
+        let id = format!("{kind}/{name}");
+        let found = self.found();
         // A maintainer's skill reaches a session under its plugin's prefix.
         let in_plugin = || {
             let is_it =
@@ -91,10 +107,96 @@ impl<'a> Project<'a> {
         // One with no file, such as the client's own, is known from this project's latest log.
         let learnt =
             self.learnt().skills.get(&*id).filter(|it| it.file.is_none() && !found.hides(&id))?;
-        let is_here = |(client, project): &(Client, String)| {
-            *client == self.client && self.folders.iter().any(|folder| folder == Path::new(project))
+        learnt
+            .listed_in
+            .iter()
+            .any(|(client, project)| self.is_here(*client, project))
+            .then(|| name.into())
+    }
+
+    fn is_here(&self, client: Client, project: &str) -> bool {
+        client == self.client && self.folders.iter().any(|folder| folder == Path::new(project))
+    }
+
+    fn found(&self) -> &Found {
+        self.skills.get_or_init(|| {
+            Finder::default().find(self.client, self.folders.first().map(PathBuf::as_path))
+        })
+    }
+
+    /// None if a hint must not speak of it here.
+    pub fn offered(&self, cue: &Cue) -> Option<Named> {
+        let (kind, id, name) = (cue.kind(), &cue.tool, cue.tool.name());
+        if matches!(kind, EntryKind::Tool | EntryKind::Server) {
+            return self.offered_by_server(kind, id);
+        }
+        let listed = self.listed_name(kind, name);
+        let is_ruled_out = self.found().hides(id)
+            || self.learnt().skills.get(id).is_some_and(|it| it.file.is_some())
+            || self
+                .learnt()
+                .listings
+                .iter()
+                .any(|(client, project, its)| *its == kind && self.is_here(*client, project));
+        let needs_its_command = listed.is_none();
+        let name =
+            listed.or_else(|| (!is_ruled_out && !cue.commands.is_empty()).then(|| name.into()))?;
+        let file = self.found().installed.get(&ToolId::new(kind, &name)).map(|it| &*it.file);
+        Some(Named {
+            how_to_load: (self.client.skills.how_to_load)(kind, &name, file),
+            name,
+            needs_its_command,
+        })
+    }
+
+    /// By the client's settings; or, for a server that those do not have, by this project's latest log.
+    fn offered_by_server(&self, kind: EntryKind, id: &ToolId) -> Option<Named> {
+        let (server, tool) =
+            if kind == EntryKind::Server { (id.name(), "") } else { (id.server()?, id.name()) };
+        let configured = self.servers.iter().find(|(known, ..)| *known == loose(server));
+        let is_announced = || {
+            let mut logged = self
+                .learnt()
+                .servers
+                .iter()
+                .filter(|(client, project, _)| self.is_here(*client, project));
+            !self.switched_off.contains(&loose(server))
+                && !self.found().hides(&format!("server/{server}"))
+                && logged.any(|it| it.2.iter().any(|it| it == server))
         };
-        learnt.listed_in.iter().any(is_here).then(|| name.into())
+        let (name, how_to_load) = match (kind, configured) {
+            (EntryKind::Tool, Some(_)) => {
+                let (name, is_tiered) = self.name(kind, server, tool)?;
+                (name.clone(), self.loading(&name, tool, is_tiered))
+            }
+            (_, None) if !is_announced() => return None,
+            (EntryKind::Tool, None) => {
+                let name = (self.client.servers.tool_name)(server, tool)?;
+                (name.clone(), self.loading(&name, tool, false))
+            }
+            _ => {
+                let name = configured.map_or(server, |(_, name, _)| name);
+                (
+                    name.into(),
+                    (self.client.servers.tool_name)(name, "").map(|start| {
+                        format!(
+                            "Its tools begin with {start}; search for them if they are not listed."
+                        )
+                    }),
+                )
+            }
+        };
+        Some(Named { name, how_to_load: how_to_load.unwrap_or_default(), needs_its_command: false })
+    }
+
+    fn loading(&self, name: &str, tool: &str, is_tiered: bool) -> Option<String> {
+        match is_tiered {
+            true => Some(format!(
+                "If it is not listed, get it from its server's {} as \"{tool}\".",
+                ProxyTool::Find
+            )),
+            false => (self.client.servers.how_to_load)(name),
+        }
     }
 
     fn learnt(&self) -> &Learnt {
@@ -103,14 +205,7 @@ impl<'a> Project<'a> {
 
     pub fn note(&self, kind: EntryKind, server: &str, tool: &str, body: &str) -> Option<String> {
         let (name, is_tiered) = self.name(kind, server, tool)?;
-        let loading = match kind {
-            EntryKind::Tool if is_tiered => Some(format!(
-                "If it is not listed, get it from its server's {} as \"{tool}\".",
-                ProxyTool::Find
-            )),
-            EntryKind::Tool => (self.client.servers.how_to_load)(&name),
-            _ => None,
-        };
+        let loading = self.loading(&name, tool, is_tiered).filter(|_| kind == EntryKind::Tool);
         let loading = loading.map(|how| format!("\n{how}")).unwrap_or_default();
         Some(text::printable(&format!("{name}: {body}{loading}")))
     }

@@ -12,12 +12,13 @@ use toolhone_base::Result;
 use toolhone_core::cards::Savings;
 use toolhone_core::discovery::Directory;
 use toolhone_core::drafts::{Drafted, Drafter, Starter, Wanted};
+use toolhone_core::hints;
 use toolhone_core::replay::Stage;
 use toolhone_core::teacher::Teaching;
 use toolhone_core::trials::Summary;
 
 use crate::compress::Compression;
-use crate::knowledge::{Found, Knowledge, TIERS};
+use crate::knowledge::{Knowledge, TIERS};
 use crate::overview::Overview;
 use crate::scavenge::{self, Scavenged};
 use crate::teach::{Scope, Teacher};
@@ -36,6 +37,12 @@ pub struct Night {
     pub compress: Savings,
     pub augment: Drafted,
     pub experiments: Vec<Summary>,
+    /// None while no tool has had hints.
+    #[serde(default)]
+    pub hints: Option<hints::Summary>,
+    /// Whether a client has ever run the hook on a prompt.
+    #[serde(default)]
+    pub has_prompt_hook: bool,
     /// The catalog, tool by tool.
     pub tools: Vec<ToolRow>,
     pub studied: Studied,
@@ -51,7 +58,25 @@ impl Night {
     ) -> Night {
         let (compress, augment, experiments, tools) = Default::default();
         let studied = Studied::of(known);
-        Night { overview, scavenge, teach, compress, augment, experiments, tools, studied }
+        Night {
+            overview,
+            scavenge,
+            teach,
+            compress,
+            augment,
+            experiments,
+            tools,
+            studied,
+            hints: None,
+            has_prompt_hook: false,
+        }
+        .with_hints(known)
+    }
+
+    fn with_hints(self, known: &Knowledge<'_>) -> Night {
+        let hints = Some(known.hints.summary(known.cues().map(|cue| &cue.tool)))
+            .filter(|it| !it.tools.is_empty() || it.sessions > 0);
+        Night { hints, has_prompt_hook: known.last_prompt().is_some(), ..self }
     }
 
     /// The sessions of usage records, traces and the like, of which the overview says nothing.
@@ -88,6 +113,7 @@ pub fn run(
     known.read_labelled(None)?;
     let counts = experiment::count(folders, &known.window(), &teacher.models, &known.trials)?;
     experiment::decide(&mut known.trials, counts, now);
+    known.review_hints()?;
     let standing =
         earlier.and_then(|it| studied::still_standing(&it.studied, it.teach.requests, known));
     if let Some((earlier, directory)) = earlier.zip(standing) {
@@ -102,7 +128,10 @@ pub fn run(
     known.tiers = known.tiers.after(&study, &known.trials, &settings.tiers);
 
     tell("writing cards");
-    known.found = Some(Found::by(&study));
+    known.found = known.found_by(&study)?;
+    if !known.found.cues.is_empty() {
+        known.hints.begin(&settings.experiments, now);
+    }
     let cards = known.compress()?;
 
     tell("drafting");
@@ -111,7 +140,8 @@ pub fn run(
     let drafter = Drafter::new(&stage, &templates, now);
     let augment = drafter.draft(Wanted::Missing, &mut texts, &mut known.trials)?;
     let freeze_judge = &experiment::freezer(folders, &study);
-    let starter = Starter { drafter: &drafter, compressed: &cards.tools, freeze_judge };
+    let hinted = &known.cues().map(|cue| cue.tool.clone()).collect::<Vec<_>>();
+    let starter = Starter { drafter: &drafter, compressed: &cards.tools, hinted, freeze_judge };
     starter.start_drafts(&mut known.trials)?;
 
     tell("publishing");
@@ -146,7 +176,8 @@ fn publish(
 ) -> Result<Night> {
     let tools = rows::rows(known, &cards.tools, &night.teach);
     let experiments = known.trials.summaries();
-    Ok(Night { compress: known.publish(cards, Some(directory))?, tools, experiments, ..night })
+    Ok(Night { compress: known.publish(cards, Some(directory))?, tools, experiments, ..night }
+        .with_hints(known))
 }
 
 /// Reads what is new. If stored events had to go, so does whatever was made from them.

@@ -84,7 +84,7 @@ fn opening<'a>(sessions: &Sessions, session: &'a Session) -> Vec<(Part, &'a Offe
         .collect()
 }
 
-fn parts(sessions: &Sessions, session: &Session) -> BTreeMap<Part, u64> {
+pub fn parts(sessions: &Sessions, session: &Session) -> BTreeMap<Part, u64> {
     let mut parts = BTreeMap::from([(Part::Hooks, u64::from(session.hook_tokens))]);
     for (part, offered) in opening(sessions, session) {
         *parts.entry(part).or_default() += u64::from(offered.tokens);
@@ -126,7 +126,7 @@ pub fn bills(sessions: &Sessions) -> Vec<Bill> {
     Client::agents().filter_map(of_client).sorted_by_key(|bill| Reverse(bill.sessions)).collect()
 }
 
-fn median(mut sizes: Vec<u64>) -> u64 {
+pub fn median(mut sizes: Vec<u64>) -> u64 {
     sizes.sort_unstable();
     sizes[(sizes.len() - 1) / 2].midpoint(sizes[sizes.len() / 2])
 }

@@ -6,14 +6,12 @@ use foldhash::HashSet;
 use toolhone_base::{EntryKind, ToolId};
 use toolhone_clients::skills::plugin_in;
 use toolhone_core::catalog::{Catalog, skill_id};
-use toolhone_core::text::orders::{Mention, Noun, Word, noun_after};
+use toolhone_core::text::orders::{Mention, Noun, Word, spoken};
 use toolhone_core::{Via, split_mcp_name};
 
 use super::sessions::{How, Sessions, owner, short_name};
 use super::setups::Setups;
 
-/// The most words that a name is spoken in.
-const LONGEST_NAME: usize = 4;
 /// A first word that this many skills share is their maker's, and people leave it out.
 const FAMILY: usize = 3;
 
@@ -132,23 +130,23 @@ impl Known {
 
     /// The known name that a person's words open with, and how many words it takes.
     pub fn spoken(&self, words: &[Word], noun_before: Option<Noun>) -> Option<(usize, Target)> {
-        let unbroken = 1 + words[1..]
-            .iter()
-            .take(LONGEST_NAME - 1)
-            .take_while(|word| !word.opens_clause)
-            .count();
-        let of_length = |length: usize| {
-            let name: Vec<&str> =
-                words[..length].iter().map(|word| word.written.as_str()).collect();
-            let noun = words[0].prefix.or(noun_after(words, length)).or(noun_before);
-            let id = ["-", "_"].iter().find_map(|joint| self.named(&name.join(joint), noun, None));
-            let id = id.or_else(|| {
-                self.server_beginning(name[0]).filter(|_| length == 1 && noun == Some(Noun::Server))
-            })?;
-            let is_doubtful = noun.is_none() && !(length == 1 && words[0].is_compound());
-            Some((length, Target { id, is_doubtful }))
-        };
-        (1..=unbroken).rev().find_map(of_length)
+        let (length, id, is_doubtful) = spoken(words, noun_before, |name, noun, length| {
+            let by_beginning = || {
+                self.server_beginning(name).filter(|_| length == 1 && noun == Some(Noun::Server))
+            };
+            // Any tool of a known server is taken as named, so the words after it must not join its name.
+            let is_whole = length == 1 || split_mcp_name(name).is_none();
+            self.named(name, noun, None).filter(|_| is_whole).or_else(by_beginning)
+        })?;
+        Some((length, Target { id, is_doubtful }))
+    }
+
+    /// The names that mean this one and no other, in lower case.
+    pub fn names_of(&self, id: &ToolId) -> impl Iterator<Item = String> {
+        let its = self.by_name.iter().filter(move |(name, ids)| {
+            ids.contains(id) && self.named(name, None, None).as_ref() == Some(id)
+        });
+        its.map(|(name, _)| name.clone())
     }
 
     /// The only server whose name begins with this word: "the chrome mcp".

@@ -90,5 +90,32 @@ pub fn learnt(material: &Material<'_>, asks: &[Asked]) -> Learnt {
         }
     }
     let places = setups.all.iter().map(|(client, setup)| (*client, setup.project.clone()));
-    Learnt { skills, tools: tools.into_iter().map_into().collect(), places: places.collect() }
+    let listings = newest
+        .into_keys()
+        .map(|(client, project, kind)| (client, texts.get(project).into(), kind))
+        .collect();
+    let mut servers = BTreeMap::new();
+    for (index, session) in sessions
+        .all
+        .iter()
+        .enumerate()
+        .filter(|(index, _)| offers[*index].has_listing_for("server/"))
+    {
+        let listed = offers[index].tokens.keys().filter_map(|id| id.strip_prefix("server/"));
+        servers.insert(
+            (session.client, texts.get(session.project).to_owned()),
+            listed.map_into().collect(),
+        );
+    }
+    let servers = servers
+        .into_iter()
+        .map(|((client, project), servers)| (client, project, servers))
+        .collect();
+    Learnt {
+        skills,
+        listings,
+        servers,
+        tools: tools.into_iter().map_into().collect(),
+        places: places.collect(),
+    }
 }

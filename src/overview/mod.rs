@@ -1,8 +1,10 @@
 //! What a person's whole history says: what sessions pay, what is never used, what is asked for and
 //! skipped, and what keeps failing.
 
+mod applied;
 mod asks;
 mod bill;
+mod cues;
 mod failures;
 mod known;
 mod learning;
@@ -24,11 +26,14 @@ use serde::{Deserialize, Serialize};
 use sessions::Sessions;
 use toolhone_base::ToolId;
 use toolhone_core::catalog::Catalog;
+use toolhone_core::hints::Cue;
 use toolhone_core::teacher::history::Requested;
 use usage::Used;
 
+use crate::apply::Ledger;
 use crate::catalog::Learnt;
 
+pub use applied::{Change, FollowUp};
 pub use bill::{Bill, Part};
 pub use failures::{Cause, Failure};
 pub use material::Sample;
@@ -50,6 +55,8 @@ pub struct Overview {
     pub skipped: Vec<Skipped>,
     pub failures: Vec<Failure>,
     pub broken_hooks: Vec<Failure>,
+    /// What came of each change that `apply` made, the oldest first.
+    pub applied: Vec<FollowUp>,
 }
 
 /// The overview, with what the rest of a night needs of its working.
@@ -57,6 +64,7 @@ pub struct Overviewed {
     pub overview: Overview,
     pub requested: Vec<Requested>,
     pub learnt: Learnt,
+    pub cues: Vec<Cue>,
 }
 
 /// `dismissed` are the tools of which a person wants to hear no more.
@@ -65,6 +73,8 @@ pub fn overview(
     setups: &Setups,
     catalog: &Catalog,
     dismissed: &BTreeMap<ToolId, String>,
+    ledger: &Ledger,
+    window_days: u32,
 ) -> Overviewed {
     let (known, offers) = (Known::new(sessions, setups, catalog), Offers::of_all(sessions, setups));
     let material = Material { sessions, setups, catalog, known, offers };
@@ -81,7 +91,9 @@ pub fn overview(
         skipped,
         failures,
         broken_hooks,
+        applied: ledger.standing().map(|it| applied::follow(&material, &asks, it)).collect(),
     };
+    let cues = cues::cues(&material, &asks, window_days);
     let learnt = learning::learnt(&material, &asks);
     let requested = asks.into_iter().map(|asked| Requested {
         // Of a whole server, the Teacher can speak only once one of its tools has done the job.
@@ -92,5 +104,5 @@ pub fn overview(
         from: asked.from,
         complaint: asked.complaint,
     });
-    Overviewed { overview, requested: requested.collect(), learnt }
+    Overviewed { overview, requested: requested.collect(), learnt, cues }
 }

@@ -1,7 +1,11 @@
 //! One thing to do, as the report stores and shows it.
 
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use toolhone_core::text::shell;
+
+use crate::apply::{Ledger, Lever, typed};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -33,6 +37,10 @@ pub struct Action {
     pub command: Option<String>,
     /// What the text says to add to a file.
     pub addition: Option<String>,
+    /// The command that carries it out, if one can.
+    pub apply: Option<String>,
+    #[serde(skip)]
+    pub lever: Option<Lever>,
 }
 
 impl Action {
@@ -46,6 +54,21 @@ impl Action {
 
     pub fn by(self, command: impl Into<String>) -> Action {
         Action { command: Some(command.into()), ..self }
+    }
+
+    pub fn through(self, lever: Lever) -> Action {
+        let apply = Some(format!("toolhone apply {}", shell::quoted(&typed(&self.key))));
+        Action { apply, lever: Some(lever), ..self }
+    }
+
+    pub fn is_done(&self, ledger: &Ledger) -> bool {
+        self.lever.as_ref().is_some_and(|lever| ledger.covers(&self.key, &self.subjects, lever))
+    }
+
+    /// All that a person needs in order to do it.
+    pub fn by_hand(&self) -> String {
+        let command = self.command.iter().map(|command| format!("Run `{command}`."));
+        [self.text.clone()].into_iter().chain(self.addition.clone()).chain(command).join(" ")
     }
 
     pub fn adding(self, addition: impl Into<String>) -> Action {

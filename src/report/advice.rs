@@ -3,14 +3,16 @@
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
-use toolhone_clients::{Client, Remedy, Unwanted};
+use toolhone_clients::{Client, Remedy, Switchable, Unwanted};
 use toolhone_core::Asker;
+use toolhone_core::hints::Summary;
 use toolhone_core::text::{self, count, shell};
 use toolhone_workspace::places::abbreviated;
 
 use super::action::{Action, ActionKind};
 use super::overview::{asker, kinds, tokens};
-use crate::overview::{Cause, Failure, Overview, Prospect, Skipped, Unused};
+use crate::apply::{Lever, typed};
+use crate::overview::{Cause, Failure, FollowUp, Overview, Prospect, Skipped, Unused};
 
 /// What a session is taken to start with where its log does not say, for ranking alone.
 const USUAL_BILL: u64 = 8000;
@@ -20,20 +22,54 @@ const HABIT: usize = 3;
 /// An action, with the share of the bill or of the sessions that it would save.
 type Ranked = (f64, Action);
 
-/// The most worthwhile first.
-pub fn of(overview: &Overview) -> Vec<Action> {
+/// The most worthwhile first. `unhooked` are hints that no hook has asked for.
+pub fn of(overview: &Overview, unhooked: Option<&Summary>) -> Vec<Action> {
     let mut ranked: Vec<Ranked> =
         Client::agents().flat_map(|client| pruning(overview, client)).collect();
     let share = |(sessions, action): (usize, Action)| {
         (sessions as f64 / overview.transcripts.max(1) as f64, action)
     };
     ranked.extend(skips(overview).into_iter().chain(mending(overview)).map(share));
+    ranked.extend(unhooked.and_then(|hints| hooking(overview, hints)).map(share));
     ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
     ranked.into_iter().map(|(_, action)| action).collect()
 }
 
 fn instructions_file(client: Client) -> String {
-    abbreviated(&client.folder().join(client.instructions[0]))
+    abbreviated(&client.users_instructions())
+}
+
+fn hooking(overview: &Overview, hints: &Summary) -> Option<(usize, Action)> {
+    let is_hinted = |skipped: &&Skipped| {
+        hints.tools.iter().any(|it| it.tool == skipped.id && it.dropped.is_none())
+    };
+    let skipped = overview
+        .skipped
+        .iter()
+        .filter(|it| it.is_current && matches!(it.asked_by, Asker::Command | Asker::User))
+        .filter(is_hinted)
+        .collect_vec();
+    let names = text::series(&skipped.iter().map(|it| it.id.name()).collect_vec(), 2);
+    let text = format!(
+        "Have the agent reminded of {names} in the very prompt that asks. Half of the sessions get the hint, so the report can say whether it works."
+    );
+    let action = Action::new(ActionKind::SetUp, "hook", text)
+        .about(skipped.iter().map(|it| &it.id))
+        .by("toolhone install hook");
+    (!skipped.is_empty()).then(|| (skipped.iter().map(|it| it.sessions).sum(), action))
+}
+
+/// For something that was switched off, and has been asked for since.
+pub fn undoing(FollowUp { key, time, asked_for, .. }: &FollowUp) -> Option<Action> {
+    let named = text::series(asked_for, 3);
+    let text = format!(
+        "Something asked for {named}, which you switched off on {}. If you want that change taken back:",
+        time.date_naive()
+    );
+    let action = Action::new(ActionKind::Unused, format!("undo {key} {}", asked_for.len()), text)
+        .about(asked_for);
+    (!asked_for.is_empty())
+        .then(|| action.by(format!("toolhone apply --undo {}", shell::quoted(&typed(key)))))
 }
 
 fn pruning(overview: &Overview, client: Client) -> Vec<Ranked> {
@@ -110,7 +146,12 @@ fn switch_off(
         |how: String| Action::new(ActionKind::Unused, format!("unused {key}"), text + &how);
     let listed = text::series(names, usize::MAX);
     let file = abbreviated(&client.folder().join(client.settings));
-    Some(match (client.remedy)(unwanted)? {
+    let entry = |it: &&Unused| Some((it.id.server()?.parse().ok()?, it.name.clone()));
+    let entries = match unwanted {
+        Unwanted::Plugins => names.iter().map(|&name| (Switchable::Plugin, name.into())).collect(),
+        _ => unused.iter().filter_map(entry).collect(),
+    };
+    let action = match (client.remedy)(unwanted)? {
         Remedy::Run(command) => action(".".into())
             .by(names.iter().map(|name| format!("{command} {}", shell::quoted(name))).join("; ")),
         Remedy::Add(addition) => action(format!(". Add this to {file}:")).adding(addition),
@@ -120,7 +161,8 @@ fn switch_off(
         Remedy::Menu(menu) => {
             action(format!(". Type {menu} in {}, and disable {listed}.", client.title))
         }
-    })
+    };
+    Some(action.through(Lever::SwitchOff { client, entries }))
 }
 
 /// One action for each client and kind of asker, with the sessions at stake.
@@ -167,6 +209,10 @@ fn skips(overview: &Overview) -> Vec<(usize, Action)> {
                 action(format!("Commands asked for {names}, and the agent skipped the step {times}. {sure} this to {file}:"))
                     .adding("When a command names a skill or a sub-agent to use, call it at that step; do not do its work yourself.")
             }
+        };
+        let action = match action.addition.clone() {
+            Some(line) => action.through(Lever::Instruct { client, line }),
+            None => action,
         };
         (all.iter().map(|it| it.sessions).sum(), action.about(all.iter().map(|it| &it.id)))
     };

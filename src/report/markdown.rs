@@ -9,7 +9,7 @@ use toolhone_core::text::{self, percent, thousands};
 use super::depth::Depth;
 use super::overview::{self, Places};
 use super::terminal::{self, SAVINGS_NOTE};
-use super::{Report, evidence};
+use super::{Report, evidence, results};
 use crate::overview::Bill;
 
 /// Keeps a report within the 65,536 characters that GitHub allows a comment.
@@ -118,13 +118,23 @@ pub fn render(report: &Report) -> String {
         format!(
             "- [ ] {}{}{}",
             inert(&action.text),
-            action.command.as_ref().map_or(String::new(), |command| format!(" {}", code(command))),
+            action
+                .command
+                .iter()
+                .chain(&action.apply)
+                .map(|command| format!(" {}", code(command)))
+                .join(""),
             action.addition.as_deref().map(block).unwrap_or_default()
         )
     });
     section("To do", limited(actions));
     section("Since the last night", list(&report.changes));
     let (history, depth) = (&night.overview, Depth(MOST_ITEMS / 2 - 1));
+    for (heading, lines) in
+        results::sections(night, depth).into_iter().filter(|it| !it.1.is_empty())
+    {
+        section(heading, list(&lines));
+    }
     if history.transcripts > 0 {
         section(overview::BILL, bill_chart(&history.bill) + &list(&overview::bill(history, depth)));
         section(overview::UNUSED, list(&overview::unused(history, depth)));

@@ -8,27 +8,30 @@ mod focus;
 pub mod html;
 pub mod markdown;
 mod overview;
+mod results;
 mod tasks;
 pub mod terminal;
 mod wording;
 
 use std::collections::BTreeSet;
 
-use action::{Action, ActionKind};
+use action::ActionKind;
 use chrono::{DateTime, Utc};
 use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use toolhone_base::{Level, ToolId};
+use toolhone_base::{Level, Result, ToolId};
 use toolhone_core::cards::Savings;
 use toolhone_core::teacher::Verdict;
 use toolhone_core::text::{self, count};
 use toolhone_core::trials::{Purpose, State, Summary};
-use toolhone_workspace::StateFile;
+use toolhone_workspace::{StateFile, Workspace};
 
-use crate::knowledge::REPORT_FILE;
+use crate::apply::Ledger;
+use crate::knowledge::{REPORT_FILE, TRIALS};
 use crate::night::Night;
 
+pub use action::Action;
 pub use depth::Depth;
 pub use evidence::{data, findings};
 pub use focus::Focus;
@@ -59,7 +62,10 @@ impl Report {
     pub fn new(night: Night, earlier: Option<&Report>, level: Level, now: DateTime<Utc>) -> Report {
         let changes = earlier.map(|earlier| changes(&earlier.night, &night)).unwrap_or_default();
         let mut actions = tasks::about_set_up(&night, now).map_into().collect_vec();
-        actions.extend(advice::of(&night.overview));
+        actions.extend(advice::of(
+            &night.overview,
+            night.hints.as_ref().filter(|_| !night.has_prompt_hook),
+        ));
         actions.extend(
             [tasks::about_tools(&night), tasks::about_servers(&night)]
                 .into_iter()
@@ -67,6 +73,25 @@ impl Report {
                 .map_into(),
         );
         Report { generated: now, level, scope: None, actions, changes, is_personal: false, night }
+    }
+
+    /// With the trials as they now stand, since a person may have started or stopped one.
+    pub fn of_last_night(
+        Workspace { folders, settings, .. }: &Workspace,
+    ) -> Result<Option<Report>> {
+        let Some(Report { mut night, generated, changes, .. }) = REPORT.read(folders)? else {
+            return Ok(None);
+        };
+        night.experiments = TRIALS.read_or_default(folders)?.summaries();
+        Ok(Some(Report { changes, ..Report::new(night, None, settings.compress.level, generated) }))
+    }
+
+    /// Leaves out the actions that have been applied, and what follows those that have been undone.
+    pub fn leave_out(&mut self, ledger: &Ledger) {
+        let stands = |key: &str| ledger.standing().any(|it| it.key == key);
+        self.night.overview.applied.retain(|it| stands(&it.key));
+        self.actions.retain(|it| !it.is_done(ledger));
+        self.actions.splice(0..0, self.night.overview.applied.iter().filter_map(advice::undoing));
     }
 
     /// For a report that is read long after its night.
@@ -82,7 +107,11 @@ impl Report {
     /// Makes its commands choose the personal workspace.
     pub fn make_personal(&mut self) {
         self.is_personal = true;
-        for command in self.actions.iter_mut().flat_map(|action| &mut action.command) {
+        for command in self
+            .actions
+            .iter_mut()
+            .flat_map(|action| action.command.iter_mut().chain(&mut action.apply))
+        {
             if let Some(rest) = command.strip_prefix("toolhone ") {
                 *command = format!("toolhone -g {rest}");
             }
@@ -162,6 +191,13 @@ fn changes(before: &Night, now: &Night) -> Vec<String> {
             (!tools.is_empty()).then(|| format!("{state} underused: {}", text::series(&tools, 4))),
         );
     }
+    let stage = |night: &Night| night.hints.as_ref().map(|it| it.stage).unwrap_or_default();
+    changes.extend(
+        now.hints
+            .iter()
+            .filter(|_| stage(before) != stage(now))
+            .map(|it| format!("Hints: {}", it.in_words())),
+    );
     let tokens = |night: &Night| Savings::at(&night.compress.tokens, Level::Original);
     if (before.compress.tools, tokens(before)) != (now.compress.tools, tokens(now)) {
         changes.push(format!(

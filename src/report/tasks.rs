@@ -7,8 +7,9 @@ use chrono::{DateTime, NaiveDate, Utc};
 use itertools::Itertools;
 use toolhone_base::{EntryKind, ToolId};
 use toolhone_core::drafts::Declined;
+use toolhone_core::replay;
 use toolhone_core::teacher::{HABIT, IdleTrigger, Regression, ToolHealth, Undiscovered, Verdict};
-use toolhone_core::trials::{Approval, PhaseSummary, Reason, State, Summary};
+use toolhone_core::trials::{Approval, PhaseSummary, Purpose, Reason, State, Summary};
 
 use crate::night::Night;
 use crate::overview::ENOUGH_SESSIONS;
@@ -38,6 +39,7 @@ pub enum Task<'a> {
         path: Option<&'a str>,
         why: Approval,
     },
+    Ship(&'a Summary),
     Repair(&'a ToolHealth),
     TrySuspect {
         tool: &'a ToolId,
@@ -92,6 +94,14 @@ pub fn about_tools(night: &Night) -> Vec<Task<'_>> {
             tasks.push(Task::Approve { trial, path, why });
         }
     }
+    let is_ready = |trial: &&Summary| match trial.state {
+        State::Kept => trial.purpose != Purpose::SetUpCheck,
+        State::Draft | State::Running => {
+            trial.replayed.as_ref().is_some_and(|it| it.verdict == replay::Verdict::Better)
+        }
+        State::Reverted => false,
+    };
+    tasks.extend(experiments.iter().filter(is_ready).map(Task::Ship));
     let needs_repair = |health: &&ToolHealth| {
         let by_rate = health.failed >= HABIT && health.error_rate > Some(MOSTLY_FAILS);
         let is_current = night.has_other_logs()

@@ -11,11 +11,11 @@ use toolhone_core::teacher::{Teaching, ToolHealth};
 use toolhone_core::text::{self, count, percent, thousands};
 use toolhone_core::trials::Summary;
 
-use super::Report;
 use super::action::Action;
 use super::depth::{Depth, first};
 use super::evidence::findings;
 use super::overview::{self, Places};
+use super::{Report, results};
 use crate::night::Night;
 use crate::page::Page;
 
@@ -33,10 +33,13 @@ fn action(action: &Action, depth: Depth, whole: &str) -> Vec<String> {
             || (addition.len() <= LONGEST_ADDITION && !addition.contains('\n'))
         {
             true => addition.lines().map(|line| format!("  + {line}")).collect(),
+            false if action.apply.is_some() => Vec::new(),
             false => vec![format!("  (it is long; `{whole}` prints it)")],
         }
     });
-    let command = action.command.iter().map(|command| format!("  $ {command}"));
+    // Where `apply` can do it, the way by hand is kept for the whole report.
+    let by_hand = action.command.iter().filter(|_| depth == Depth::ALL || action.apply.is_none());
+    let command = by_hand.chain(&action.apply).map(|command| format!("  $ {command}"));
     [format!("- {}", action.text)].into_iter().chain(addition).chain(command).collect()
 }
 
@@ -51,6 +54,9 @@ pub fn report(report: &Report, actions: Depth, depth: Depth) -> Page {
         "Since the last night",
         first(&report.changes, depth, |change| vec![format!("- {change}")]),
     );
+    for (heading, lines) in results::sections(night, depth) {
+        page.section(heading, lines);
+    }
     page.section(overview::BILL, overview::bill(history, depth));
     page.section(overview::UNUSED, overview::unused(history, depth));
     savings(&mut page, &night.compress, report.level, depth);
@@ -89,7 +95,7 @@ pub fn summary(report: &Report, actions: Depth, width: usize) -> Page {
     {
         let is_to_paste =
             |line: &&String| ["$ ", "+ "].iter().any(|mark| line.trim_start().starts_with(mark));
-        let command = lines.get(1).filter(is_to_paste).cloned();
+        let command = lines.iter().skip(1).take_while(is_to_paste).last().cloned();
         // Wrapping leaves the ends of lines unused.
         let first = text::clip(&lines[0], (2 * width).saturating_sub(30)).into();
         *lines = [first].into_iter().chain(command).collect();

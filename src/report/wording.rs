@@ -5,10 +5,12 @@ use toolhone_base::{ErrorKind, ToolId};
 use toolhone_core::drafts::Declined;
 use toolhone_core::teacher::{IdleTrigger, Regression, ToolHealth, Undiscovered};
 use toolhone_core::text::{count, percent, series, shell, when};
+use toolhone_core::trials::{Purpose, State};
 
 use super::action::Action;
 use super::action::ActionKind::{Delivery, Failure, SetUp, Trial, Unused};
 use super::tasks::{QUIET_DAYS, Task};
+use crate::apply::Lever;
 
 impl From<Task<'_>> for Action {
     fn from(task: Task<'_>) -> Action {
@@ -59,6 +61,21 @@ impl From<Task<'_>> for Action {
                 let path = path.unwrap_or("its draft");
                 let text = format!("Read {path} and approve it; it waits because {why}.");
                 starting(Action::new(Trial, format!("approve {}", trial.id), text), &trial.tool)
+            }
+            Task::Ship(trial) => {
+                let standing = match (trial.state, trial.purpose) {
+                    (_, Purpose::Pin) => "is pinned",
+                    (State::Kept, _) => "was kept",
+                    _ => "replayed better",
+                };
+                let ending = when(trial.assignment.is_some(), " That ends its trial.");
+                let text = format!(
+                    "Put the text for {}, which {standing}, where the model reads it without toolhone.{ending}",
+                    trial.tool
+                );
+                Action::new(Trial, format!("text {}", trial.tool), text)
+                    .about([&trial.tool])
+                    .through(Lever::Ship { trial: trial.id.clone() })
             }
             Task::Repair(ToolHealth { tool, failed, calls, top_errors, .. }) => {
                 let commonest = top_errors.first().filter(|error| error.kind != ErrorKind::Other);

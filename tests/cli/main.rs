@@ -2,6 +2,7 @@
 
 mod agent;
 mod allowance;
+mod apply;
 mod back_ends;
 mod cards;
 #[cfg(unix)]
@@ -18,6 +19,7 @@ mod faults;
 mod formats;
 #[cfg(unix)]
 mod fuzz;
+mod hints;
 mod hook;
 mod import;
 #[cfg(unix)]

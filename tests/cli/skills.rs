@@ -93,7 +93,12 @@ fn a_skipped_skill_gets_a_draft_a_trial_and_the_hook_and_no_tracked_file() {
     world.json(&["init"]);
     let report = world.json(&["run"]);
     assert_eq!(about(&report["teach"]["findings"], "skill/cut-release")["verdict"], "underused");
-    assert_eq!(about(&report["experiments"], "skill/cut-release")["state"], "running");
+    assert_eq!(
+        about(&report["experiments"], "skill/cut-release")["state"],
+        "draft",
+        "it has hints"
+    );
+    world.json(&["experiment", "start", "cut-release"]);
     assert_has(
         about(&report["tools"], "skill/cut-release")["card"].as_str().unwrap(),
         &["Does the cut-release job"],

@@ -55,6 +55,10 @@ fn each_asker_is_known() {
         let by_user = after(2, |it| it.skills(&["cut-release"]).says(words).works());
         assert_eq!(skipped(&by_user), ["skill/cut-release 2 2 2 user"], "{words}");
     }
+    let in_full = after(2, |it| {
+        it.deferred(&STOCK).says("Use mcp__stock__count_items for the hats.").works()
+    });
+    assert_eq!(skipped(&in_full), ["stock/count_items 2 2 2 user"]);
     let rule =
         json!({"path": "/x/CLAUDE.md", "content": "Run the cut-release skill before each push."});
     let ruled = |it: Claude| {

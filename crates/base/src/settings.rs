@@ -225,6 +225,8 @@ pub struct Hook {
     /// Servers that every project has, by the client's name, beyond what its settings show.
     pub servers: Vec<String>,
     pub prompt_cards: usize,
+    #[default(true)]
+    pub hints: bool,
 }
 
 #[derive(Debug, SmartDefault, Deserialize, Serialize)]

@@ -7,8 +7,8 @@ use serde_json::Value;
 use strum::VariantArray;
 use toolhone_base::{EntryKind, Result};
 use toolhone_core::manifest::front_matter::Flaw;
-use toolhone_core::text::listed;
-use toolhone_workspace::places::home;
+use toolhone_core::text::{listed, series, shell};
+use toolhone_workspace::places::{abbreviated, home};
 
 use crate::clients::Client;
 use crate::launch::Shell;
@@ -16,6 +16,7 @@ use crate::plugins::{Installation, Plugin};
 use crate::rules;
 use crate::servers::{Consent, Listed, Server};
 use crate::skills::Finder;
+use crate::switch::{Switchable, Switches};
 
 use itertools::Itertools;
 
@@ -43,6 +44,10 @@ pub struct Definition {
     pub(crate) rule_files: fn(Client, folders: &[&Path]) -> Vec<PathBuf>,
     /// How a person switches off the things of these names.
     pub remedy: fn(Unwanted<'_>) -> Option<Remedy>,
+    /// The settings that switch one off. `projects` are those that have had sessions.
+    pub switches: fn(Switchable, name: &str, projects: &[&Path]) -> Switches,
+    /// The folders whose skills and sub-agents are its plugins', its own or an administrator's.
+    pub(crate) foreign_folders: fn() -> Vec<PathBuf>,
 }
 
 /// Its MCP servers.
@@ -84,10 +89,10 @@ pub struct Hooks {
     /// The names of the user's file, and of a project's.
     pub(crate) files: [&'static str; 2],
     pub(crate) session_events: &'static [&'static str],
-    pub(crate) prompt_event: &'static str,
+    pub prompt_event: &'static str,
     pub(crate) shell_on_windows: Shell,
-    /// Whether it runs a handler, which stands at this position of this file.
-    pub is_trusted: fn(&Path, &str, &Value) -> Result<bool>,
+    /// Whether it runs a handler.
+    pub is_trusted: fn(file: &Path, event: &str, position: &str, handler: &Value) -> Result<bool>,
 }
 
 /// Its skills and sub-agents.
@@ -101,6 +106,8 @@ pub struct Skills {
     pub mark: char,
     /// A person can still type a skill that is hidden from the model.
     pub stays_typeable: bool,
+    /// How its model starts one.
+    pub how_to_load: fn(EntryKind, name: &str, file: Option<&Path>) -> String,
 }
 
 pub enum Unwanted<'a> {
@@ -144,12 +151,15 @@ pub const USUAL: Definition = Definition {
         bundled: [""; 3],
         mark: '/',
         stays_typeable: false,
+        how_to_load: |_, _, _| String::new(),
     },
     plugins: |_| Vec::new(),
     plugin_manifests: &[],
     plugin_noun: "plugin",
     rule_files: rules::usual_files,
     remedy: |_| None,
+    switches: |_, _, _| Vec::new(),
+    foreign_folders: Vec::new,
 };
 
 pub const SERVERS: Servers = Servers {
@@ -242,15 +252,43 @@ impl Client {
         })
     }
 
+    pub fn users_instructions(self) -> PathBuf {
+        self.folder().join(self.instructions[0])
+    }
+
+    pub fn not_the_users(self) -> Vec<PathBuf> {
+        (self.foreign_folders)()
+    }
+
+    /// How a person switches off what no setting of ours can.
+    pub fn by_hand(self, kind: Switchable, names: &[&str]) -> Option<String> {
+        let unwanted = match kind {
+            Switchable::Plugin => Unwanted::Plugins,
+            Switchable::Server => Unwanted::Servers(names),
+            Switchable::Skill => Unwanted::Skills { skills: names, agents: &[] },
+            Switchable::Agent => Unwanted::Skills { skills: &[], agents: names },
+        };
+        let (listed, file) =
+            (series(names, usize::MAX), abbreviated(&self.folder().join(self.settings)));
+        Some(match (self.remedy)(unwanted)? {
+            Remedy::Run(command) => format!(
+                "Run {}",
+                names.iter().map(|name| format!("{command} {}", shell::quoted(name))).join("; ")
+            ),
+            Remedy::Add(addition) => format!("Add this to {file}: {addition}"),
+            Remedy::Disable(table) => format!(
+                "Set `enabled = false` for {listed} under [{table}], in the file that has it."
+            ),
+            Remedy::Menu(menu) => format!("Type {menu} in {}, and disable {listed}.", self.title),
+        })
+    }
+
     /// The files of instructions that it reads for a project.
     pub fn instructions_files(self, project: Option<&Path>) -> Vec<PathBuf> {
         let folders = project.map(project_folders).unwrap_or_default();
         let of_project =
             folders.iter().cartesian_product(self.instructions).map(|(it, name)| it.join(name));
-        of_project
-            .chain([self.folder().join(self.instructions[0])])
-            .filter(|it| it.is_file())
-            .collect()
+        of_project.chain([self.users_instructions()]).filter(|it| it.is_file()).collect()
     }
 }
 

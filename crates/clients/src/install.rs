@@ -6,7 +6,6 @@ use chrono::NaiveTime;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use toolhone_base::{Code, Error, Level, Result, key, warn};
-use toolhone_core::text;
 use toolhone_workspace::places::abbreviated;
 use toolhone_workspace::{Document, Folders, StateFile, dry_run, files};
 
@@ -14,12 +13,10 @@ use crate::clients::Client;
 use crate::launch::{Shell, launches, line_runs, our_words, proxy_words, runs};
 use crate::servers::Server;
 use crate::settings_file::{is_toml, parse_settings};
-use crate::undo::Undo;
+use crate::undo::{Undo, diff};
 use crate::{cron, edit};
 
 const CRONTAB: &str = "crontab";
-/// A longer line is likely a whole file of JSON, which a diff shows field by field.
-const LONGEST_SHOWN: usize = 200;
 
 pub(crate) const SWITCH: &str = "TOOLHONE_DISABLE";
 
@@ -110,13 +107,13 @@ impl<'a> Installer<'a> {
         Ok(())
     }
 
-    /// `prompt_cards` goes on the hook's command line; without it, the number is the settings' `usual`.
+    /// `prompt_cards` goes on the hook's command line. The settings may have a use for prompts without it.
     pub fn add_hook(
         &mut self,
         client: Client,
         project: Option<&Path>,
         prompt_cards: Option<usize>,
-        usual: usize,
+        settings: &toolhone_base::settings::Hook,
     ) -> Result<()> {
         let (Some(hooks), Some(file)) = (&client.hooks, client.hooks_file(project)) else {
             return Ok(());
@@ -125,7 +122,10 @@ impl<'a> Installer<'a> {
         let cards = prompt_cards.map_or(String::new(), |cards| format!(" --prompt-cards {cards}"));
         let command = format!("{} hook --client {client}{cards}", shell.line(&self.words));
         let mut events = hooks.session_events.to_vec();
-        events.extend((prompt_cards.unwrap_or(usual) > 0).then_some(hooks.prompt_event));
+        events.extend(
+            (settings.hints || prompt_cards.unwrap_or(settings.prompt_cards) > 0)
+                .then_some(hooks.prompt_event),
+        );
         self.set_hooks(&file, &events, &command)
     }
 
@@ -242,8 +242,10 @@ impl<'a> Installer<'a> {
     /// Drops what would change nothing, and describes the rest.
     pub fn preview(&mut self) -> Vec<Changed> {
         self.changes.retain(|change| change.after != change.document.bytes);
-        let changed =
-            |it: &Change| Changed { target: abbreviated(&it.document.path), diff: it.diff() };
+        let changed = |it: &Change| Changed {
+            target: abbreviated(&it.document.path),
+            diff: diff(&it.document, it.after.clone()),
+        };
         self.changes.iter().map(changed).collect()
     }
 
@@ -285,28 +287,5 @@ impl<'a> Installer<'a> {
             }
         }
         Ok(changed)
-    }
-}
-
-impl Change {
-    /// Without context, and of a long line only the part that differs: the rest may hold secrets.
-    fn diff(&self) -> String {
-        let after = Document::of(&self.document.path, self.after.clone());
-        let after = after.map(|document| document.text).unwrap_or_default();
-        let lines = |text: &str| -> String {
-            let piece = |line: &str| {
-                if line.len() > LONGEST_SHOWN {
-                    line.trim_end().replace(",\"", ",\n\"").replace("{\"", "{\n\"") + "\n"
-                } else {
-                    format!("{line}\n")
-                }
-            };
-            text.lines().map(piece).collect()
-        };
-        let (before, after) = (lines(&self.document.text), lines(&after));
-        let diff = similar::TextDiff::from_lines(&before, &after);
-        let changed =
-            diff.iter_all_changes().filter(|change| change.tag() != similar::ChangeTag::Equal);
-        changed.map(|it| format!("{}{}\n", it.tag(), text::redact(it.value().trim_end()))).collect()
     }
 }

@@ -13,12 +13,14 @@ pub mod servers;
 mod settings_file;
 pub mod setup;
 pub mod skills;
-mod undo;
+mod switch;
+pub mod undo;
 
 pub use clients::{Client, is_enabled_plugin};
 pub use definition::{Remedy, Unwanted, project_folders};
 pub use rules::Rules;
 pub use settings_file::read_settings;
+pub use switch::{Switch, Switchable};
 
 #[cfg(test)]
 mod tests {

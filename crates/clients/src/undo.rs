@@ -1,7 +1,12 @@
-//! How to take a change to a file back, without a copy of the file, which may hold secrets.
+//! How to show a change to a file, and how to take it back without a copy of the file, which may hold secrets.
 
 use serde::{Deserialize, Serialize};
 use similar::{Algorithm, DiffTag};
+use toolhone_core::text;
+use toolhone_workspace::Document;
+
+/// A longer line is likely a whole file of JSON, which a diff shows field by field.
+const LONGEST_SHOWN: usize = 200;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -41,4 +46,25 @@ impl Undo {
         }
         Some(bytes)
     }
+}
+
+/// Without context, and of a long line only the part that differs: the rest may hold secrets.
+pub fn diff(document: &Document, after: Option<Vec<u8>>) -> String {
+    let after = Document::of(&document.path, after);
+    let after = after.map(|document| document.text).unwrap_or_default();
+    let lines = |text: &str| -> String {
+        let piece = |line: &str| {
+            if line.len() > LONGEST_SHOWN {
+                line.trim_end().replace(",\"", ",\n\"").replace("{\"", "{\n\"") + "\n"
+            } else {
+                format!("{line}\n")
+            }
+        };
+        text.lines().map(piece).collect()
+    };
+    let (before, after) = (lines(&document.text), lines(&after));
+    let diff = similar::TextDiff::from_lines(&before, &after);
+    let changed =
+        diff.iter_all_changes().filter(|change| change.tag() != similar::ChangeTag::Equal);
+    changed.map(|it| format!("{}{}\n", it.tag(), text::redact(it.value().trim_end()))).collect()
 }

@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::text::marked::without_block;
 use crate::text::orders::{Force, Mention, Occasion, Order, orders};
 
 /// What named a tool, the strongest evidence first.
@@ -69,7 +70,8 @@ impl Ask {
     /// The rules of an instructions file that say when they hold.
     pub fn of_instructions(path: &str, content: &str) -> impl Iterator<Item = Ask> {
         let from = path.rsplit(['/', '\\']).next().unwrap_or(path).to_owned();
-        let rules = orders(content, Mention::opening).into_iter().filter(|order| {
+        // The lines that `apply` added are no rules of the person's.
+        let rules = orders(&without_block(content), Mention::opening).into_iter().filter(|order| {
             order.force
                 >= if order.occasion == Occasion::Now { Force::Insisted } else { Force::Ordered }
         });

@@ -9,6 +9,7 @@ pub mod drafts;
 pub mod event;
 mod gating;
 mod guidance;
+pub mod hints;
 pub mod json;
 pub mod judge;
 pub mod labelled;

@@ -1,19 +1,19 @@
 //! Which side of each trial a session is on.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
+use std::fs;
 
 use sha2::{Digest, Sha256};
 use toolhone_base::warnings::OrWarn;
 use toolhone_base::{Arm, Error, Result, SessionId, ToolId, TrialId, warn};
-use toolhone_workspace::{Folders, clock, files};
+use toolhone_workspace::{Folders, clock};
 
 use crate::journal::{self, Happening};
 use crate::snapshot::{Published, Split};
 
 /// The first four bytes of SHA-256 over `<trial>:<session>`, big-endian, over 2^32: treatment if
 /// that is below `share`. Servers in other languages repeat this, so it must never change.
-fn arm(trial: &TrialId, session: &SessionId, share: f64) -> Arm {
+pub fn arm(trial: &TrialId, session: &SessionId, share: f64) -> Arm {
     if f64::from(position(trial, session)) / 2_f64.powi(32) < share {
         Arm::Treatment
     } else {
@@ -70,9 +70,8 @@ fn assign(
         Happening::Exposure { trial, tool: tool.clone(), arm, route: route.into() }
     });
     journal::record(folders, now, Some(session), exposures)?;
-    files::replace(&path, &serde_json::to_vec(&arms).map_err(Error::internal)?).or_warn();
-    // By our clock, which is the one that prunes it. Failing that, the system's will do.
-    let _ = File::options().write(true).open(&path).and_then(|file| file.set_modified(now.into()));
+    journal::keep_for_session(&path, &serde_json::to_vec(&arms).map_err(Error::internal)?)
+        .or_warn();
     Ok(arms)
 }
 

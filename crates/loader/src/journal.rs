@@ -1,7 +1,7 @@
 //! What sessions write down. Nothing here takes a lock: each process has a file of its own.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::time::{Duration, SystemTime};
 
@@ -77,6 +77,19 @@ pub struct RelayedCall {
 
 pub fn session_file(folders: &Folders, session: &SessionId) -> PathBuf {
     folders.state(SESSIONS).join(text::digest(session))
+}
+
+pub fn hints_file(folders: &Folders, session: &SessionId) -> PathBuf {
+    session_file(folders, session).with_extension("hints")
+}
+
+/// Writes one of those files, dated by our clock, which is the one that prunes it.
+pub fn keep_for_session(path: &Path, content: &[u8]) -> Result<()> {
+    files::replace(path, content)?;
+    // Failing that, the system's will do.
+    let (now, file) = (clock()?, fs::File::options().write(true).open(path));
+    let _ = file.and_then(|file| file.set_modified(now.into()));
+    Ok(())
 }
 
 /// Adds to this process's journal file. Its name begins with the day, after which it is never

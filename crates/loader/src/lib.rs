@@ -20,7 +20,7 @@ use std::path::Path;
 use toolhone_base::{Level, Result, SessionId};
 use toolhone_workspace::Workspace;
 
-pub use arm::persuasive_texts;
+pub use arm::{arm, persuasive_texts};
 pub use loaded::{Description, Loaded};
 pub use snapshot::{
     Persuasion, Published, Rendering, SNAPSHOT, Snapshot, Split, card_text, persuasive_description,

@@ -13,6 +13,9 @@ pub const SNAPSHOT: StateFile<Snapshot> =
 pub struct Snapshot {
     pub published: DateTime<Utc>,
     pub tokenizer: Tokenizer,
+    /// What the prompt's hook goes by. Nothing here reads it.
+    #[serde(default)]
+    pub hints: Option<Box<RawValue>>,
     pub tools: Vec<Published>,
 }
 

@@ -32,6 +32,16 @@ impl<T: Serialize + DeserializeOwned> StateFile<T> {
         StateFile { name, version, if_damaged, content: PhantomData }
     }
 
+    /// The same file, for a reader that needs only some of its fields.
+    pub const fn read_as<Part>(&self) -> StateFile<Part> {
+        StateFile {
+            name: self.name,
+            version: self.version,
+            if_damaged: self.if_damaged,
+            content: PhantomData,
+        }
+    }
+
     pub fn read(&self, folders: &Folders) -> Result<Option<T>> {
         self.read_at(&folders.state(self.name))
     }

@@ -13,7 +13,7 @@ use crate::cli::output;
 use crate::cli::prelude::*;
 use crate::hook;
 
-/// Answer a hook of Claude Code, Codex or Gemini CLI with this session's persuasive texts
+/// Answer a hook of Claude Code, Codex or Gemini CLI with this session's persuasive texts, or a prompt's hints
 ///
 /// It reads the client's JSON and prints the client's JSON, or nothing. It always exits 0.
 #[derive(clap::Args)]

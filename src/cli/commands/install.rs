@@ -17,7 +17,7 @@ pub struct Args {
 
 #[derive(Subcommand)]
 enum Part {
-    /// Have each session of Claude Code, Codex or Gemini CLI get its persuasive texts
+    /// Have each session of Claude Code, Codex or Gemini CLI get its persuasive texts and hints
     Hook {
         /// Only for this client [default: each of the three that is on this machine]
         #[arg(long = "client", value_parser = one_of::<Client>())]
@@ -84,7 +84,7 @@ pub fn run(args: Args, context: &Context<'_>) -> Result<Reply> {
                     client,
                     project.then_some(&here),
                     prompt_cards,
-                    context.settings.hook.prompt_cards,
+                    &context.settings.hook,
                 )?;
                 if client == Client::Codex {
                     next = "Codex skips a hook until you trust it: start `codex`, and see /hooks.";
@@ -146,27 +146,12 @@ pub(super) fn carry_out(
     is_installation: bool,
     next: &str,
 ) -> Result<Reply> {
-    let shown = |changes: &[Changed]| {
-        changes
-            .iter()
-            .map(|change| format!("{}\n{}\n", change.target, change.diff))
-            .collect::<String>()
-    };
     let changes = installer.preview();
     if changes.is_empty() {
         return Reply::new(&Output { changes }, "Nothing to change.");
     }
-    match context.ask(&format!("{}Make these changes?", shown(&changes))) {
-        Some(true) => {}
-        Some(false) => return Reply::new(&Output { changes: Vec::new() }, "Nothing was changed."),
-        None => {
-            let message = format!(
-                "these changes need your consent, so none was made:\n\n{}",
-                shown(&changes).trim_end()
-            );
-            return Err(Error::usage(message, "Run it again with --yes")
-                .with_detail("changes", serde_json::json!(changes)));
-        }
+    if !consent(&changes, context)? {
+        return Reply::new(&Output { changes: Vec::new() }, "Nothing was changed.");
     }
     let changes = installer.apply(is_installation)?;
     let done = |change: &Changed| format!("Changed {}\n", change.target);
@@ -180,4 +165,20 @@ pub(super) fn carry_out(
         .concat(),
     };
     Ok(Reply::new(&Output { changes }, text)?.verbatim())
+}
+
+pub(super) fn shown(changes: &[Changed]) -> String {
+    changes.iter().map(|change| format!("{}\n{}\n", change.target, change.diff)).collect()
+}
+
+/// Shows the changes and asks. With nobody to ask, it fails.
+pub(super) fn consent(changes: &[Changed], context: &Context<'_>) -> Result<bool> {
+    context.ask(&format!("{}Make these changes?", shown(changes))).ok_or_else(|| {
+        let message = format!(
+            "these changes need your consent, so none was made:\n\n{}",
+            shown(changes).trim_end()
+        );
+        Error::usage(message, "Run it again with --yes")
+            .with_detail("changes", serde_json::json!(changes))
+    })
 }

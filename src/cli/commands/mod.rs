@@ -1,6 +1,7 @@
 //! One file for each command: its flags, its description, and what it says.
 
 mod allow;
+mod apply;
 mod audit;
 mod augment;
 mod check;
@@ -59,7 +60,7 @@ commands! {
     Init => init,
     Run => run,
     Report => report,
-    Install => install,
+    Apply => apply, Install => install,
     Uninstall => uninstall,
     Doctor => doctor,
     Import => import,

@@ -2,11 +2,12 @@ use std::path::{Path, PathBuf};
 
 use toolhone_workspace::files;
 
+use crate::apply::APPLIED;
 use crate::cli::prelude::*;
 use crate::cli::screen;
-use crate::knowledge::{Knowledge, TRIALS};
+use crate::knowledge::Knowledge;
 use crate::night;
-use crate::report::{Depth, Focus, REPORT, Report, html, markdown, terminal};
+use crate::report::{Depth, Focus, Report, html, markdown, terminal};
 use crate::teach::Scope;
 use crate::templates::Templates;
 
@@ -49,14 +50,8 @@ pub const SPECS: &[Spec] = &[Spec::of::<Report>(
 pub fn run(args: Args, context: &Context<'_>) -> Result<Reply> {
     let level = context.settings.compress.level;
     let scope = Scope { since: args.since, until: args.until, project: args.project };
-    let mut report = match REPORT.read(&context.folders)?.filter(|_| scope.is_everything()) {
-        // A person may have started or stopped a trial since.
-        Some(Report { mut night, generated, changes, .. }) => {
-            night.experiments = TRIALS.read_or_default(&context.folders)?.summaries();
-            let mut report = Report::new(night, None, level, generated);
-            report.changes = changes;
-            report
-        }
+    let mut report = match Report::of_last_night(context)?.filter(|_| scope.is_everything()) {
+        Some(report) => report,
         None => Report::new(
             night::survey(Knowledge::open_to_survey(context)?, &scope)?,
             None,
@@ -66,6 +61,7 @@ pub fn run(args: Args, context: &Context<'_>) -> Result<Reply> {
     };
     report.narrow(&scope, &Focus { servers: &args.servers, tools: &args.tools })?;
     report.add_staleness(context.now);
+    report.leave_out(&APPLIED.read_or_default(&context.folders)?);
     if context.is_personal() {
         report.make_personal();
     }

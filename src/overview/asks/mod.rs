@@ -53,7 +53,7 @@ pub struct Asked {
     pub used: Option<ToolId>,
     /// The request that complained of the skip, if one did.
     pub complaint: Option<u64>,
-    is_doubtful: bool,
+    pub is_doubtful: bool,
 }
 
 pub fn asks(material: &Material<'_>) -> Vec<Asked> {
@@ -89,6 +89,13 @@ pub fn asks(material: &Material<'_>) -> Vec<Asked> {
             || matches!(understood[&asked.id], (brought @ 2.., total) if 2 * brought >= total)
     });
     all
+}
+
+/// All that a session's person, commands and hooks clearly asked for, whether or not it was on offer.
+pub fn named(material: &Material<'_>, index: usize) -> Vec<ToolId> {
+    let reading = Reading { material, index, session: &material.sessions.all[index] };
+    let candidates = reading.by_texts().into_iter().chain(reading.by_person());
+    candidates.filter(|it| !it.target.is_doubtful).map(|it| it.target.id).collect()
 }
 
 fn is_use(deed: &Deed) -> bool {

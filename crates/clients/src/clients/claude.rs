@@ -14,12 +14,14 @@ use toolhone_workspace::places::{home, variable};
 use super::Client::ClaudeCode;
 use crate::definition::{
     Definition, Hooks, Remedy, SERVERS, Servers, Skills, USUAL, Unwanted, file_name,
+    project_folders, respelt,
 };
 use crate::launch::Shell;
 use crate::plugins::{Installation, Plugin};
 use crate::servers::{Consent, Listed, Server, project_record};
 use crate::settings_file::{read_or_warn, settings};
 use crate::skills::{Finder, Installed, Reach, described, files_under, name_by_place, nested_name};
+use crate::switch::{Switch, Switchable, Switches};
 
 pub static CLIENT: Definition = Definition {
     title: "Claude Code",
@@ -53,7 +55,7 @@ pub static CLIENT: Definition = Definition {
         session_events: &["SessionStart", "SubagentStart"],
         prompt_event: "UserPromptSubmit",
         shell_on_windows: Shell::Posix,
-        is_trusted: |_, _, _| Ok(true),
+        is_trusted: |_, _, _, _| Ok(true),
     }),
     skills: Skills {
         find,
@@ -64,11 +66,17 @@ pub static CLIENT: Definition = Definition {
         bundled: [SKILLS, AGENTS, "ide claude-in-chrome"],
         mark: '/',
         stays_typeable: true,
+        how_to_load: |kind, name, _| match kind {
+            EntryKind::Agent => format!("Call the Agent tool with subagent_type \"{name}\"."),
+            _ => format!("Call the Skill tool with skill \"{name}\"."),
+        },
     },
     plugins,
     plugin_manifests: &[".claude-plugin/plugin.json"],
     rule_files: |_, folders| settings_files(folders),
     remedy,
+    switches,
+    foreign_folders: || vec![ClaudeCode.folder().join("plugins"), managed_folder()],
     ..USUAL
 };
 
@@ -270,4 +278,41 @@ fn remedy(unwanted: Unwanted<'_>) -> Option<Remedy> {
             Remedy::adding([("skillOverrides", hidden, skills), ("permissions", denied, agents)])
         }
     })
+}
+
+fn switches(kind: Switchable, name: &str, projects: &[&Path]) -> Switches {
+    let users = ClaudeCode.folder().join("settings.json");
+    let switch = match kind {
+        Switchable::Skill => Switch::set(&["skillOverrides", name], "user-invocable-only"),
+        Switchable::Agent => Switch::add(&["permissions", "deny"], format!("Agent({name})")),
+        // The list takes no other name, and a plugin's server goes by another in it.
+        Switchable::Server
+            if respelt(name, "-") == name
+                && !name.starts_with("plugin_")
+                && !name.starts_with("claude_ai_") =>
+        {
+            Switch::add(&["deniedMcpServers"], json!({"serverName": name}))
+        }
+        Switchable::Server => return Vec::new(),
+        Switchable::Plugin => {
+            let files = projects
+                .iter()
+                .flat_map(|it| settings_files(&project_folders(it)))
+                .chain([users.clone()])
+                .unique();
+            let in_file = |file: PathBuf| {
+                let found = settings(&file);
+                let on = found["enabledPlugins"]
+                    .fields()
+                    .filter(|(id, _)| id.split('@').next() == Some(name));
+                // A project's shared file stands over the user's, and its local one over that.
+                let target =
+                    if file == users { file } else { file.with_file_name("settings.local.json") };
+                on.map(|(id, _)| (target.clone(), Switch::set(&["enabledPlugins", id], false)))
+                    .collect_vec()
+            };
+            return files.flat_map(in_file).collect();
+        }
+    };
+    vec![(users, switch)]
 }

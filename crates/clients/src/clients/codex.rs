@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use itertools::Itertools;
 use serde_json::{Value, json};
 use toolhone_base::{EntryKind, Result};
+use toolhone_core::catalog::loose;
 use toolhone_core::json::Lenient;
 use toolhone_core::manifest::front_matter::Flaw;
 use toolhone_core::text;
@@ -25,6 +26,7 @@ use crate::settings_file::{read_settings, settings};
 use crate::skills::{
     Finder, Installed, Reach, described, files_under, has_explicit_policy, visible_skills,
 };
+use crate::switch::{Switch, Switchable, Switches};
 
 pub static CLIENT: Definition = Definition {
     title: "Codex",
@@ -63,10 +65,23 @@ pub static CLIENT: Definition = Definition {
         bundled: [SKILLS, AGENTS, "codex_apps"],
         mark: '$',
         stays_typeable: false,
+        how_to_load: |kind, name, file| match (kind, file) {
+            (EntryKind::Agent, _) => format!("Call spawn_agent with agent_type \"{name}\"."),
+            (_, Some(file)) => format!("Read {} and follow it.", file.display()),
+            (_, None) => "Read its SKILL.md and follow it.".into(),
+        },
     },
     plugins,
     plugin_manifests: &[".codex-plugin/plugin.json", ".claude-plugin/plugin.json"],
     remedy,
+    switches,
+    foreign_folders: || {
+        vec![
+            Codex.folder().join("plugins"),
+            Codex.folder().join("skills/.system"),
+            "/etc/codex".into(),
+        ]
+    },
     settings: "config.toml",
     ..USUAL
 };
@@ -153,14 +168,14 @@ fn plugins(_: &[&Path]) -> Vec<Installation> {
 }
 
 /// Codex keeps a hash of each hook that its user has approved, and skips one that no longer has it.
-fn is_trusted(file: &Path, position: &str, handler: &Value) -> Result<bool> {
+fn is_trusted(file: &Path, event: &str, position: &str, handler: &Value) -> Result<bool> {
+    let event = text::words(event).join("_");
     let config = read_settings(&Codex.folder().join("config.toml"))?;
-    let state = |file: &Path| {
-        &config["hooks"]["state"][format!("{}:session_start:{position}", file.display())]
-    };
+    let state =
+        |file: &Path| &config["hooks"]["state"][format!("{}:{event}:{position}", file.display())];
     let state = state(file).or(state(&file.canonicalize().unwrap_or_default()));
     let timeout = handler.get("timeout").unwrap_or(&json!(600)).clone();
-    let identity = json!({"event_name": "session_start", "hooks": [{"async": false, "command": handler["command"], "timeout": timeout, "type": "command"}]});
+    let identity = json!({"event_name": event, "hooks": [{"async": false, "command": handler["command"], "timeout": timeout, "type": "command"}]});
     let hash = text::sha256(identity.to_string().as_bytes());
     // A hook with more fields hashes otherwise; of that, only the entry's presence can be checked.
     let is_plain = handler.as_object().is_some_and(|fields| fields.len() == 2);
@@ -194,4 +209,26 @@ fn remedy(unwanted: Unwanted<'_>) -> Option<Remedy> {
         }
         Unwanted::Skills { .. } => None,
     }
+}
+
+/// Only what the user's own file has: an entry with nothing but `enabled` would stop Codex from starting.
+fn switches(kind: Switchable, name: &str, _: &[&Path]) -> Switches {
+    let file = Codex.folder().join("config.toml");
+    let config = settings(&file);
+    let off = |table: &str| {
+        let ids = config[table]
+            .fields()
+            .map(|(id, _)| id)
+            .filter(|id| id.split('@').next().map(loose) == Some(loose(name)));
+        ids.map(|id| Switch::set(&[table, id, "enabled"], false)).collect()
+    };
+    let switches: Vec<Switch> = match kind {
+        Switchable::Skill => {
+            vec![Switch::add(&["skills", "config"], json!({"name": name, "enabled": false}))]
+        }
+        Switchable::Agent => Vec::new(),
+        Switchable::Server => off("mcp_servers"),
+        Switchable::Plugin => off("plugins"),
+    };
+    switches.into_iter().map(|switch| (file.clone(), switch)).collect()
 }

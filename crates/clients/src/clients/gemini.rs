@@ -21,6 +21,7 @@ use crate::plugins::{Installation, Plugin};
 use crate::servers::{Consent, Listed, Server};
 use crate::settings_file::{read_or_warn, settings};
 use crate::skills::{Finder, Reach, described, files_under, visible_skills};
+use crate::switch::{Switch, Switchable, Switches};
 
 pub static CLIENT: Definition = Definition {
     title: "Gemini CLI",
@@ -43,7 +44,7 @@ pub static CLIENT: Definition = Definition {
         session_events: &["SessionStart"],
         prompt_event: "BeforeAgent",
         shell_on_windows: Shell::Power,
-        is_trusted: |_, _, _| Ok(true),
+        is_trusted: |_, _, _, _| Ok(true),
     }),
     skills: Skills {
         find,
@@ -51,11 +52,17 @@ pub static CLIENT: Definition = Definition {
         bundled: [SKILLS, AGENTS, ""],
         mark: '/',
         stays_typeable: false,
+        how_to_load: |kind, name, _| match kind {
+            EntryKind::Agent => format!("Call invoke_agent with agent_name \"{name}\"."),
+            _ => format!("Call activate_skill with name \"{name}\"."),
+        },
     },
     plugins: extensions,
     plugin_manifests: &["gemini-extension.json"],
     plugin_noun: "extension",
     remedy,
+    switches,
+    foreign_folders: || vec![Gemini.folder().join("extensions")],
     ..USUAL
 };
 
@@ -205,4 +212,18 @@ fn remedy(unwanted: Unwanted<'_>) -> Option<Remedy> {
             ])
         }
     })
+}
+
+fn switches(kind: Switchable, name: &str, _: &[&Path]) -> Switches {
+    let (file, switch) = match kind {
+        Switchable::Skill => ("settings.json", Switch::add(&["skills", "disabled"], name)),
+        Switchable::Agent => {
+            ("settings.json", Switch::set(&["agents", "overrides", name, "enabled"], false))
+        }
+        Switchable::Server => ("settings.json", Switch::add(&["mcp", "excluded"], name)),
+        Switchable::Plugin => {
+            ("extensions/extension-enablement.json", Switch::add(&[name, "overrides"], "!/*"))
+        }
+    };
+    vec![(Gemini.folder().join(file), switch)]
 }

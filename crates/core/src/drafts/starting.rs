@@ -29,6 +29,8 @@ const FEWEST_SHARED: usize = 2;
 pub struct Starter<'a, 'study> {
     pub drafter: &'a Drafter<'study>,
     pub compressed: &'a [Compressed],
+    /// The tools that get hints.
+    pub hinted: &'a [ToolId],
     /// Saves today's judge, once for the trials that start together, and gives its file's name.
     pub freeze_judge: &'a dyn Fn() -> Result<String>,
 }
@@ -101,6 +103,13 @@ impl Starter<'_, '_> {
         let (settings, tool) = (&settings.experiments, &catalog.tools[index]);
         let (finding, next) = (teaching.finding(&tool.id), trials.next(&tool.id, settings, *now));
         let is_underused = finding.is_some_and(|finding| finding.verdict == Verdict::Underused);
+        // A tool is in one trial at a time, and for a skip the hint comes at the better moment.
+        if self.hinted.contains(&tool.id)
+            && finding.is_some_and(Finding::rests_on_asks)
+            && !trial.is_edited
+        {
+            return Some(Reason::Hinted);
+        }
         let applies = |approval: &&Approval| match approval {
             Approval::FromRequests => trial.drawn != Drawn::FromDefinition && !trial.is_edited,
             Approval::Internal => tool.is_internal(),

@@ -155,6 +155,14 @@ impl Index {
         telling.map(|(_, word)| word).collect()
     }
 
+    /// Each of a tool's features, with what it adds to the tool's score.
+    pub fn terms_of(&self, tool: usize) -> impl Iterator<Item = (u64, f32)> {
+        self.features.iter().zip(self.starts.windows(2)).filter_map(move |(&feature, span)| {
+            let holders = &self.postings[span[0] as usize..span[1] as usize];
+            holders.iter().find(|it| it.0 as usize == tool).map(|it| (feature, it.1))
+        })
+    }
+
     fn look_up(&self, word: String, scratch: &mut Scratch) -> usize {
         *scratch.positions.entry(word).or_insert_with_key(|word| {
             let (stem, mut scores) = (stem_feature(word), vec![0.0; self.tools]);

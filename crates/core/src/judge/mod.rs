@@ -5,6 +5,7 @@ mod index;
 mod models;
 mod profile;
 mod rewording;
+mod topic;
 mod vocabulary;
 
 use foldhash::HashMap;
@@ -16,6 +17,7 @@ use toolhone_base::key;
 pub use models::{Chat, Models};
 pub use profile::Profile;
 pub use rewording::Rewording;
+pub use topic::Topic;
 pub use vocabulary::Vocabulary;
 
 /// From this confidence on, a ranking's first tool is an answer; below it, the answer is "none".

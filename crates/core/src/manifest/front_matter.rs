@@ -6,7 +6,7 @@ use crate::{pattern, text};
 /// Codex refuses a longer name.
 const LONGEST_NAME: usize = 64;
 /// Codex cuts a description here, and Claude Code at 1,536 characters.
-const LONGEST_DESCRIPTION: usize = 1024;
+pub const LONGEST_DESCRIPTION: usize = 1024;
 const LISTS: &str = "skills tools disallowedTools allowed-tools disallowed-tools";
 const GEMINI_AGENT_FIELDS: &str = "kind name description display_name tools mcp_servers model \
     temperature max_turns timeout_mins agent_card_url auth";
@@ -125,6 +125,15 @@ impl FrontMatter {
     pub fn is_explicit_only(&self) -> bool {
         text::listed("true yes", &self.field("disable-model-invocation").to_lowercase())
     }
+}
+
+/// The `description` field of a file as it was saved: from the line end before it, to its own last one.
+pub fn description_span(source: &str) -> Option<std::ops::Range<usize>> {
+    let block = pattern!(r"(?ms)\A---[ \t\r]*\n.*?^---[ \t\r]*$").find(source)?.as_str();
+    let field = pattern!(
+        r#"\n["']?description["']?[ \t]*:[^\n]*\n(?:(?:[ \t\r]*\n)*[ \t]+[^\s][^\n]*\n)*"#
+    );
+    field.find_iter(block).last().map(|found| found.range())
 }
 
 /// Whether the text of a skill's `agents/openai.yaml` keeps Codex's model from choosing it.

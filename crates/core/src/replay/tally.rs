@@ -3,15 +3,13 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::stats::{Rate, SHOWN};
+use crate::stats::{Rate, SHOWN, sign_evidence};
 use crate::text::count;
 
 /// The pairs that must differ, all one way, for any verdict.
 pub const FEWEST_DECIDING: usize = 7;
 /// A draft is never better while it steals more than one request for so many that it wins.
 const WINS_FOR_A_STEAL: i64 = 4;
-/// The bets that the evidence is the mean of.
-const BETS: u32 = 50;
 
 #[derive(
     Clone,
@@ -95,14 +93,14 @@ impl Tally {
     }
 
     pub fn evidence(&self) -> f64 {
-        e_value(self.won + self.returned, self.lost + self.stolen)
+        sign_evidence(self.won + self.returned, self.lost + self.stolen)
     }
 
     pub fn verdict(&self) -> Verdict {
         let (gain, theft) = self.balances();
         let is_greedy = theft > 0 && theft * WINS_FOR_A_STEAL > gain;
-        if e_value(self.lost + self.stolen, self.won + self.returned) >= SHOWN
-            || (is_greedy && e_value(self.stolen, self.returned) >= SHOWN)
+        if sign_evidence(self.lost + self.stolen, self.won + self.returned) >= SHOWN
+            || (is_greedy && sign_evidence(self.stolen, self.returned) >= SHOWN)
         {
             Verdict::Worse
         } else if self.evidence() >= SHOWN && !is_greedy {
@@ -134,16 +132,6 @@ impl Replayed {
     }
 }
 
-/// Evidence that a pair which differs goes one way more often than not. Each bet is a likelihood
-/// ratio against a fair coin, so the chance that their mean ever reaches 20 wrongly is at most 5%.
-fn e_value(this_way: usize, other_way: usize) -> f64 {
-    let bet = |step: u32| {
-        let stake = (f64::from(step) + 0.5) / f64::from(BETS);
-        (1.0 + stake).powi(this_way as i32) * (1.0 - stake).powi(other_way as i32)
-    };
-    (0..BETS).map(bet).sum::<f64>() / f64::from(BETS)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -152,7 +140,7 @@ mod tests {
     fn seven_to_none_ten_to_one_and_twelve_to_two_just_decide() {
         for (won, lost) in [(FEWEST_DECIDING, 0), (10, 1), (12, 2)] {
             assert!(
-                e_value(won, lost) >= SHOWN && e_value(won - 1, lost) < SHOWN,
+                sign_evidence(won, lost) >= SHOWN && sign_evidence(won - 1, lost) < SHOWN,
                 "{won} to {lost}"
             );
         }

@@ -18,6 +18,9 @@ const HALVINGS: usize = 30;
 /// The fractions of its wealth that each bettor stakes; the evidence is their mean.
 const STAKES: [f64; 4] = [0.1, 0.2, 0.4, 0.8];
 
+/// The bets that `sign_evidence` is the mean of.
+const BETS: u32 = 50;
+
 /// What is claimed of treatment minus control.
 #[derive(Clone, Copy)]
 pub enum Side {
@@ -26,7 +29,7 @@ pub enum Side {
 }
 
 impl Side {
-    fn sign(self) -> f64 {
+    pub fn sign(self) -> f64 {
         match self {
             Side::Above => 1.0,
             Side::Below => -1.0,
@@ -71,8 +74,7 @@ impl Table {
             };
             cells.as_flattened().iter().map(gain).sum::<f64>()
         });
-        let top = wealth.into_iter().fold(f64::MIN, f64::max);
-        top + (wealth.iter().map(|log| (log - top).exp()).sum::<f64>() / STAKES.len() as f64).ln()
+        log_mean(&wealth)
     }
 
     /// A one-sided 95% bound that holds at any time: the lower for `Above`, the upper for `Below`.
@@ -111,6 +113,22 @@ impl Table {
         let (control, treatment) = (smoothed(self.control), smoothed(self.treatment));
         side.sign() * (treatment.0 - control.0 - margin) / (control.1 + treatment.1).sqrt()
     }
+}
+
+/// Evidence that a coin falls one way more often than not. Each bet is a likelihood
+/// ratio against a fair coin, so the chance that their mean ever reaches 20 wrongly is at most 5%.
+pub fn sign_evidence(this_way: usize, other_way: usize) -> f64 {
+    let bet = |step: u32| {
+        let stake = (f64::from(step) + 0.5) / f64::from(BETS);
+        (1.0 + stake).powi(this_way as i32) * (1.0 - stake).powi(other_way as i32)
+    };
+    (0..BETS).map(bet).sum::<f64>() / f64::from(BETS)
+}
+
+/// The log of the mean of some amounts, from their logs.
+pub fn log_mean(logs: &[f64]) -> f64 {
+    let top = logs.iter().copied().fold(f64::MIN, f64::max);
+    top + (logs.iter().map(|log| (log - top).exp()).sum::<f64>() / logs.len() as f64).ln()
 }
 
 #[cfg(test)]

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use betting::{SHOWN, Side, Table};
+pub use betting::{SHOWN, Side, Table, log_mean, sign_evidence};
 
 /// The `z` of a one-sided 95% bound, and of a 95% interval.
 pub const ONE_SIDED: f64 = 1.645;

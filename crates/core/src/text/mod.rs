@@ -1,5 +1,6 @@
 //! Words, sentences, shell commands and secrets.
 
+pub mod marked;
 pub mod orders;
 mod planted;
 mod redact;

@@ -14,7 +14,7 @@ use crate::teacher::history::{History, TextId, ToolIndex};
 /// A session is watched for this long after its first exposure, and counted once that has passed.
 pub const WINDOW_MS: i64 = DAY_MS;
 /// A client may run its hook just after it has logged the first prompt.
-const EARLY_MS: i64 = 5 * 60 * 1000;
+pub const EARLY_MS: i64 = 5 * 60 * 1000;
 /// The share of outcomes that is taken to be known where none has been yet, as `simulate` takes it.
 const USUALLY_KNOWN: f64 = 0.9;
 
@@ -72,7 +72,7 @@ impl Observer<'_> {
     }
 
     /// Whether the tool belonged in a request: as logged or asked, or else by the request's words.
-    fn fits(&self, episode: &Episode<'_>) -> Option<bool> {
+    pub fn fits(&self, episode: &Episode<'_>) -> Option<bool> {
         let steps = episode.steps.iter().filter(|step| step.tool == self.tool);
         if let Some(logged) = steps.filter_map(|step| step.decision).map(Decision::is_fit).max() {
             return Some(logged);

@@ -19,6 +19,8 @@ pub enum Reason {
     Rival(ToolId),
     #[strum(to_string = "waits for its replay, which the language model has not finished")]
     AwaitsReplay,
+    #[strum(to_string = "waits, because the tool's hints are on trial")]
+    Hinted,
     #[strum(to_string = "waits for a free place: `experiments.max_running` is {0}")]
     NoPlace(usize),
     #[strum(to_string = "waits for room: `experiments.max_added_tokens` is {0}")]
@@ -35,6 +37,8 @@ pub enum Reason {
     TriedInstead,
     #[strum(to_string = "stopped by a person")]
     Stopped,
+    #[strum(to_string = "its text was applied, so the model reads it without toolhone")]
+    Applied,
     #[strum(to_string = "its text was deleted")]
     TextDeleted,
     #[strum(to_string = "the draft was edited")]

@@ -9,9 +9,9 @@ use crate::stats::Side::{self, Above, Below};
 use crate::stats::{SHOWN, Table};
 
 /// Evidence of uneven arms at which the data is not trusted.
-const SKEWED: f64 = 1000.0;
+pub const SKEWED: f64 = 1000.0;
 /// A text that cannot raise usage by this much is not worth its tokens.
-const WORTHWHILE_LIFT: f64 = 0.10;
+pub const WORTHWHILE_LIFT: f64 = 0.10;
 /// Relevant sessions a night from which a tighter margin and a smaller holdback are affordable.
 const BUSY: f64 = 200.0;
 pub const ATTEMPTS: u32 = 3;
@@ -22,6 +22,9 @@ const BARS: [(f64, f64); 3] = [(SHOWN, 1.96), (2.0 * SHOWN, 2.24), (4.0 * SHOWN,
 const WHEN_QUIET: (f64, f64) = (0.10, 0.8);
 const WHEN_BUSY: (f64, f64) = (0.05, 0.9);
 pub const TRIAL_SHARE: f64 = 0.5;
+
+/// A figure for the claim that, in a metric, treatment minus control lies on one side of a margin.
+pub type Claim<'a> = dyn Fn(Metric, Side, f64) -> f64 + 'a;
 
 /// One bit for each session.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::Display)]
@@ -146,27 +149,32 @@ impl Rule {
         {
             return Verdict::InvalidData;
         }
-        if let Some(harm) = self.harm(tables, TRIAL_SHARE) {
+        let z_score = |metric: Metric, side, margin| tables[metric].z_score(side, margin);
+        self.weigh(&self.log_evidence(tables, TRIAL_SHARE), is_last_night.then_some(&z_score))
+    }
+
+    /// The verdict on sound data. `last_look` gives z-scores on the last night.
+    pub fn weigh(&self, log_evidence: &Claim<'_>, last_look: Option<&Claim<'_>>) -> Verdict {
+        if let Some(harm) = Rule::harm_by(log_evidence) {
             return harm;
         }
-        let shown = |metric, side, margin, needed| {
-            self.is_shown(tables, (metric, side, margin), needed, TRIAL_SHARE)
-        };
+        let shown =
+            |metric, side, margin, needed: f64| log_evidence(metric, side, margin) >= needed.ln();
         if shown(Metric::Usage, Below, WORTHWHILE_LIFT, SHOWN) {
             return Verdict::Ineffective;
         }
         let retry = self.attempt.clamp(1, ATTEMPTS) as usize - 1;
-        let (needed, last_look) = BARS[retry];
+        let (needed, needed_z) = BARS[retry];
         let guarded = |metric: Metric, side, margin| {
             shown(metric, side, margin, needed)
-                || (is_last_night && tables[metric].z_score(side, margin) >= last_look)
+                || last_look.is_some_and(|z_score| z_score(metric, side, margin) >= needed_z)
         };
         let keep = shown(Metric::Usage, Above, 0.0, needed)
             && guarded(Metric::Outcome, Above, -self.margin)
             && guarded(Metric::Confirmed, Above, -self.margin * self.known)
             && guarded(Metric::Misuse, Below, self.margin)
             && (!self.require_improvement || shown(Metric::Outcome, Above, 0.0, needed));
-        match (keep, is_last_night) {
+        match (keep, last_look.is_some()) {
             (true, _) => Verdict::Keep,
             (false, true) => Verdict::Inconclusive,
             (false, false) => Verdict::Continue,
@@ -175,23 +183,27 @@ impl Rule {
 
     /// The one check that goes on after a keep.
     pub fn harm(&self, tables: &Metrics<Table>, share: f64) -> Option<Verdict> {
-        let shown = |metric, side| self.is_shown(tables, (metric, side, 0.0), SHOWN, share);
+        Rule::harm_by(&self.log_evidence(tables, share))
+    }
+
+    pub fn harm_by(log_evidence: &Claim<'_>) -> Option<Verdict> {
+        let shown = |metric, side| log_evidence(metric, side, 0.0) >= SHOWN.ln();
         let worse = shown(Metric::Outcome, Below).then_some(Verdict::WorseOutcomes);
         worse.or_else(|| shown(Metric::Misuse, Above).then_some(Verdict::MoreMisuse))
     }
 
     pub fn outcomes_improved(&self, tables: &Metrics<Table>) -> bool {
-        self.is_shown(tables, (Metric::Outcome, Above, 0.0), SHOWN, TRIAL_SHARE)
+        self.log_evidence(tables, TRIAL_SHARE)(Metric::Outcome, Above, 0.0) >= SHOWN.ln()
     }
 
-    fn is_shown(
+    fn log_evidence(
         &self,
         tables: &Metrics<Table>,
-        (metric, side, margin): (Metric, Side, f64),
-        needed: f64,
         share: f64,
-    ) -> bool {
-        tables[metric].log_evidence(side, margin, self.baseline[metric], share) >= needed.ln()
+    ) -> impl Fn(Metric, Side, f64) -> f64 {
+        move |metric, side, margin| {
+            tables[metric].log_evidence(side, margin, self.baseline[metric], share)
+        }
     }
 }
 

@@ -26,6 +26,8 @@ const FILLERS: &str = "the a an our your my one two three both new fresh paralle
 const OPENERS: &str = "please pls always then and now first also just immediately so ok okay yes \
     let's lets proactively only";
 const SUBJECTS: &str = "i i'm i've we we're it it's this that they he she the a an our my there";
+/// The most words that a name is spoken in.
+const LONGEST_NAME: usize = 4;
 /// An order after this many sentences is a late step of a long procedure.
 const EARLY_SENTENCES: usize = 20;
 
@@ -80,6 +82,23 @@ impl Mention {
 /// The noun that follows a name of `length` words.
 pub fn noun_after(words: &[Word], length: usize) -> Option<Noun> {
     words.get(length).filter(|next| !next.opens_clause)?.noun
+}
+
+/// The known name that a person's words open with: how many words it takes, what `named` makes of it,
+/// and whether the words may be meant in their ordinary sense. `named` is also given that number.
+pub fn spoken<T>(
+    words: &[Word],
+    noun_before: Option<Noun>,
+    named: impl Fn(&str, Option<Noun>, usize) -> Option<T>,
+) -> Option<(usize, T, bool)> {
+    let unbroken =
+        1 + words[1..].iter().take(LONGEST_NAME - 1).take_while(|word| !word.opens_clause).count();
+    (1..=unbroken).rev().find_map(|length| {
+        let name: Vec<&str> = words[..length].iter().map(|word| word.written.as_str()).collect();
+        let noun = words[0].prefix.or(noun_after(words, length)).or(noun_before);
+        let found = ["-", "_"].iter().find_map(|joint| named(&name.join(joint), noun, length))?;
+        Some((length, found, noun.is_none() && !(length == 1 && words[0].is_compound())))
+    })
 }
 
 /// `find` says whether some words open with a tool's name, and how many words that takes. It is

@@ -6,23 +6,22 @@ use chrono::{DateTime, TimeDelta, Utc};
 use foldhash::{HashMap, HashSet};
 use schemars::JsonSchema;
 use serde::Serialize;
-use serde_json::Value;
 use toolhone_base::settings::Settings;
 use toolhone_base::{Error, Result, SessionId, time};
 use toolhone_clients::launch::{line_runs, runs};
 use toolhone_clients::servers::{self, Others};
-use toolhone_clients::{Client, cron, project_folders, read_settings};
+use toolhone_clients::{Client, cron};
 use toolhone_core::catalog::loose;
 use toolhone_core::event::Kind;
-use toolhone_core::json::Lenient;
 use toolhone_core::text::{count, shell};
 use toolhone_loader::{Snapshot, is_disabled, journal};
 use toolhone_store::Store;
 use toolhone_workspace::Folders;
-use toolhone_workspace::places::abbreviated;
 
 use crate::catalog;
 use crate::report::{QUIET_DAYS, REPORT};
+
+mod hooks;
 
 /// One night may be missed without remark.
 const LONGEST_PAUSE: TimeDelta = TimeDelta::hours(50);
@@ -82,7 +81,7 @@ pub fn examine(
     exam.logs(snapshot.as_ref()).unwrap_or_else(|fault| exam.fault("logs", &fault));
     let before = exam.checks.len();
     for client in Client::all().filter(|client| client.is_present()) {
-        exam.hook(client).unwrap_or_else(|fault| exam.fault(&format!("hook, {client}"), &fault));
+        exam.hooks(client).unwrap_or_else(|fault| exam.fault(&format!("hook, {client}"), &fault));
         exam.proxies(client, snapshot.as_ref());
     }
     if is_disabled() {
@@ -214,67 +213,6 @@ impl Examination<'_> {
                     count(sessions, "session")
                 ),
             ),
-        }
-        Ok(())
-    }
-
-    fn hook(&mut self, client: Client) -> Result<()> {
-        let (Some(hooks), name) = (&client.hooks, format!("hook, {client}")) else { return Ok(()) };
-        let projects = [None].into_iter().chain(project_folders(self.here).into_iter().map(Some));
-        for file in projects.filter_map(|project| client.hooks_file(project)) {
-            let settings = read_settings(&file)?;
-            let groups = settings["hooks"]["SessionStart"].list().iter().enumerate();
-            let mut handlers = groups.flat_map(|(first, group)| {
-                group["hooks"]
-                    .list()
-                    .iter()
-                    .enumerate()
-                    .map(move |(second, handler)| (format!("{first}:{second}"), handler))
-            });
-            let command = |handler: &Value| {
-                handler["command"].as_str().and_then(shlex::split).unwrap_or_default()
-            };
-            let Some((position, handler)) =
-                handlers.find(|(_, handler)| runs(&command(handler), "hook", self.folders))
-            else {
-                continue;
-            };
-            let seen = journal::last_seen(self.folders, &format!("hook-{client}"));
-            let latest =
-                self.latest_sessions.get(client.into_str()).map(|&start| time::instant(start));
-            let is_off =
-                settings["disableAllHooks"] == true || settings["hooksConfig"]["enabled"] == false;
-            match seen {
-                _ if !self.can_start(&name, &command(handler), "hook") => {}
-                _ if is_off => self.fail(
-                    &name,
-                    format!("{} turns all hooks off", abbreviated(&file)),
-                    "Turn them on there",
-                ),
-                _ if !(hooks.is_trusted)(&file, &position, handler)? => {
-                    let detail = format!(
-                        "{} skips it in silence, since it is not trusted yet",
-                        client.title
-                    );
-                    self.fail(
-                        &name,
-                        detail,
-                        &format!("Start `{client}`, and trust it under /hooks"),
-                    );
-                }
-                None => {
-                    self.warn(&name, "it is installed, and has not run yet", "Start a new session")
-                }
-                Some(seen) if latest.is_some_and(|latest| latest - seen > TimeDelta::days(1)) => {
-                    self.warn(
-                        &name,
-                        format!("it last ran {}, and sessions have begun since", self.ago(seen)),
-                        "Check the client's own list of hooks",
-                    );
-                }
-                Some(seen) => self.pass(&name, format!("it last ran {}", self.ago(seen))),
-            }
-            break;
         }
         Ok(())
     }
