@@ -12,6 +12,7 @@ import shutil
 import subprocess
 import sys
 import tomllib
+from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
@@ -161,19 +162,20 @@ class Trial:
         print(f"{self.kind}: stood as the model with no tool, hook, server or transcript")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def trials(usage: str | None) -> Iterator[Trial]:
+    """One for each client that the command line names."""
+    parser = argparse.ArgumentParser(description=usage)
     parser.add_argument("--data", type=Path, default=Path("../shared"))
     parser.add_argument("--work", type=Path, default=Path("target/clients"))
     parser.add_argument("--toolhone", type=Path, default=Path("target/release/toolhone"))
     parser.add_argument("clients", nargs="*", default=list(PACKAGES))
     arguments = parser.parse_args()
     for kind in arguments.clients:
-        trial = Trial(kind, arguments.data.resolve(), arguments.work.resolve(), arguments.toolhone.resolve())
-        trial.play()
-        if kind != "gemini":
-            trial.stand_as_model()
+        yield Trial(kind, arguments.data.resolve(), arguments.work.resolve(), arguments.toolhone.resolve())
 
 
 if __name__ == "__main__":
-    main()
+    for trial in trials(__doc__):
+        trial.play()
+        if trial.kind != "gemini":
+            trial.stand_as_model()

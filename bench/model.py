@@ -17,6 +17,8 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
+import transcripts
+
 VAGUE = "Helps with work on the project."
 CUT_SKILLS = 10
 # A small model reads slowly, so lists are short, and one serves many requests.
@@ -24,6 +26,8 @@ TOOLS_IN_REPLAY = 6
 LISTS_OF_EACH_SET = 2
 TOOLS_IN_LIST = 8
 REQUESTS_A_LIST = 30
+HINT_PAIRS = 40
+STEPS = "1. Read the request above.\n2. Invoke the `{}` skill.\n3. Do the work, and run the tests.\n4. Sum it up."
 
 
 def rate(count: int, total: int) -> str:
@@ -39,12 +43,12 @@ class Bench:
         self.url, self.model, self.program = options.url, options.model, options.toolhone.resolve()
         self.data, self.work = options.data.resolve() / "data" / "skills", options.work.resolve()
         self.cache = self.work / "answers"
+        self.sealed = {"HOME": str(self.work / "home"), "PATH": os.defpath}
         self.cache.mkdir(parents=True, exist_ok=True)
 
     def toolhone(self, *words: str | Path) -> Any:
-        sealed = {"HOME": str(self.work / "home"), "PATH": os.defpath}
         command = [self.program, "-C", self.work / "workspace", "--json", *words]
-        reply = json.loads(subprocess.run(command, env=sealed, capture_output=True, check=False).stdout)
+        reply = json.loads(subprocess.run(command, env=self.sealed, capture_output=True, check=False).stdout)
         assert reply["ok"], reply
         for warning in reply["meta"]["warnings"]:
             if "no logs found" not in warning:
@@ -59,8 +63,8 @@ class Bench:
         self.toolhone("import", self.data / name / "skills")
         return workspace
 
-    def choose(self, tools: dict[str, str], request: str) -> str:
-        """The question that a replay asks."""
+    def choose(self, tools: dict[str, str], request: str, hint: str = "") -> str:
+        """The question that a replay asks. A hint follows the request, as a client adds it."""
         listed = "\n".join(f"- {name}: {' '.join(text.split())}" for name, text in tools.items())
         task = (
             f"You are an AI agent with these tools.\n\n{listed}\n\nThe user message is JSON, and holds a request. "
@@ -68,7 +72,8 @@ class Bench:
             'them. Answer with JSON: {"tool": its name}.'
         )
         schema = {"type": "object", "required": ["tool"], "properties": {"tool": {"enum": [*tools, "none"]}}}
-        messages = [{"role": "system", "content": task}, {"role": "user", "content": json.dumps({"request": request})}]
+        question = f"{json.dumps({'request': request})}\n\n{hint}".strip()
+        messages = [{"role": "system", "content": task}, {"role": "user", "content": question}]
         form = {"type": "json_schema", "json_schema": {"name": "answer", "schema": schema}}
         body = json.dumps({"model": self.model, "temperature": 0, "messages": messages, "response_format": form})
         cached = self.cache / hashlib.sha256(body.encode()).hexdigest()
@@ -105,6 +110,42 @@ class Bench:
             with_originals, with_cards = (rate(sum(side), len(pairs)) for side in zip(*pairs, strict=True))
             lost, won = pairs.count((True, False)), pairs.count((False, True))
             print(f"{name}: originals {with_originals}; cards {with_cards}; lost {lost}, won {won}", flush=True)
+
+    def hook(self, session: str, prompt: str) -> str:
+        """What the hook adds in a treated session."""
+        workspace = self.work / "workspace"
+        snapshot = json.loads((workspace / ".toolhone" / "snapshot.json").read_bytes())
+        snapshot["hints"]["share"] = 1
+        (workspace / ".toolhone" / "snapshot.json").write_text(json.dumps(snapshot))
+        event = {"hook_event_name": "UserPromptSubmit", "session_id": session, "cwd": str(workspace), "prompt": prompt}
+        command: list[str | Path] = [self.program, "-C", workspace, "hook"]
+        said = subprocess.run(command, env=self.sealed, input=json.dumps(event).encode(), capture_output=True, check=True)
+        return str(json.loads(said.stdout)["hookSpecificOutput"]["additionalContext"])
+
+    def hints(self) -> None:
+        """Each skill is ordered in the middle of a command's steps, and was once skipped there."""
+        workspace, dice = self.workspace("b2c"), random.Random(2)
+        skills = json.loads((workspace / "catalog" / "skill.json").read_bytes())["tools"]
+        labelled = [row for row in self.requests("b2c") if len(row["tools"]) == 1]
+        names = dice.sample(sorted({row["tools"][0] for row in labelled}), TOOLS_IN_LIST)
+        tools = {skill["name"]: skill["description"] for skill in skills if skill["name"] in names}
+        commands = {name: f"/task-{number}" for number, name in enumerate(names)}
+        (workspace / "logs").mkdir()
+        for name in names:
+            tags = f"<command-message>task</command-message>\n<command-name>{commands[name]}</command-name>"
+            skip = transcripts.skip(name, workspace, names, tags, STEPS.format(name))
+            (workspace / "logs" / f"{name}.jsonl").write_text(skip)
+        self.toolhone("run", workspace / "logs")
+        rows = dice.sample([row for row in labelled if row["tools"][0] in names], HINT_PAIRS)
+        pairs: list[tuple[bool, bool]] = []
+        for number, row in enumerate(rows):
+            (name,) = row["tools"]
+            typed = f"{commands[name]} {row['request']}"
+            request, hint = f"{typed}\n\n{STEPS.format(name)}", self.hook(str(number), typed)
+            pairs.append((self.choose(tools, request) == name, self.choose(tools, request, hint) == name))
+        without, with_hint = (rate(sum(side), len(pairs)) for side in zip(*pairs, strict=True))
+        lost, won = pairs.count((True, False)), pairs.count((False, True))
+        print(f"hints: without {without}; with {with_hint}; lost {lost}, won {won}", flush=True)
 
     def written(self) -> None:
         """The same, and the model writes drafts too. That takes three times as long."""
@@ -160,7 +201,7 @@ def main() -> None:
     parser.add_argument("--data", type=Path, default=Path("../shared"))
     parser.add_argument("--work", type=Path, default=Path("target/bench/model"))
     parser.add_argument("--toolhone", type=Path, default=Path("target/release/toolhone"))
-    parser.add_argument("suites", nargs="*", default=["cards", "drafts", "written"])
+    parser.add_argument("suites", nargs="*", default=["cards", "drafts", "hints", "written"])
     options = parser.parse_args()
     for suite in options.suites:
         getattr(Bench(options), suite)()

@@ -26,6 +26,7 @@ from pathlib import Path
 
 import relays
 import traffic
+import transcripts
 
 RELEASE = Path(__file__).resolve().parents[1] / "target" / "release"
 DUCKDB = "import duckdb, sys; duckdb.sql(sys.argv[1])"
@@ -170,17 +171,9 @@ class Bench:
         skills = [f"skill-number-{number}" for number in range(64)]
         logs = self.workspace / "logs"
         logs.mkdir()
-        listing = {"type": "skill_listing", "content": "\n".join(f"- {name}: Does a job." for name in skills)}
         for skill in skills[:20]:
-            rows = [
-                {"type": "attachment", "attachment": listing},
-                {"type": "user", "message": {"content": f"Use the {skill} skill."}},
-                {"type": "assistant", "message": {"content": [{"type": "tool_use", "id": skill, "name": "Edit"}]}},
-                {"type": "assistant", "message": {"content": [], "stop_reason": "end_turn"}},
-            ]
-            common = {"sessionId": skill, "cwd": str(self.workspace), "timestamp": datetime.now(UTC).isoformat()}
-            lines = (json.dumps({**row, **common, "uuid": f"{skill}-{at}"}) + "\n" for at, row in enumerate(rows))
-            (logs / f"{skill}.jsonl").write_text("".join(lines))
+            session = transcripts.skip(skill, self.workspace, skills, f"Use the {skill} skill.")
+            (logs / f"{skill}.jsonl").write_text(session)
         run(self.toolhone("run", logs))
         tools = len(json.loads((self.state / "snapshot.json").read_bytes())["tools"])
         entrants: dict[str, Command] = {"--version": self.toolhone("--version"), "hook": self.toolhone("hook")}
