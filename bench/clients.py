@@ -149,7 +149,7 @@ class Trial:
         stand_in.write_text(f"#!/bin/sh\nPATH='{programs}':$PATH exec '{self.program}' -C '{workspace}' {replay}\n")
         stand_in.chmod(0o755)
         (self.out / "model.jsonl").unlink()
-        rig = [sys.executable, self.data / "tools" / "client-rig" / "run.py", "--out", self.out, "--turns", "none"]
+        rig = [sys.executable, str(self.data / "tools/client-rig/run.py"), "--out", str(self.out), "--turns", "none"]
         server = self.data / "tools" / "client-rig" / "mock_mcp.py"
         subprocess.run([*rig, stand_in, "--", "python3", server], check=False, stdout=subprocess.DEVNULL)
         bodies = [json.loads(line)["body"] for line in (self.out / "model.jsonl").read_text().splitlines()]

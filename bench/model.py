@@ -56,7 +56,7 @@ class Bench:
         return reply["result"]
 
     def workspace(self, name: str) -> Path:
-        workspace = self.work / "workspace"
+        workspace: Path = self.work / "workspace"
         shutil.rmtree(workspace, ignore_errors=True)
         (workspace / ".toolhone").mkdir(parents=True)
         (workspace / ".toolhone" / "cache").symlink_to(self.cache)
@@ -94,7 +94,9 @@ class Bench:
             self.toolhone("compress")
             skills = json.loads((workspace / "catalog" / "skill.json").read_bytes())["tools"]
             originals = {skill["name"]: skill["description"] for skill in skills}
-            cards = {it: json.loads((workspace / f"compressed/skill/{it}.json").read_bytes())["tldr"] for it in originals}
+            cards = {
+                it: json.loads((workspace / f"compressed/skill/{it}.json").read_bytes())["tldr"] for it in originals
+            }
             labelled = [row for row in self.requests(name) if len(row["tools"]) == 1]
             drawn = dice.sample(sorted({row["tools"][0] for row in labelled}), LISTS_OF_EACH_SET * TOOLS_IN_LIST)
             pairs: list[tuple[bool, bool]] = []
@@ -119,7 +121,9 @@ class Bench:
         (workspace / ".toolhone" / "snapshot.json").write_text(json.dumps(snapshot))
         event = {"hook_event_name": "UserPromptSubmit", "session_id": session, "cwd": str(workspace), "prompt": prompt}
         command: list[str | Path] = [self.program, "-C", workspace, "hook"]
-        said = subprocess.run(command, env=self.sealed, input=json.dumps(event).encode(), capture_output=True, check=True)
+        said = subprocess.run(
+            command, env=self.sealed, input=json.dumps(event).encode(), capture_output=True, check=True
+        )
         return str(json.loads(said.stdout)["hookSpecificOutput"]["additionalContext"])
 
     def hints(self) -> None:
@@ -161,7 +165,8 @@ class Bench:
             print(skill, {text: [f"{it['count']}/{it['total']}" for it in all[-1]] for text, all in chosen.items()})
         for text, skills in chosen.items():
             own, stolen = (
-                rate(sum(it["count"] for it in side), sum(it["total"] for it in side)) for side in zip(*skills, strict=True)
+                rate(sum(it["count"] for it in side), sum(it["total"] for it in side))
+                for side in zip(*skills, strict=True)
             )
             print(f"{text}: chosen for {own}; steals {stolen}", flush=True)
 

@@ -34,11 +34,26 @@ impl From<Switch> for Edit {
 }
 
 impl Edit {
-    /// Outside code, a client takes `@path` for an order to include that file.
-    pub fn line(words: &str) -> Edit {
+    /// It takes the place of an earlier line about the same thing.
+    pub fn line(about: &str, words: &str) -> Edit {
+        // Outside code, a client takes `@path` for an order to include that file.
         let line =
             text::one_line(&text::printable(words)).replace("<!--", "<!-").replace('@', "＠");
-        Edit::Line { mark: format!("<!-- {} -->", &text::digest(&line)[..6]), line }
+        Edit::Line {
+            mark: format!("<!-- {} {} -->", &text::digest(about)[..6], &text::digest(&line)[..4]),
+            line,
+        }
+    }
+
+    /// Whether a file still has it.
+    pub fn is_in(&self, document: &Document) -> Result<bool> {
+        Ok(match self {
+            Edit::Setting { switch, .. } => {
+                switch.is(switch.found(&document.path, &document.text)?.as_ref())
+            }
+            Edit::Text { written, .. } => document.text.contains(written),
+            Edit::Line { mark, .. } => document.text.contains(mark),
+        })
     }
 
     /// The text with the edit, and the edit with what it replaced. None if it is there already.
@@ -58,6 +73,11 @@ impl Edit {
             Edit::Line { mark, .. } if source.contains(mark) => None,
             Edit::Line { line, mark } => {
                 let item = document.adapt(&format!("- {line} {mark}\n"));
+                let about = mark.rsplitn(3, ' ').last().unwrap_or(mark);
+                if let Some(earlier) = source.split_inclusive('\n').find(|it| it.contains(about)) {
+                    return Edit::Text { original: earlier.into(), written: item.to_string() }
+                        .make(document, source);
+                }
                 let edited = match block(source) {
                     Some(block) => {
                         [&source[..block.end - END.len()], &item, &source[block.end - END.len()..]]

@@ -9,8 +9,8 @@ use toolhone_base::{Code, EntryKind, Error, Result, ToolId, TrialId};
 use toolhone_clients::servers::{self, Others};
 use toolhone_clients::skills::{Finder, Reach};
 use toolhone_clients::{Client, Switch, Switchable};
-use toolhone_core::catalog::loose;
-use toolhone_core::manifest::front_matter::{self, LONGEST_DESCRIPTION};
+use toolhone_core::catalog::{Catalog, loose};
+use toolhone_core::manifest::front_matter::{self, FrontMatter, LONGEST_DESCRIPTION};
 use toolhone_core::trials::Trial;
 use toolhone_core::{Skill, Tool, text};
 use toolhone_workspace::{Document, Folders, allowance, files};
@@ -54,7 +54,7 @@ impl Lever {
         match self {
             Lever::SwitchOff { client, entries } => Ok(switch_off(*client, entries, &learnt)),
             Lever::Instruct { client, line } => Ok(Steps {
-                edits: vec![(client.users_instructions(), Edit::line(line))],
+                edits: vec![(client.users_instructions(), Edit::line(line, line))],
                 ..Steps::default()
             }),
             Lever::Ship { trial } => {
@@ -69,7 +69,7 @@ impl Lever {
                 };
                 let (trial, catalog) =
                     (trial.ok_or_else(gone)?, catalog::load(folders, &settings.aliases)?);
-                ship(catalog.find(&trial.tool)?, trial, folders, settings, &learnt)
+                ship(&catalog, trial, folders, settings, &learnt)
             }
         }
     }
@@ -99,13 +99,19 @@ fn switch_off(client: Client, entries: &[(Switchable, String)], learnt: &Learnt)
 
 /// Into the tool's own file or the maintainer's source; failing those, into each client's instructions.
 fn ship(
-    tool: &Tool,
+    catalog: &Catalog,
     trial: &Trial,
     folders: &Folders,
     settings: &Settings,
     learnt: &Learnt,
 ) -> Result<Steps> {
     let (words, retired) = (text::printable(&trial.text), Some(trial.id.clone()));
+    let tool = catalog.find(&trial.tool)?;
+    if trial.original != tool.fingerprint()
+        && text::one_line(tool.description()) != text::one_line(&words)
+    {
+        return Err(outdated());
+    }
     let file = Skill::of(&tool.definition).and_then(|it| it.file).map(|file| folders.resolve(file));
     let again = |what: &str| {
         (!tool.is_learnt)
@@ -115,8 +121,12 @@ fn ship(
         let edits = vec![(file.clone(), description(&file, tool, &text::one_line(&words))?)];
         return Ok(Steps { edits, by_hand: again("its folder").into_iter().collect(), retired });
     }
-    if let Some(found) =
-        source::patch(folders, tool.description(), &words).filter(|_| !tool.is_learnt)
+    // One literal may serve two tools.
+    let is_shared =
+        catalog.tools.iter().any(|it| it.id != tool.id && it.description() == tool.description());
+    if !tool.is_learnt
+        && !is_shared
+        && let Some(found) = source::patch(folders, tool.description(), &words)
     {
         return Ok(Steps {
             edits: vec![found],
@@ -128,7 +138,7 @@ fn ship(
         let name = name_in(client, tool, settings, learnt)?;
         Some((
             client.users_instructions(),
-            Edit::line(&format!("The {} `{name}`: {words}", tool.kind)),
+            Edit::line(&tool.id, &format!("The {} `{name}`: {words}", tool.kind)),
         ))
     };
     let edits =
@@ -143,6 +153,15 @@ fn ship(
         edits,
         by_hand: by_hand.into_iter().collect(),
     })
+}
+
+fn outdated() -> Error {
+    let hint = "Run a night, read the text against the new description, and pin it again if it still holds";
+    Error::new(
+        Code::WrongState,
+        "the tool's description has changed since this text was written",
+        hint,
+    )
 }
 
 /// It is no plugin's, no administrator's, and did not come with a client, wherever a link may lead.
@@ -175,20 +194,21 @@ fn description(file: &Path, tool: &Tool, words: &str) -> Result<Edit> {
         ));
     }
     let source = Document::read(file)?.text;
-    let missing = || {
+    let front = FrontMatter::parse(&source.replace("\r\n", "\n"));
+    let present = text::one_line(front.field("description"));
+    if present != words && !text::one_line(tool.description()).starts_with(&present) {
+        return Err(outdated().at(file, None));
+    }
+    let odd = || {
         refusal(
-            "its front matter has no `description` to replace".into(),
-            "Add one, and run this again",
+            "its `description` is missing, or cannot be replaced on its own".into(),
+            "Write it as `description: \"…\"` at the start of one line of the front matter, and run this again",
         )
     };
-    let original = &source[front_matter::description_span(&source).ok_or_else(missing)?];
-    // JSON's strings are YAML's too. The line's end shows that nothing was added to it.
-    let written = format!(
-        "\ndescription: {}{}",
-        serde_json::Value::from(words),
-        &original[original.trim_end_matches(['\r', '\n']).len()..]
-    );
-    Ok(Edit::Text { original: original.into(), written })
+    let (original, rest) = front_matter::description_span(&source).ok_or_else(odd)?;
+    // JSON's strings are YAML's too. The rest of the line shows that nothing was added to it.
+    let written = format!("\ndescription: {}{rest}", serde_json::Value::from(words));
+    Ok(Edit::Text { original: format!("{original}{rest}"), written })
 }
 
 /// What a client calls the tool, if it has it anywhere.

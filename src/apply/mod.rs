@@ -4,11 +4,12 @@ mod edit;
 mod levers;
 mod source;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
-use toolhone_base::{Result, key};
+use toolhone_base::{Code, Error, Result, key};
 use toolhone_clients::install::Changed;
 use toolhone_clients::undo::{Undo, diff};
 use toolhone_workspace::places::abbreviated;
@@ -31,6 +32,7 @@ pub struct Ledger {
 
 #[derive(Serialize, Deserialize)]
 pub struct Applied {
+    /// The action's; with a number, if an earlier change has that.
     pub key: String,
     pub time: DateTime<Utc>,
     pub subjects: Vec<String>,
@@ -59,15 +61,30 @@ impl Ledger {
         self.applied.iter().filter(|it| !it.files.is_empty())
     }
 
+    /// Only the changes that their files still have, since a person may take one back by hand.
+    pub fn in_force(folders: &Folders) -> Result<Ledger> {
+        let mut ledger = APPLIED.read_or_default(folders)?;
+        let holds = |Touched { path, edits, .. }: &Touched| {
+            Document::read(path)
+                .ok()
+                .is_none_or(|file| edits.iter().any(|it| it.is_in(&file).unwrap_or(true)))
+        };
+        ledger.applied.retain(|it| it.files.iter().any(holds));
+        Ok(ledger)
+    }
+
     /// The latest under a key, undone or not.
     pub fn latest(&self, key: &str) -> Option<&Applied> {
         self.applied.iter().rfind(|it| typed(&it.key) == typed(key))
     }
 
     /// Whether an action is one that has been carried out.
-    pub fn covers(&self, key: &str, subjects: &[String], lever: &Lever) -> bool {
-        let is_covered =
-            |id: &String| self.standing().any(|it| it.key == key && it.subjects.contains(id));
+    pub fn covers(&self, subjects: &[String], lever: &Lever) -> bool {
+        let is_switch = |lever: &Lever| matches!(lever, Lever::SwitchOff { .. });
+        let alike = self.standing().filter(|it| {
+            is_switch(lever) && is_switch(&it.lever) && it.lever.client() == lever.client()
+        });
+        let is_covered = |id: &String| alike.clone().any(|it| it.subjects.contains(id));
         self.standing().any(|it| it.lever == *lever)
             || (!subjects.is_empty() && subjects.iter().all(is_covered))
     }
@@ -91,7 +108,7 @@ impl Plan {
         &self.ledger
     }
 
-    /// Plans those of the edits that are not in place. False if there is none.
+    /// Plans those of the edits that are not in place, and gives the key that undoes them, if there are any.
     pub fn apply(
         &mut self,
         key: &str,
@@ -99,48 +116,44 @@ impl Plan {
         lever: &Lever,
         edits: Vec<(PathBuf, Edit)>,
         time: DateTime<Utc>,
-    ) -> Result<bool> {
-        let mut by_file: std::collections::BTreeMap<PathBuf, Vec<Edit>> = Default::default();
+    ) -> Result<Option<String>> {
+        let mut by_file: BTreeMap<PathBuf, Vec<Edit>> = BTreeMap::new();
         edits.into_iter().for_each(|(path, edit)| by_file.entry(path).or_default().push(edit));
         let mut files = Vec::new();
         for (path, edits) in by_file {
             files.extend(touch(&path, planned(&mut self.files, &path)?, &edits)?);
         }
-        let is_new = !files.is_empty();
-        if is_new {
-            self.ledger.applied.retain(|it| it.key != key || !it.files.is_empty());
-            self.ledger.applied.push(Applied {
-                key: key.into(),
-                time,
-                subjects: subjects.into(),
-                lever: lever.clone(),
-                files,
-            });
-        }
-        Ok(is_new)
+        let mut keys =
+            [key.into()].into_iter().chain((2..).map(|number| format!("{key}.{number}")));
+        let key = keys.find(|key| self.ledger.standing().all(|it| it.key != *key));
+        let Some(key) = key.filter(|_| !files.is_empty()) else { return Ok(None) };
+        self.ledger.applied.retain(|it| it.key != key);
+        self.ledger.applied.push(Applied {
+            key: key.clone(),
+            time,
+            subjects: subjects.into(),
+            lever: lever.clone(),
+            files,
+        });
+        Ok(Some(key))
     }
 
-    /// Plans to take back all that was applied under a key. False if nothing was.
-    pub fn undo(&mut self, wanted: &str) -> Result<bool> {
-        let mut is_undone = false;
-        for position in (0..self.ledger.applied.len()).rev() {
-            let (applied, later) = self.ledger.applied.split_at_mut(position + 1);
-            if typed(&applied[position].key) != typed(wanted) {
-                continue;
-            }
-            for touched in std::mem::take(&mut applied[position].files) {
-                let later = later
-                    .iter_mut()
-                    .flat_map(|it| &mut it.files)
-                    .filter(|it| it.path == touched.path);
-                take_back(&touched, later.collect(), planned(&mut self.files, &touched.path)?)?;
-                self.made_folders.extend(
-                    touched.path.parent().filter(|_| touched.made_folder).map(Path::to_owned),
-                );
-                is_undone = true;
-            }
+    /// Plans to take back what was applied under a key.
+    pub fn undo(&mut self, wanted: &str) -> Result<()> {
+        let Some(position) =
+            self.ledger.applied.iter().position(|it| typed(&it.key) == typed(wanted))
+        else {
+            return Ok(());
+        };
+        let (applied, later) = self.ledger.applied.split_at_mut(position + 1);
+        for touched in std::mem::take(&mut applied[position].files) {
+            let later =
+                later.iter_mut().flat_map(|it| &mut it.files).filter(|it| it.path == touched.path);
+            take_back(&touched, later.collect(), planned(&mut self.files, &touched.path)?)?;
+            self.made_folders
+                .extend(touched.path.parent().filter(|_| touched.made_folder).map(Path::to_owned));
         }
-        Ok(is_undone)
+        Ok(())
     }
 
     pub fn preview(&self) -> Vec<Changed> {
@@ -155,23 +168,44 @@ impl Plan {
 
     /// What is applied is noted before its files change, and what is undone after, so an interruption loses no undo.
     pub fn carry_out(self, folders: &Folders, is_undo: bool) -> Result<()> {
+        let earlier = APPLIED.read_or_default(folders)?;
         if !is_undo {
             APPLIED.write(folders, &self.ledger)?;
         }
-        let changed = self.files.iter().filter(|(document, after)| document.bytes != *after);
-        for ((document, after), Changed { target, diff }) in changed.zip(self.preview()) {
-            match after {
-                _ if dry_run::withholds(
-                    if document.bytes.is_some() { "update" } else { "create" },
-                    &target,
-                    diff,
-                ) => {}
-                Some(bytes) => document.save(bytes)?,
-                None => files::remove(&document.path)?,
+        let changed: Vec<_> =
+            self.files.iter().filter(|(document, after)| document.bytes != *after).collect();
+        for (done, (document, after)) in changed.iter().enumerate() {
+            if let Err(failure) = put(document, after) {
+                // All or nothing.
+                for (document, after) in &changed[..done] {
+                    put(&Document::of(&document.path, after.clone())?, &document.bytes)?;
+                }
+                return APPLIED.write(folders, &earlier).and(Err(failure));
             }
         }
         self.made_folders.iter().for_each(|folder| files::remove_if_empty(folder));
         if is_undo { APPLIED.write(folders, &self.ledger) } else { Ok(()) }
+    }
+}
+
+fn put(document: &Document, bytes: &Option<Vec<u8>>) -> Result<()> {
+    let (action, path) =
+        (if document.bytes.is_some() { "update" } else { "create" }, &document.path);
+    if path.metadata().is_ok_and(|it| it.permissions().readonly()) {
+        let hint = "Make it writable; or, if another program writes it, make the change there";
+        return Err(Error::new(
+            Code::WrongState,
+            "the file is read-only, so nothing was changed",
+            hint,
+        )
+        .at(path, None));
+    }
+    match bytes {
+        _ if dry_run::withholds(action, &abbreviated(path), diff(document, bytes.clone())) => {
+            Ok(())
+        }
+        Some(bytes) => document.save(bytes),
+        None => files::remove(path),
     }
 }
 

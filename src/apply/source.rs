@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use itertools::Itertools;
 use serde_json::Value;
-use toolhone_core::text::listed;
+use toolhone_core::text::{listed, words};
 use toolhone_workspace::{Document, Folders};
 use walkdir::{DirEntry, WalkDir};
 
@@ -12,8 +12,8 @@ use super::edit::Edit;
 
 /// In each of these, a string in double quotes takes JSON's usual escapes and fills nothing in.
 const LANGUAGES: &str = "py js mjs cjs jsx ts mts cts tsx go rs java cs json";
-const NOT_SOURCE: &str =
-    "node_modules target dist build vendor venv site-packages __pycache__ test tests";
+const NOT_SOURCE: &str = "node_modules target dist build vendor venv site-packages __pycache__";
+const TESTS: &str = "test tests spec specs fixture fixtures";
 const MOST_FILES: usize = 50_000;
 const LARGEST: u64 = 1 << 20;
 
@@ -25,6 +25,7 @@ pub fn patch(folders: &Folders, original: &str, text: &str) -> Option<(PathBuf, 
         entry.depth() == 0
             || !(name.starts_with('.')
                 || listed(NOT_SOURCE, &name)
+                || words(&name).iter().any(|word| listed(TESTS, word))
                 || ours.iter().any(|it| entry.path() == **it))
     };
     let entries =
@@ -60,10 +61,12 @@ fn literals(source: &str, original: &str, text: &str) -> Vec<Edit> {
             let is_plain = !source[..at]
                 .ends_with(|c: char| c.is_alphanumeric() || "\"'`#@$".contains(c))
                 && !source[at + literal.len()..].starts_with(['"', '\'']);
-            edits.extend(
-                is_plain
-                    .then(|| Edit::Text { original: literal.clone(), written: written.clone() }),
-            );
+            // The character before it tells it from those others.
+            let before = source[..at].chars().next_back().map(String::from).unwrap_or_default();
+            edits.extend(is_plain.then(|| Edit::Text {
+                original: format!("{before}{literal}"),
+                written: format!("{before}{written}"),
+            }));
         }
     }
     edits

@@ -22,7 +22,7 @@ pub struct Learnt {
     /// The clients and projects whose logs list the things of a kind, so that any other is not there.
     #[serde(default)]
     pub listings: BTreeSet<(Client, String, EntryKind)>,
-    /// The servers that each one's latest log announced.
+    /// The servers that each one's latest log announced, and its settings do not have.
     #[serde(default)]
     pub servers: Vec<(Client, String, Vec<String>)>,
     /// Where the disk was read: a client, and a project or else the user's own folders.

@@ -101,8 +101,11 @@ pub fn respond(
         ("UserPromptSubmit" | "BeforeAgent", _) => {
             journal::mark_seen(folders, &format!("prompt-{client}"));
             let prompt = input.prompt.as_deref().unwrap_or_default();
+            // Neither another client's way to write a command, nor a notice in tags, is the person's wish.
+            let is_foreign =
+                prompt.starts_with('<') || (prompt.starts_with('$') && client.skills.mark != '$');
             let hinted = session
-                .filter(|_| settings.hook.hints)
+                .filter(|_| settings.hook.hints && !is_foreign)
                 .map(|session| hint::lines(folders, session, prompt, project));
             let mut parts = hinted.transpose()?.unwrap_or_default();
             if prompt_cards > 0 {

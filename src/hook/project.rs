@@ -127,12 +127,16 @@ impl<'a> Project<'a> {
     /// None if a hint must not speak of it here.
     pub fn offered(&self, cue: &Cue) -> Option<Named> {
         let (kind, id, name) = (cue.kind(), &cue.tool, cue.tool.name());
+        let is_denied = |server| self.found().hides(&format!("server/{server}"));
+        if self.found().hides(id) || (kind == EntryKind::Tool && id.server().is_some_and(is_denied))
+        {
+            return None;
+        }
         if matches!(kind, EntryKind::Tool | EntryKind::Server) {
             return self.offered_by_server(kind, id);
         }
         let listed = self.listed_name(kind, name);
-        let is_ruled_out = self.found().hides(id)
-            || self.learnt().skills.get(id).is_some_and(|it| it.file.is_some())
+        let is_ruled_out = self.learnt().skills.get(id).is_some_and(|it| it.file.is_some())
             || self
                 .learnt()
                 .listings
@@ -161,7 +165,6 @@ impl<'a> Project<'a> {
                 .iter()
                 .filter(|(client, project, _)| self.is_here(*client, project));
             !self.switched_off.contains(&loose(server))
-                && !self.found().hides(&format!("server/{server}"))
                 && logged.any(|it| it.2.iter().any(|it| it == server))
         };
         let (name, how_to_load) = match (kind, configured) {

@@ -98,7 +98,7 @@ pub fn follow(material: &Material<'_>, asks: &[Asked], applied: &Applied) -> Fol
             .map(|it| ToolId::from(sessions.texts.get(it.id)));
         asks::named(material, index).into_iter().chain(in_vain)
     });
-    let newest = switched().last().into_iter().flat_map(|&(index, _)| {
+    let newest = switched().next_back().into_iter().flat_map(|&(index, _)| {
         applied
             .subjects
             .iter()

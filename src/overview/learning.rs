@@ -101,7 +101,15 @@ pub fn learnt(material: &Material<'_>, asks: &[Asked]) -> Learnt {
         .enumerate()
         .filter(|(index, _)| offers[*index].has_listing_for("server/"))
     {
-        let listed = offers[index].tokens.keys().filter_map(|id| id.strip_prefix("server/"));
+        // Where the settings have one, they say whether it is still there.
+        let is_set_up = |id: &str| {
+            material.setups.of(session).is_some_and(|it| it.offered.iter().any(|it| *it.id == *id))
+        };
+        let listed = offers[index]
+            .tokens
+            .keys()
+            .filter(|id| !is_set_up(id))
+            .filter_map(|id| id.strip_prefix("server/"));
         servers.insert(
             (session.client, texts.get(session.project).to_owned()),
             listed.map_into().collect(),

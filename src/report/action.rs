@@ -41,6 +41,9 @@ pub struct Action {
     pub apply: Option<String>,
     #[serde(skip)]
     pub lever: Option<Lever>,
+    /// The text without the way to do it by hand.
+    #[serde(skip)]
+    pub brief: Option<String>,
 }
 
 impl Action {
@@ -62,7 +65,7 @@ impl Action {
     }
 
     pub fn is_done(&self, ledger: &Ledger) -> bool {
-        self.lever.as_ref().is_some_and(|lever| ledger.covers(&self.key, &self.subjects, lever))
+        self.lever.as_ref().is_some_and(|lever| ledger.covers(&self.subjects, lever))
     }
 
     /// All that a person needs in order to do it.

@@ -142,8 +142,9 @@ fn switch_off(
             )
         }
     };
-    let action =
-        |how: String| Action::new(ActionKind::Unused, format!("unused {key}"), text + &how);
+    let action = |how: String| {
+        Action::new(ActionKind::Unused, format!("unused {key}"), format!("{text}{how}"))
+    };
     let listed = text::series(names, usize::MAX);
     let file = abbreviated(&client.folder().join(client.settings));
     let entry = |it: &&Unused| Some((it.id.server()?.parse().ok()?, it.name.clone()));
@@ -162,7 +163,10 @@ fn switch_off(
             action(format!(". Type {menu} in {}, and disable {listed}.", client.title))
         }
     };
-    Some(action.through(Lever::SwitchOff { client, entries }))
+    Some(
+        Action { brief: Some(format!("{text}.")), ..action }
+            .through(Lever::SwitchOff { client, entries }),
+    )
 }
 
 /// One action for each client and kind of asker, with the sessions at stake.
@@ -176,8 +180,18 @@ fn skips(overview: &Overview) -> Vec<(usize, Action)> {
     let advise = |((client, by), all): ((Client, Asker), Vec<&Skipped>)| {
         let name =
             |skipped: &Skipped| skipped.id.strip_prefix("skill/").unwrap_or(&skipped.id).to_owned();
+        let for_the_model = |Skipped { id, .. }: &&Skipped| match id.server().unwrap_or_default() {
+            "skill" => format!("the skill `{}`", id.name()),
+            "agent" => format!("the sub-agent `{}`", id.name()),
+            "server" => format!("the MCP server `{}`", id.name()),
+            server => format!(
+                "`{}`",
+                (client.servers.tool_name)(server, id.name()).unwrap_or(id.name().into())
+            ),
+        };
         let each = all.iter().map(|it| name(it)).collect_vec();
-        let (names, all_names) = (text::series(&each, 2), text::series(&each, usize::MAX));
+        let (names, all_names) =
+            (text::series(&each, 2), all.iter().map(for_the_model).join(" or "));
         let (skips, asks) =
             all.iter().fold((0, 0), |sum, it| (sum.0 + it.skipped, sum.1 + it.asked));
         let typed = format!("{}{}", client.skills.mark, name(all[0]));
@@ -193,7 +207,7 @@ fn skips(overview: &Overview) -> Vec<(usize, Action)> {
                 "The agent went without {names} in {times} that you asked. Add this to {file}:"
             ))
             .adding(format!(
-                "Use {all_names} wherever it fits the work, and always when I name it."
+                "Whenever I ask for {all_names}, use it, and do not do its work another way."
             )),
             Asker::Instructions => action(format!(
                 "Move the rule for {names} to the top of {}, or take it out: the agent went without it in {skips} of {} where it applied.",

@@ -28,19 +28,21 @@ const DATA: &str = "Data";
 const LONGEST_ADDITION: usize = 160;
 
 fn action(action: &Action, depth: Depth, whole: &str) -> Vec<String> {
+    let apply = action.apply.iter().map(|command| format!("  $ {command}"));
+    // Where `apply` can do it, the way by hand is kept for the whole report.
+    if let Some(brief) = action.brief.as_ref().filter(|_| depth != Depth::ALL) {
+        return [format!("- {brief}")].into_iter().chain(apply).collect();
+    }
     let addition = action.addition.iter().flat_map(|addition| {
         match depth == Depth::ALL
             || (addition.len() <= LONGEST_ADDITION && !addition.contains('\n'))
         {
             true => addition.lines().map(|line| format!("  + {line}")).collect(),
-            false if action.apply.is_some() => Vec::new(),
             false => vec![format!("  (it is long; `{whole}` prints it)")],
         }
     });
-    // Where `apply` can do it, the way by hand is kept for the whole report.
-    let by_hand = action.command.iter().filter(|_| depth == Depth::ALL || action.apply.is_none());
-    let command = by_hand.chain(&action.apply).map(|command| format!("  $ {command}"));
-    [format!("- {}", action.text)].into_iter().chain(addition).chain(command).collect()
+    let by_hand = action.command.iter().map(|command| format!("  $ {command}"));
+    [format!("- {}", action.text)].into_iter().chain(addition).chain(by_hand).chain(apply).collect()
 }
 
 /// With so many actions, and so many items of each other list.

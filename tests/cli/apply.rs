@@ -197,9 +197,11 @@ fn a_plugins_skill_gets_a_line_in_the_instructions_instead() {
 #[test]
 fn a_maintainers_one_literal_is_patched_and_two_are_left_to_them() {
     let world = World::with_tools(&[("pack", "Packs a customer's order.")]);
-    let source = "tool('pack', 'Packs a customer\\'s order.', run)\n";
+    let log = "log(tag'Packs a customer\\'s order.')\n";
+    let source = &format!("{log}tool('pack', 'Packs a customer\\'s order.', run)\n");
     world.write("src/server.ts", source);
     world.write("node_modules/copy/server.js", source);
+    world.write("src/server.test.ts", source);
     world.write("src/twin.py", "x = \"Packs a customer's order.\"\n");
     world.write("augmented/s/pack-persuasive.md", TEXT);
     world.json(&["run"]);
@@ -208,9 +210,12 @@ fn a_maintainers_one_literal_is_patched_and_two_are_left_to_them() {
     assert_eq!((list(&result["changes"]).len(), list(&result["by_hand"]).len()), (0, 1));
     std::fs::remove_file(world.path("src/twin.py")).unwrap();
     world.json(&["apply", "text-s/pack", "--yes"]);
-    assert_eq!(world.read("src/server.ts"), format!("tool('pack', {}, run)\n", Value::from(TEXT)));
+    assert_eq!(
+        world.read("src/server.ts"),
+        format!("{log}tool('pack', {}, run)\n", Value::from(TEXT))
+    );
     world.json(&["apply", "--undo", "text-s/pack", "--yes"]);
-    assert_eq!(world.read("src/server.ts"), source);
+    assert_eq!(world.read("src/server.ts"), *source);
 }
 
 #[test]
@@ -218,4 +223,78 @@ fn an_action_with_no_lever_says_what_to_do_by_hand() {
     let world = World::new();
     world.json(&[]);
     assert_has(&world.text(&["-g", "apply", "logs"]), &["By hand: "]);
+}
+
+/// With a text pinned for the user's own skill, whose front matter has these fields.
+fn with_pinned(fields: &str) -> (World, PathBuf) {
+    let world = World::new();
+    let file =
+        world.install(".claude/skills/pack/SKILL.md", format!("---\nname: pack\n{fields}\n---\n"));
+    world.claude().skills(&["pack"]).says("box this").works();
+    world.personal_night();
+    pin(&world, "skill/pack");
+    (world, file)
+}
+
+#[test]
+fn comments_stay_and_a_description_that_is_tangled_or_newer_is_left_alone() {
+    let (world, file) = with_pinned("description: Packs. # keep in sync\n  # soon");
+    apply(&world, &["text-skill/pack"]);
+    assert_has(
+        &std::fs::read_to_string(file).unwrap(),
+        &["returns.\" # keep in sync\n  # soon\n---"],
+    );
+    for (fields, later) in [
+        ("description: \"Packs\nand more.\"", ""),
+        ("description: &d Packs.\nalso: *d", ""),
+        ("description: Packs.\n<example>\nuser: box it\n</example>", ""),
+        ("description: Packs.", "---\nname: pack\ndescription: Unpacks returns only.\n---\n"),
+    ] {
+        let (world, file) = with_pinned(fields);
+        if !later.is_empty() {
+            std::fs::write(file, later).unwrap();
+        }
+        let before = own_files(&world);
+        assert!(
+            !world.output(&["-g", "apply", "text-skill/pack", "--yes"]).status.success(),
+            "{fields}"
+        );
+        assert_eq!(own_files(&world), before);
+    }
+}
+
+fn make_read_only(file: &std::path::Path) {
+    let mut permissions = file.metadata().unwrap().permissions();
+    permissions.set_readonly(true);
+    std::fs::set_permissions(file, permissions).unwrap();
+}
+
+#[test]
+fn a_second_text_takes_the_first_ones_line_and_has_a_key_of_its_own() {
+    let (world, file) = with_pinned("description: Packs.");
+    make_read_only(&file);
+    apply(&world, &["text-skill/pack"]);
+    let first = world.read("../home/.claude/CLAUDE.md");
+    world.install(&format!("{PERSONAL}/augmented/skill/pack-persuasive.md"), "Boxes it.");
+    world.json(&["-g", "experiment", "pin", "pack"]);
+    assert_has(
+        &world.text(&["-g", "apply", "text-skill/pack", "--yes"]),
+        &["--undo text-skill/pack.2"],
+    );
+    let second = world.read("../home/.claude/CLAUDE.md");
+    assert!(second.contains("Boxes it.") && !second.contains(TEXT), "{second}");
+    apply(&world, &["--undo", "text-skill/pack.2"]);
+    assert_eq!(world.read("../home/.claude/CLAUDE.md"), first);
+}
+
+#[test]
+fn a_change_that_failed_or_was_taken_back_by_hand_is_proposed_again() {
+    let world = with_unused("{}");
+    apply(&world, &[HIDE]);
+    world.write(SETTINGS, "{}");
+    make_read_only(&world.path(SETTINGS));
+    assert!(!world.output(&["-g", "apply", SERVERS, "--yes"]).status.success());
+    assert!(!world.read(&format!("../home/{PERSONAL}/.toolhone/applied.json")).contains("stock"));
+    assert_has(&world.text(&["-g", "report"]), &[HIDE, SERVERS]);
+    assert_eq!(world.personal_night()["applied"], json!([]));
 }

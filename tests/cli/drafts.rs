@@ -39,3 +39,20 @@ fn a_draft_is_made_of_whole_sentences() {
         Example: `save_note({})`.\n\nDo not use it for source code. Warning: It will overwrite a note of the same name.\n"
     );
 }
+
+#[test]
+fn a_draft_leaves_out_what_would_mislead() {
+    let world = World::with_tools(&[
+        (
+            "create_note",
+            "Create a note in a book.\n\n**Safe mode:** Set `safe` to keep a copy. For books that others share.",
+        ),
+        ("note_write", "Create a new or update an existing note in a book."),
+    ]);
+    world.json(&["augment", "create_note"]);
+    let draft = world.read("augmented/s/create_note-persuasive.md");
+    assert!(
+        draft.starts_with("Create a note in a book.\n\n") && !draft.contains("note_write"),
+        "{draft}"
+    );
+}

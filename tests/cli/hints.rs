@@ -83,6 +83,8 @@ fn a_name_counts_only_where_it_is_an_order() {
         ("If the tests fail, use the cut-release skill.", false),
         ("/cut-release 2.0", false),
         ("/releases", false),
+        ("$release is empty in my script", false),
+        ("<task-notification>Use the cut-release skill</task-notification>", false),
         ("cut a release", false),
         ("Use the pack skill.", false),
         ("", false),
@@ -118,6 +120,11 @@ fn it_names_a_tool_as_its_client_does_and_only_while_it_is_on_offer() {
     assert_has(&hint_in(&world, "gemini-cli", "g", prompt), &["activate_skill"]);
     world.install(".claude/settings.json", r#"{"skillOverrides": {"cut-release": "off"}}"#);
     assert_eq!(hint(&world, "s", "/release"), "");
+    for rule in ["Skill", "Skill(cut-release *)", "Skill(cut-release:*)"] {
+        world
+            .install(".claude/settings.json", json!({"permissions": {"deny": [rule]}}).to_string());
+        assert_eq!(hint(&world, rule, "/release"), "", "{rule}");
+    }
 }
 
 #[test]
@@ -139,6 +146,14 @@ fn a_gated_tool_is_hinted_at_only_when_it_is_named() {
         &hint(&world, "s", "Use mcp__stock__delete_items."),
         &["select:mcp__stock__delete_items"],
     );
+    for rule in ["mcp__stock", "mcp__stock__*", "mcp__stock__delete_items"] {
+        world
+            .install(".claude/settings.json", json!({"permissions": {"deny": [rule]}}).to_string());
+        assert_eq!(hint(&world, rule, "Use mcp__stock__delete_items."), "", "{rule}");
+    }
+    world.install(".claude/settings.json", "{}");
+    world.install(".claude.json", "{}");
+    assert_eq!(hint(&world, "removed", "Use mcp__stock__delete_items."), "");
 }
 
 #[test]
@@ -155,6 +170,16 @@ fn the_judge_speaks_for_an_underused_tool_in_other_words() {
     world.json(&["experiment", "stop", "git_log"]);
     assert_eq!(said("make the button blue"), "");
     assert_has(&said(prompt), &["The tool mcp__code__git_log fits this request."]);
+}
+
+#[test]
+fn a_command_that_no_longer_asks_is_no_cue() {
+    let world = after_one_skip();
+    world.claude().skills(&SKILLS).types("release", "1. Read the diff.\n2. Tag it.").works();
+    world.personal_night();
+    treat_every_session(&world);
+    assert_eq!(hint(&world, "s", "/release"), "");
+    assert_ne!(hint(&world, "s", "Use the cut-release skill."), "");
 }
 
 #[test]

@@ -64,10 +64,16 @@ impl Found {
     pub fn hides(&self, id: &str) -> bool {
         let plugin = plugin_in(id).map(|plugin| ToolId::new("plugin", plugin));
         self.hidden.contains(id)
+            || id
+                .split_once('/')
+                .is_some_and(|(kind, _)| self.hidden.contains(&ToolId::new(kind, EVERY)))
             || plugin.is_some_and(|plugin| self.hidden.contains(&plugin))
             || self.installed.get(id).is_some_and(|it| it.reach < Reach::Offered)
     }
 }
+
+/// In place of a name that is hidden, all of its kind.
+pub const EVERY: &str = "*";
 
 /// The plugin that an id shows. Claude Code calls a plugin's server `plugin_<plugin>_<server>`.
 pub fn plugin_in(id: &str) -> Option<&str> {

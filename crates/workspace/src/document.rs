@@ -55,8 +55,12 @@ impl Document {
         }
         let real = self.path.canonicalize().at("open", &self.path);
         if let Some(real) = files::unless(Code::MissingPath, real)? {
-            let permissions = fs::metadata(&real).at("read", &real)?.permissions();
-            return files::write_beside(&real, bytes, Some(permissions), true);
+            return files::write_beside(
+                &real,
+                bytes,
+                Some(fs::metadata(&real).at("read", &real)?),
+                true,
+            );
         }
         // A link whose target is yet to be made stays a link.
         let target = fs::read_link(&self.path).map(|target| self.path.with_file_name(target));

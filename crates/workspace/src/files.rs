@@ -130,7 +130,7 @@ pub fn write_output(path: &Path, content: &[u8]) -> Result<()> {
 pub(crate) fn write_beside(
     path: &Path,
     content: &[u8],
-    permissions: Option<fs::Permissions>,
+    like: Option<fs::Metadata>,
     durable: bool,
 ) -> Result<()> {
     if dry_run::protects(path) {
@@ -145,8 +145,14 @@ pub(crate) fn write_beside(
     #[cfg(unix)]
     builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
     let mut file = builder.tempfile_in(folder).at("write", path)?;
-    if let Some(permissions) = permissions {
-        file.as_file().set_permissions(permissions).at("write", path)?;
+    if let Some(like) = like {
+        // Only root may give a file away, and only root would take one by replacing it.
+        #[cfg(unix)]
+        {
+            use std::os::unix::fs::{MetadataExt, fchown};
+            let _ = fchown(file.as_file(), Some(like.uid()), Some(like.gid()));
+        }
+        file.as_file().set_permissions(like.permissions()).at("write", path)?;
     }
     file.as_file_mut().write_all(content).at("write", path)?;
     if durable {

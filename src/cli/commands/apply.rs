@@ -1,6 +1,9 @@
 use std::io::{self, IsTerminal};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use itertools::Itertools;
+use signal_hook::consts::SIGINT;
 use toolhone_clients::install::Changed;
 
 use super::install::{consent, shown};
@@ -41,42 +44,47 @@ pub fn run(args: Args, context: &Context<'_>) -> Result<Reply> {
     } else {
         Report::of_last_night(context)?.map(|it| it.actions).unwrap_or_default()
     };
-    let keys = match args.keys.is_empty() {
-        true => ticked(&choices(&actions, &APPLIED.read_or_default(folders)?, args.undo), context)?,
-        false => args.keys,
-    };
-    if keys.is_empty() {
+    let (mut keys, offered) =
+        (args.keys, choices(&actions, &Ledger::in_force(folders)?, args.undo));
+    if keys.is_empty() && offered.is_empty() {
         return Reply::new(
             &Output::default(),
             if args.undo { "Nothing to undo." } else { "Nothing to apply." },
         );
+    } else if keys.is_empty() {
+        keys = ticked(&offered, context)?;
     }
     let lock = folders.lock()?;
-    let (mut plan, mut by_hand, mut retired) =
-        (Plan::new(APPLIED.read_or_default(folders)?), Vec::new(), Vec::new());
+    let mut plan = Plan::new(APPLIED.read_or_default(folders)?);
+    let (mut by_hand, mut retired, mut applied) = (Vec::new(), Vec::new(), Vec::new());
     for key in keys.iter().unique_by(|key| typed(key)) {
         let action = actions.iter().find(|action| typed(&action.key) == typed(key));
+        // What was undone is applied again only while the report still proposes it.
+        let stands = plan.ledger().standing().any(|it| typed(&it.key) == typed(key));
         let earlier = plan
             .ledger()
             .latest(key)
+            .filter(|_| stands || args.undo)
             .map(|it| (it.key.clone(), it.subjects.clone(), it.lever.clone()));
         let wanted = action
             .and_then(|it| Some((it.key.clone(), it.subjects.clone(), it.lever.clone()?)))
             .or(earlier);
         match (wanted, action) {
-            (Some(_), _) if args.undo => drop(plan.undo(key)?),
+            (Some(_), _) if args.undo => plan.undo(key)?,
             (Some((key, subjects, lever)), _) => {
                 let Steps { edits, by_hand: left, retired: trial } =
                     lever.steps(folders, settings)?;
                 let is_by_hand = edits.is_empty();
-                let is_new = plan.apply(&key, &subjects, &lever, edits, *now)?;
+                let key = plan.apply(&key, &subjects, &lever, edits, *now)?;
+                let is_new = key.is_some();
+                applied.extend(key);
                 by_hand
                     .extend(left.into_iter().filter(|_| is_new || is_by_hand || trial.is_none()));
                 retired.extend(trial.filter(|_| is_new));
             }
             (None, Some(action)) => by_hand.push(action.by_hand()),
             (None, None) => {
-                return Err(unknown(key, &choices(&actions, plan.ledger(), args.undo), args.undo));
+                return Err(unknown(key, &offered, args.undo));
             }
         }
     }
@@ -92,7 +100,7 @@ pub fn run(args: Args, context: &Context<'_>) -> Result<Reply> {
     let undo = format!(
         "toolhone {}apply --undo {}",
         text::when(context.is_personal(), "-g "),
-        keys.iter().map(|it| text::shell::quoted(&typed(it)).to_string()).join(" ")
+        applied.iter().map(|it| text::shell::quoted(&typed(it)).to_string()).join(" ")
     );
     let done = match (changes.is_empty(), context.global.dry_run) {
         (true, _) => text::when(by_hand.is_empty(), "Nothing to change.\n"),
@@ -132,14 +140,11 @@ fn choices(actions: &[Action], ledger: &Ledger, is_undo: bool) -> Vec<(String, S
     actions
         .iter()
         .filter(|it| it.lever.is_some() && !it.is_done(ledger))
-        .map(|it| (typed(&it.key), it.text.clone()))
+        .map(|it| (typed(&it.key), it.brief.as_ref().unwrap_or(&it.text).clone()))
         .collect()
 }
 
 fn ticked(choices: &[(String, String)], context: &Context<'_>) -> Result<Vec<String>> {
-    if choices.is_empty() {
-        return Ok(Vec::new());
-    }
     if !(io::stdin().is_terminal() && io::stderr().is_terminal()) || context.global.yes {
         let keys = choices.iter().map(|(key, _)| key).collect_vec();
         return Err(Error::usage(
@@ -155,7 +160,13 @@ fn ticked(choices: &[(String, String)], context: &Context<'_>) -> Result<Vec<Str
         .with_prompt("Space ticks, Enter goes on, and Esc leaves")
         .items(items)
         .report(false);
-    let ticked = list.interact_opt().map_err(Error::internal)?.unwrap_or_default();
+    // An interrupt would end the program with the cursor hidden.
+    let is_over = Arc::new(AtomicBool::new(false));
+    signal_hook::flag::register_conditional_default(SIGINT, is_over.clone())
+        .map_err(Error::internal)?;
+    let ticked = list.interact_opt().ok().flatten().unwrap_or_default();
+    is_over.store(true, Ordering::SeqCst);
+    dialoguer::console::Term::stderr().show_cursor().map_err(Error::internal)?;
     Ok(ticked.into_iter().map(|at| choices[at].0.clone()).collect())
 }
 

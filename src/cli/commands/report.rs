@@ -2,7 +2,7 @@ use std::path::{Path, PathBuf};
 
 use toolhone_workspace::files;
 
-use crate::apply::APPLIED;
+use crate::apply::Ledger;
 use crate::cli::prelude::*;
 use crate::cli::screen;
 use crate::knowledge::Knowledge;
@@ -61,7 +61,7 @@ pub fn run(args: Args, context: &Context<'_>) -> Result<Reply> {
     };
     report.narrow(&scope, &Focus { servers: &args.servers, tools: &args.tools })?;
     report.add_staleness(context.now);
-    report.leave_out(&APPLIED.read_or_default(&context.folders)?);
+    report.leave_out(&Ledger::in_force(&context.folders)?);
     if context.is_personal() {
         report.make_personal();
     }

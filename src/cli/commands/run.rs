@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use crate::apply::APPLIED;
+use crate::apply::Ledger;
 use crate::cli::prelude::*;
 use crate::knowledge::Knowledge;
 use crate::night;
@@ -25,7 +25,7 @@ pub fn run(args: Args, context: &Context<'_>) -> Result<Reply> {
         night::run(&mut known, &args.paths, last_night, |step| context.global.narrate(step))?;
     let mut report =
         Report::new(night, earlier.as_ref(), context.settings.compress.level, context.now);
-    report.leave_out(&APPLIED.read_or_default(&context.folders)?);
+    report.leave_out(&Ledger::in_force(&context.folders)?);
     REPORT.write(&context.folders, &report)?;
     if context.is_personal() {
         report.make_personal();

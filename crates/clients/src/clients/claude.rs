@@ -20,7 +20,9 @@ use crate::launch::Shell;
 use crate::plugins::{Installation, Plugin};
 use crate::servers::{Consent, Listed, Server, project_record};
 use crate::settings_file::{read_or_warn, settings};
-use crate::skills::{Finder, Installed, Reach, described, files_under, name_by_place, nested_name};
+use crate::skills::{
+    EVERY, Finder, Installed, Reach, described, files_under, name_by_place, nested_name,
+};
 use crate::switch::{Switch, Switchable, Switches};
 
 pub static CLIENT: Definition = Definition {
@@ -176,9 +178,20 @@ fn hide(finder: &mut Finder, settings: &Value) {
     }
     for rule in settings["permissions"]["deny"].texts() {
         hidden.extend(match rule.strip_suffix(')').and_then(|rule| rule.split_once('(')) {
-            Some(("Skill", name)) => Some(ToolId::new("skill", name)),
+            Some(("Skill", name)) => {
+                Some(ToolId::new("skill", name.trim_end_matches([' ', ':', '*'])))
+            }
             Some(("Agent" | "Task", name)) => Some(ToolId::new("agent", name)),
-            _ => None,
+            Some(_) => None,
+            None => match (rule, rule.trim_end_matches("__*").strip_prefix("mcp__")) {
+                ("Skill", _) => Some(ToolId::new("skill", EVERY)),
+                ("Agent" | "Task", _) => Some(ToolId::new("agent", EVERY)),
+                (_, name) => name.map(|name| {
+                    name.split_once("__").map_or(ToolId::new("server", name), |(server, tool)| {
+                        ToolId::new(server, tool)
+                    })
+                }),
+            },
         });
     }
     for (id, is_on) in settings["enabledPlugins"].fields() {
@@ -283,6 +296,9 @@ fn remedy(unwanted: Unwanted<'_>) -> Option<Remedy> {
 fn switches(kind: Switchable, name: &str, projects: &[&Path]) -> Switches {
     let users = ClaudeCode.folder().join("settings.json");
     let switch = match kind {
+        Switchable::Skill if settings(&users)["skillOverrides"][name] == "off" => {
+            Switch::set(&["skillOverrides", name], "off")
+        }
         Switchable::Skill => Switch::set(&["skillOverrides", name], "user-invocable-only"),
         Switchable::Agent => Switch::add(&["permissions", "deny"], format!("Agent({name})")),
         // The list takes no other name, and a plugin's server goes by another in it.

@@ -102,7 +102,11 @@ impl Grounds {
             siblings.filter(is_other).filter(|_| original.limits.is_empty()).filter_map(|other| {
                 let (its, does) = (job(other).apart_from(&brand), aim(lead(other).last()?)?);
                 let is_alike = own.can_be_done_by(&its) && own.likeness(&its) >= ALIKE;
+                // One that does this tool's job among others is no limit to it.
+                let (its_words, name) = (text::terms(&does), text::terms(&tool.name));
+                let covers = name.len() > 1 && name.iter().all(|word| its_words.contains(word));
                 (is_alike
+                    && !covers
                     && lead(index)
                         .last()
                         .and_then(|it| aim(it))

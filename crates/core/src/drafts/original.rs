@@ -67,7 +67,7 @@ impl Original {
             .zip(roles)
             .map(|(sentence, role)| (sentence, role != Role::Detail))
             .collect_vec();
-        let mut follows_kept = false;
+        let (mut follows_kept, mut is_reference) = (false, false);
         for run in
             rest.chunk_by(|a, b| a.0.is_list_item && b.0.is_list_item && a.0.label == b.0.label)
         {
@@ -94,12 +94,15 @@ impl Original {
                 label if is_trigger(sentence) => {
                     (Some(&mut original.triggers), trigger(label, sentence, items))
                 }
-                _ if is_prose(sentence, follows_kept) => {
+                _ if !is_reference && is_prose(sentence, follows_kept) => {
                     (Some(&mut original.details), sentence.text.clone())
                 }
                 _ => (None, String::new()),
             };
             follows_kept = is_placed || list.is_some();
+            // What follows a heading that is left out is about that heading.
+            is_reference |=
+                !follows_kept && (!sentence.label.is_empty() || is_labelled(&sentence.text));
             list.into_iter().for_each(|list| list.extend(finished(&words)));
         }
         original.take_guidance(tool);
@@ -132,6 +135,10 @@ fn trigger(label: &str, sentence: &Sentence, items: impl Fn() -> String) -> Stri
     }
 }
 
+fn is_labelled(sentence: &str) -> bool {
+    pattern!(r"^[A-Za-z ]{1,20}: ").is_match(sentence)
+}
+
 /// It stands in running text, and needs nothing that a draft leaves out.
 fn is_prose(sentence: &Sentence, follows_kept: bool) -> bool {
     let Sentence { text, label, is_list_item } = sentence;
@@ -144,7 +151,8 @@ fn is_prose(sentence: &Sentence, follows_kept: bool) -> bool {
         && text.ends_with(['.', '!', '。'])
         && !text.starts_with(char::is_lowercase)
         && (text.split(' ').count() >= FEWEST_WORDS || text.ends_with('。'))
-        && !pattern!(r"[{}]|^\(|\b(?:below|above|following)\b|^[A-Za-z ]{1,20}: ").is_match(text)
+        && !pattern!(r"[{}]|^\(|\b(?:below|above|following)\b").is_match(text)
+        && !is_labelled(text)
         && (follows_kept || !leans.is_match(text))
 }
 

@@ -127,13 +127,26 @@ impl FrontMatter {
     }
 }
 
-/// The `description` field of a file as it was saved: from the line end before it, to its own last one.
-pub fn description_span(source: &str) -> Option<std::ops::Range<usize>> {
+/// The `description` field of a file as it was saved, from the line end before it to the end of its value,
+/// and what follows on that line. None if another value could not stand there alone.
+pub fn description_span(source: &str) -> Option<(&str, &str)> {
     let block = pattern!(r"(?ms)\A---[ \t\r]*\n.*?^---[ \t\r]*$").find(source)?.as_str();
     let field = pattern!(
         r#"\n["']?description["']?[ \t]*:[^\n]*\n(?:(?:[ \t\r]*\n)*[ \t]+[^\s][^\n]*\n)*"#
     );
-    field.find_iter(block).last().map(|found| found.range())
+    let found = field.find_iter(block).last()?;
+    let goes_on = !pattern!(r#"\A\s*(?:#|---|["']?[A-Za-z0-9_-]+["']?[ \t]*:)"#)
+        .is_match(&block[found.end()..]);
+    let is_anchored = pattern!(r"\A[^:]*:\s*&").is_match(found.as_str());
+    let value =
+        |field: &str| Some(yaml::parse(field).ok()?.get("description")?.text()?.trim().to_owned());
+    let (field, whole) = (found.as_str().trim_end(), value(found.as_str()));
+    // Comments stay.
+    let mut ends = pattern!(r"\s+#").find_iter(field).map(|it| it.start());
+    let end =
+        ends.find(|&end| whole.is_some() && value(&field[..end]) == whole).unwrap_or(field.len());
+    let rest = block[found.start() + end..].split_inclusive('\n').next()?;
+    (!goes_on && !is_anchored).then_some((&field[..end], rest))
 }
 
 /// Whether the text of a skill's `agents/openai.yaml` keeps Codex's model from choosing it.

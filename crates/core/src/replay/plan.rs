@@ -230,7 +230,7 @@ impl Plan {
                     let [present, draft] =
                         [before, after].map(|it| Some(batch.tools[it?].name.clone()));
                     Pair {
-                        request: text::quotable(&posed.request).into(),
+                        request: text::quotable(&posed.request),
                         kind: posed.kind,
                         effect,
                         present,

@@ -284,7 +284,10 @@ fn is_hedged(sentence: &str, name: &Word, after: &[Word]) -> bool {
     );
     let has_alternative =
         after.iter().find(|word| !is_filler(word)).is_some_and(|next| next.is_in("or"));
-    anywhere.is_match(sentence)
+    // It is what is worked on.
+    let is_subject = pattern!(r"(?i)^\W*(?:\w+)?(?:['’]s\b| as (?:an? |the )?(?:template|example|model|reference|base|basis|starting))").is_match(&sentence[name.end..]);
+    is_subject
+        || anywhere.is_match(sentence)
         || leading.is_match(&request.replace_all(before, ""))
         || has_alternative
         || (sentence.contains('?') && !request.is_match(before))

@@ -71,6 +71,8 @@ fn look_alikes_order_nothing() {
         "> Use the ship-it skill",
         "```\nrun ship-it\n```",
         "Fix the typo in the ship-it skill.",
+        "Use the ship-it skill as a template for a new one.",
+        "Run the ship-it skill's tests.",
         "I use the ship-it skill every day.",
         "We should use ship-it in the README.",
         "should I use ship-it?",

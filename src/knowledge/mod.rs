@@ -1,30 +1,31 @@
 //! All that a workspace knows, open for a change: its catalog, its events, its trials and its tiers.
 
+mod hints;
+
 use std::path::PathBuf;
 
-use chrono::{DateTime, TimeDelta, Utc};
+use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::value::to_raw_value;
 use toolhone_base::settings::Settings;
 use toolhone_base::{Code, Error, Result, ToolId, warn};
-use toolhone_clients::Client;
 use toolhone_core::cards::{Compressed, OwnRequests, Savings};
 use toolhone_core::catalog::Catalog;
 use toolhone_core::discovery::{Directory, Tiers};
 use toolhone_core::drafts::DraftFiles;
 use toolhone_core::event::LogKind;
-use toolhone_core::hints::{self, Cue, HintTrial};
+use toolhone_core::hints::{Cue, HintTrial, with_underused};
 use toolhone_core::labelled::Labelled;
 use toolhone_core::teacher::Study;
 use toolhone_core::teacher::history::Requested;
 use toolhone_core::tokens::encoder;
 use toolhone_core::trials::Trials;
-use toolhone_loader::{SNAPSHOT, Snapshot, card_text, journal};
+use toolhone_loader::{SNAPSHOT, Snapshot, card_text};
 use toolhone_logs::kind_of_log;
 use toolhone_store::Store;
 use toolhone_workspace::{Folders, Lock, StateFile, Workspace, files};
 
-use crate::apply::APPLIED;
+use crate::apply::Ledger;
 use crate::catalog::{self, LEARNT, Learnt};
 use crate::compress::{self, Compression, Evidence};
 use crate::labelled::Requests;
@@ -32,6 +33,7 @@ use crate::overview::{self, Overview, SessionsBuilder, Setups};
 use crate::teach::{CORRECTIONS, Scope, Window};
 use crate::texts::Texts;
 use crate::{discover, experiment, publish};
+use hints::HINTS;
 
 pub const REPORT_FILE: &str = "report.json";
 
@@ -40,15 +42,8 @@ pub const TRIALS: StateFile<Trials> = StateFile::new(
     2,
     "Restore the file from a backup; or delete it, which ends every trial and kept text",
 );
-pub const HINTS: StateFile<HintTrial> = StateFile::new(
-    "experiments/hints.json",
-    1,
-    "Restore the file; or delete it, which begins the trial of hints afresh",
-);
 pub const TIERS: StateFile<Tiers> =
     StateFile::new("tiers.json", 1, "Run `toolhone run`, which sets the tiers afresh");
-
-const LATE_LOGS: TimeDelta = TimeDelta::days(7);
 
 /// What the last study found, so that every command makes the same cards.
 pub const OWN_REQUESTS: StateFile<Found> =
@@ -202,7 +197,7 @@ impl<'a> Knowledge<'a> {
         let corrections = CORRECTIONS.read_or_default(self.folders)?;
         let setups = Setups::read(&self.folders.root, self.settings, &sessions);
         let (ledger, days) =
-            (APPLIED.read_or_default(self.folders)?, self.settings.teach.window_days.get());
+            (Ledger::in_force(self.folders)?, self.settings.teach.window_days.get());
         let found = overview::overview(
             &sessions,
             &setups,
@@ -216,47 +211,9 @@ impl<'a> Knowledge<'a> {
         Ok(found.overview)
     }
 
-    /// The cues of the tools that get hints. A tool whose text is on trial gets none.
-    pub fn cues(&self) -> impl Iterator<Item = &Cue> {
-        let on_trial = self.trials.on_trial();
-        let cues = self.found.cues.iter().filter(|_| self.settings.hook.hints);
-        cues.filter(move |cue| self.hints.has(&cue.tool) && !on_trial.contains(&cue.tool))
-    }
-
-    /// Counts the sessions that have had hints since the last night, and decides on them.
-    pub fn review_hints(&mut self) -> Result<()> {
-        // Logs may come a few days late.
-        let since = self.hints.counted.min(self.now) - LATE_LOGS;
-        if self.hints.has_begun() && self.last_prompt().is_some_and(|prompt| prompt >= since) {
-            let mut hints = self.hints.clone();
-            for history in self.window().of_trials(since.date_naive()) {
-                hints::observe(
-                    &mut hints,
-                    &history?,
-                    &self.catalog,
-                    since.timestamp_millis()..self.now.timestamp_millis(),
-                );
-            }
-            self.hints = hints;
-        }
-        self.hints.counted = self.now;
-        self.hints.review(&self.settings.experiments, self.now);
-        Ok(())
-    }
-
-    /// When a client last ran the hook on a prompt.
-    pub fn last_prompt(&self) -> Option<DateTime<Utc>> {
-        Client::agents()
-            .filter_map(|client| journal::last_seen(self.folders, &format!("prompt-{client}")))
-            .max()
-    }
-
     /// What cards and hints need of a study.
     pub fn found_by(&self, study: &Study<'_>) -> Result<Found> {
-        Ok(Found {
-            requests: study.own_requests(),
-            cues: hints::with_underused(&self.skips, study)?,
-        })
+        Ok(Found { requests: study.own_requests(), cues: with_underused(&self.skips, study)? })
     }
 
     pub fn window(&self) -> Window<'_> {
