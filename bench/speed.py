@@ -178,10 +178,14 @@ class Bench:
         tools = len(json.loads((self.state / "snapshot.json").read_bytes())["tools"])
         entrants: dict[str, Command] = {"--version": self.toolhone("--version"), "hook": self.toolhone("hook")}
         event = {"hook_event_name": "UserPromptSubmit", "session_id": "one", "cwd": str(self.workspace)}
+
+        def start_session() -> None:
+            shutil.rmtree(self.state / "sessions", ignore_errors=True)
+            run(entrants["hook"], json.dumps({**event, "hook_event_name": "SessionStart"}).encode())
+
         for prompt, fits in (("Mend the parser, and run its tests.", False), ("Use the skill-number-7 skill.", True)):
             given = json.dumps({**event, "prompt": prompt}).encode()
-            forget = partial(shutil.rmtree, self.state / "sessions", ignore_errors=True)
-            race(f"{prompt!r}, {tools} tools", entrants, forget, 101, given)
+            race(f"{prompt!r}, {tools} tools", entrants, start_session, 101, given)
             assert any(b'"exposure"' in file.read_bytes() for file in self.state.glob("journal/*")) == fits
 
     def proxy(self) -> None:

@@ -10,19 +10,11 @@ use toolhone_core::hints::{Cue, Hints, Occasion};
 use toolhone_core::text;
 use toolhone_loader::journal::{self, Happening};
 use toolhone_loader::{SNAPSHOT, arm};
-use toolhone_workspace::{Folders, StateFile, clock};
+use toolhone_workspace::{Folders, clock};
 
 use super::project::{Named, Project};
 
 const MOST_A_PROMPT: usize = 2;
-
-/// The snapshot, without building its tools.
-#[derive(Serialize, Deserialize)]
-struct Head {
-    hints: Option<Hints>,
-}
-
-const HEAD: StateFile<Head> = SNAPSHOT.read_as();
 
 /// What the hook knows of one session. It holds no word of a prompt.
 #[derive(Default, Serialize, Deserialize)]
@@ -71,7 +63,7 @@ pub fn lines<'a>(
     prompt: &str,
     project: impl FnOnce() -> Project<'a>,
 ) -> Result<Vec<String>> {
-    let Some(hints) = HEAD.read(folders)?.and_then(|head| head.hints) else {
+    let Some(hints) = SNAPSHOT.peek::<Hints>(folders, "hints") else {
         return Ok(Vec::new());
     };
     let fitting = Cue::fitting(&hints.cues, prompt);

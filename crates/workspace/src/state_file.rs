@@ -1,11 +1,12 @@
 //! A JSON file of toolhone's own, which carries its format's version.
 
-use std::fs;
+use std::io::BufReader;
 use std::marker::PhantomData;
 use std::path::Path;
+use std::{fmt, fs};
 
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
+use serde::de::{DeserializeOwned, IgnoredAny, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
 use toolhone_base::{At, Code, Error, Result, json_cause};
 
 use crate::files;
@@ -32,14 +33,15 @@ impl<T: Serialize + DeserializeOwned> StateFile<T> {
         StateFile { name, version, if_damaged, content: PhantomData }
     }
 
-    /// The same file, for a reader that needs only some of its fields.
-    pub const fn read_as<Part>(&self) -> StateFile<Part> {
-        StateFile {
-            name: self.name,
-            version: self.version,
-            if_damaged: self.if_damaged,
-            content: PhantomData,
-        }
+    /// Reads no further than one field, so it is quick where a large file has that early. None if it is
+    /// missing, damaged or of another version.
+    pub fn peek<Field: DeserializeOwned>(&self, folders: &Folders, name: &str) -> Option<Field> {
+        let (file, mut found) = (fs::File::open(folders.state(self.name)).ok()?, None);
+        let visitor = Peek { name, version: self.version, found: &mut found };
+        // Leaving the rest unread is an error to the parser.
+        let _ =
+            serde_json::Deserializer::from_reader(BufReader::new(file)).deserialize_map(visitor);
+        found
     }
 
     pub fn read(&self, folders: &Folders) -> Result<Option<T>> {
@@ -98,5 +100,30 @@ impl<T: Serialize + DeserializeOwned> StateFile<T> {
     pub fn write_at(&self, path: &Path, content: &T) -> Result<()> {
         let versioned = Versioned { version: self.version, content };
         files::replace_durably(path, &serde_json::to_vec(&versioned).map_err(Error::internal)?)
+    }
+}
+
+struct Peek<'a, Field> {
+    name: &'a str,
+    version: u32,
+    found: &'a mut Option<Field>,
+}
+
+impl<'de, Field: Deserialize<'de>> Visitor<'de> for Peek<'_, Field> {
+    type Value = ();
+
+    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("an object")
+    }
+
+    fn visit_map<Map: MapAccess<'de>>(self, mut map: Map) -> Result<(), Map::Error> {
+        if map.next_entry::<IgnoredAny, u32>()?.map(|it| it.1) != Some(self.version) {
+            return Ok(());
+        }
+        while map.next_key::<String>()?.is_some_and(|key| key != self.name) {
+            map.next_value::<IgnoredAny>()?;
+        }
+        *self.found = map.next_value()?;
+        Ok(())
     }
 }
