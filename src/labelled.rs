@@ -11,8 +11,10 @@ use toolhone_clients::skills::files_under;
 use toolhone_core::catalog::{Catalog, Resolved};
 use toolhone_core::json::Lenient;
 use toolhone_core::labelled::{Labelled, Split};
-use toolhone_core::{Skill, text};
+use toolhone_core::text;
 use toolhone_workspace::{Folders, allowance, files};
+
+use crate::catalog::skill_file;
 
 const SHAPE: &str = r#"Write one case a line, like {"request": "what changed?", "tools": ["git_diff"], "not": ["git_log"]}; with no tools in either list, no tool fits"#;
 const DEEPEST: usize = 6;
@@ -215,7 +217,7 @@ const MOST_FAULTS: usize = 100;
 
 fn skill_folders(folders: &Folders, catalog: &Catalog) -> impl Iterator<Item = (usize, PathBuf)> {
     catalog.tools.iter().enumerate().filter_map(|(position, tool)| {
-        let file = folders.resolve(Skill::of(&tool.definition)?.file?);
+        let file = skill_file(folders, tool)?;
         Some((position, file.parent().filter(|_| file.ends_with("SKILL.md"))?.to_owned()))
     })
 }

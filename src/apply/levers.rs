@@ -12,7 +12,7 @@ use toolhone_clients::{Client, Switch, Switchable};
 use toolhone_core::catalog::{Catalog, loose};
 use toolhone_core::manifest::front_matter::{self, FrontMatter, LONGEST_DESCRIPTION};
 use toolhone_core::trials::Trial;
-use toolhone_core::{Skill, Tool, text};
+use toolhone_core::{Tool, text};
 use toolhone_workspace::{Document, Folders, allowance, files};
 
 use super::edit::Edit;
@@ -112,7 +112,7 @@ fn ship(
     {
         return Err(outdated());
     }
-    let file = Skill::of(&tool.definition).and_then(|it| it.file).map(|file| folders.resolve(file));
+    let file = catalog::skill_file(folders, tool);
     let again = |what: &str| {
         (!tool.is_learnt)
             .then(|| format!("Import {what} again, so that the catalog has the new text."))

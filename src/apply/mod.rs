@@ -56,9 +56,15 @@ pub fn typed(key: &str) -> String {
     key.replace(' ', "-")
 }
 
+impl Applied {
+    pub fn stands(&self) -> bool {
+        !self.files.is_empty()
+    }
+}
+
 impl Ledger {
     pub fn standing(&self) -> impl DoubleEndedIterator<Item = &Applied> + Clone {
-        self.applied.iter().filter(|it| !it.files.is_empty())
+        self.applied.iter().filter(|it| it.stands())
     }
 
     /// Only the changes that their files still have, since a person may take one back by hand.
@@ -73,9 +79,9 @@ impl Ledger {
         Ok(ledger)
     }
 
-    /// The latest under a key, undone or not.
-    pub fn latest(&self, key: &str) -> Option<&Applied> {
-        self.applied.iter().rfind(|it| typed(&it.key) == typed(key))
+    /// Undone or not.
+    pub fn find(&self, key: &str) -> Option<&Applied> {
+        self.applied.iter().find(|it| typed(&it.key) == typed(key))
     }
 
     /// Whether an action is one that has been carried out.
@@ -156,9 +162,12 @@ impl Plan {
         Ok(())
     }
 
+    fn changed(&self) -> impl Iterator<Item = &(Document, Option<Vec<u8>>)> {
+        self.files.iter().filter(|(document, after)| document.bytes != *after)
+    }
+
     pub fn preview(&self) -> Vec<Changed> {
-        let changed = self.files.iter().filter(|(document, after)| document.bytes != *after);
-        changed
+        self.changed()
             .map(|(document, after)| Changed {
                 target: abbreviated(&document.path),
                 diff: diff(document, after.clone()),
@@ -172,8 +181,7 @@ impl Plan {
         if !is_undo {
             APPLIED.write(folders, &self.ledger)?;
         }
-        let changed: Vec<_> =
-            self.files.iter().filter(|(document, after)| document.bytes != *after).collect();
+        let changed: Vec<_> = self.changed().collect();
         for (done, (document, after)) in changed.iter().enumerate() {
             if let Err(failure) = put(document, after) {
                 // All or nothing.

@@ -5,14 +5,14 @@ mod saving;
 pub mod skills;
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use toolhone_base::settings::Aliases;
 use toolhone_base::{Code, Error, Result, warn};
 use toolhone_clients::skills::front_matter;
 use toolhone_core::catalog::Catalog;
 use toolhone_core::manifest::{Manifest, Mistake};
-use toolhone_core::{Tool, text};
+use toolhone_core::{Skill, Tool, text};
 use toolhone_workspace::{Folders, files, places};
 
 pub use learnt::{LEARNT, Learnt, LearntSkill};
@@ -75,4 +75,9 @@ fn read_manifest(path: &Path) -> Result<Manifest> {
         }
     }
     Ok(manifest)
+}
+
+/// The file of a skill or a sub-agent, if it has one.
+pub fn skill_file(folders: &Folders, tool: &Tool) -> Option<PathBuf> {
+    Some(folders.resolve(Skill::of(&tool.definition)?.file?))
 }

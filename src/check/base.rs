@@ -7,11 +7,13 @@ use std::process::{Command, Stdio};
 
 use foldhash::HashMap;
 use toolhone_base::{Code, Error, Level, Result};
+use toolhone_core::Tool;
 use toolhone_core::catalog::{Catalog, Listing};
 use toolhone_core::manifest::front_matter::FrontMatter;
-use toolhone_core::{Skill, Tool};
 use toolhone_loader::SNAPSHOT;
 use toolhone_workspace::{Folders, files};
+
+use crate::catalog::skill_file;
 
 /// Where work usually starts, the likeliest first.
 const USUAL: [&str; 6] = ["origin/HEAD", "origin/main", "origin/master", "main", "master", "HEAD"];
@@ -98,7 +100,7 @@ fn at_commit(commit: &str, folders: &Folders, catalog: &Catalog) -> Vec<Option<T
     };
     let mut listed: HashMap<_, _> = catalog.files.iter().flat_map(listed).collect();
     let earlier = |tool: &Tool| {
-        let file = Skill::of(&tool.definition).and_then(|it| read(&folders.resolve(it.file?)));
+        let file = skill_file(folders, tool).and_then(|file| read(&file));
         file.map(|source| reworded(tool, FrontMatter::parse(&source).field("description")))
             .or_else(|| listed.remove(&tool.id))
     };

@@ -7,15 +7,16 @@ use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::Serialize;
 use toolhone_clients::skills::front_matter;
+use toolhone_core::Tool;
 use toolhone_core::catalog::Catalog;
 use toolhone_core::judge::{Judge, Profile, Vectors};
 use toolhone_core::labelled::Labelled;
 use toolhone_core::text::{self, count};
-use toolhone_core::{Skill, Tool};
 use toolhone_workspace::Folders;
 
 use super::base::{Base, reworded};
 use super::finding::{Finding, Lint};
+use crate::catalog::skill_file;
 
 #[derive(Serialize, JsonSchema)]
 pub struct Compared {
@@ -39,7 +40,7 @@ pub fn check(
     labelled: &[Labelled],
     base: Base,
 ) -> (Compared, Vec<Finding>) {
-    let file = |tool: &Tool| Some(folders.resolve(Skill::of(&tool.definition)?.file?));
+    let file = |tool: &Tool| skill_file(folders, tool);
     // A skill that was edited and not imported again is judged as it is on disk.
     let on_disk =
         |tool: &Tool| Some(reworded(tool, front_matter(&file(tool)?).ok()?.field("description")));

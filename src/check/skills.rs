@@ -8,11 +8,11 @@ use toolhone_clients::Client;
 use toolhone_clients::skills::{Finder, front_matter};
 use toolhone_core::catalog::Catalog;
 use toolhone_core::manifest::front_matter::Flaw;
-use toolhone_core::{Skill, Tool, text};
+use toolhone_core::{Tool, text};
 use toolhone_workspace::{Folders, here};
 
 use super::finding::{Finding, Lint};
-use crate::catalog::{Learnt, skills};
+use crate::catalog::{Learnt, skill_file, skills};
 
 /// A file, and the clients that read it.
 struct Subject {
@@ -94,7 +94,7 @@ fn imported<'a>(
     };
     let imported =
         catalog.tools.iter().filter(move |tool| !tool.is_learnt && !is_in_manifest(&tool.name));
-    imported.filter_map(|tool| Some((folders.resolve(Skill::of(&tool.definition)?.file?), tool)))
+    imported.filter_map(|tool| Some((skill_file(folders, tool)?, tool)))
 }
 
 fn explained(flaw: Flaw) -> (&'static str, &'static str) {

@@ -49,7 +49,7 @@ pub struct Night {
 }
 
 impl Night {
-    /// Its cards, drafts, trials and rows are for the caller to fill in.
+    /// Its cards, drafts, trials, hints and rows are for the caller to fill in.
     fn of(
         known: &Knowledge<'_>,
         overview: Overview,
@@ -70,7 +70,6 @@ impl Night {
             hints: None,
             has_prompt_hook: false,
         }
-        .with_hints(known)
     }
 
     fn with_hints(self, known: &Knowledge<'_>) -> Night {
@@ -165,7 +164,8 @@ pub fn survey(mut known: Knowledge<'_>, scope: &Scope) -> Result<Night> {
     }
     let tools = rows::rows(&known, &cards.tools, &teach);
     let (compress, experiments) = (cards.savings, known.trials.summaries());
-    Ok(Night { compress, tools, experiments, ..Night::of(&known, overview, scavenge, teach) })
+    Ok(Night { compress, tools, experiments, ..Night::of(&known, overview, scavenge, teach) }
+        .with_hints(&known))
 }
 
 fn publish(

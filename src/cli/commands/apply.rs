@@ -60,11 +60,10 @@ pub fn run(args: Args, context: &Context<'_>) -> Result<Reply> {
     for key in keys.iter().unique_by(|key| typed(key)) {
         let action = actions.iter().find(|action| typed(&action.key) == typed(key));
         // What was undone is applied again only while the report still proposes it.
-        let stands = plan.ledger().standing().any(|it| typed(&it.key) == typed(key));
         let earlier = plan
             .ledger()
-            .latest(key)
-            .filter(|_| stands || args.undo)
+            .find(key)
+            .filter(|it| it.stands() || args.undo)
             .map(|it| (it.key.clone(), it.subjects.clone(), it.lever.clone()));
         let wanted = action
             .and_then(|it| Some((it.key.clone(), it.subjects.clone(), it.lever.clone()?)))
@@ -123,8 +122,9 @@ pub fn run(args: Args, context: &Context<'_>) -> Result<Reply> {
 /// Keys, each with what it does.
 fn choices(actions: &[Action], ledger: &Ledger, is_undo: bool) -> Vec<(String, String)> {
     if is_undo {
-        let standing = ledger.standing().rev().unique_by(|it| &it.key);
-        return standing
+        return ledger
+            .standing()
+            .rev()
             .map(|it| {
                 (
                     typed(&it.key),

@@ -149,12 +149,9 @@ impl HintTrial {
     }
 
     pub(super) fn evidence(&self, tool: Option<&ToolId>) -> Evidence<'_> {
-        let of_session = |all: &'_ Vec<Opportunity>| {
-            all.iter().any(|it| tool.is_none_or(|tool| it.tool == *tool))
-        };
-        let sessions = self.sessions.values().filter(|all| of_session(all));
         Evidence(
-            sessions
+            self.sessions
+                .values()
                 .map(|all| {
                     all.iter().filter(|it| tool.is_none_or(|tool| it.tool == *tool)).collect()
                 })
