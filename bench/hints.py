@@ -74,10 +74,9 @@ class Player:
                 its = [it for it in self.prompts if it.file.stem in skip["source"] and it.line <= skip["line"]]
                 for prompt in its[-1:]:
                     prompt.skipped.add(tool["id"])
-        snapshot = json.loads((self.state / "snapshot.json").read_bytes())
-        if snapshot.get("hints"):
-            snapshot["hints"]["share"] = 1
-            (self.state / "snapshot.json").write_text(json.dumps(snapshot))
+        cues = self.state / "learnt" / "cues.json"
+        if cues.exists():
+            cues.write_text(json.dumps({**json.loads(cues.read_bytes()), "share": 1}))
 
     def play(self, every: str) -> None:
         periods = set()

@@ -116,9 +116,8 @@ class Bench:
     def hook(self, session: str, prompt: str) -> str:
         """What the hook adds in a treated session."""
         workspace = self.work / "workspace"
-        snapshot = json.loads((workspace / ".toolhone" / "snapshot.json").read_bytes())
-        snapshot["hints"]["share"] = 1
-        (workspace / ".toolhone" / "snapshot.json").write_text(json.dumps(snapshot))
+        cues = workspace / ".toolhone" / "learnt" / "cues.json"
+        cues.write_text(json.dumps({**json.loads(cues.read_bytes()), "share": 1}))
         event = {"hook_event_name": "UserPromptSubmit", "session_id": session, "cwd": str(workspace), "prompt": prompt}
         command: list[str | Path] = [self.program, "-C", workspace, "hook"]
         said = subprocess.run(

@@ -18,20 +18,24 @@ def tools(data: Path, number: int) -> list[Any]:
     return real[:number] + [{**tool, "name": f"{tool['name']}_{index}"} for index, tool in enumerate(copies)]
 
 
-def write(data: Path, folder: Path, catalog: int, events: int) -> None:
+def cases(data: Path, catalog: int) -> list[tuple[str, str]]:
+    """Each a tool and a request as JSON, the request without its closing quote."""
     names = {tool["name"] for tool in tools(data, catalog)}
     lines = [
         json.loads(line) for name in SETS for line in (data / "data" / "selection" / name / "requests.jsonl").open()
     ]
     known = [line for line in lines if line["tools"] and line["tools"][0] in names]
-    cases = [(json.dumps(line["tools"][0]), json.dumps(line["request"])[:-1]) for line in known]
-    dice = random.Random(1)
+    return [(json.dumps(line["tools"][0]), json.dumps(line["request"])[:-1]) for line in known]
+
+
+def write(data: Path, folder: Path, catalog: int, events: int) -> None:
+    known, dice = cases(data, catalog), random.Random(1)
     folder.mkdir(parents=True)
     for day in range(DAYS):
         with (folder / f"{day}.jsonl").open("w") as log:
             for number in range(events // DAYS):
-                tool, request = dice.choice(cases)
-                called = tool if dice.random() < 0.8 else dice.choice(cases)[0]
+                tool, request = dice.choice(known)
+                called = tool if dice.random() < 0.8 else dice.choice(known)[0]
                 log.write(
                     f'{{"timestamp": "2026-11-{day + 1:02}T{number % 24:02}:00:00Z", "tool_name": {called},'
                     f' "session_id": "s{events}-{day}-{number // 20}", "context": {request} #{day}-{number}",'

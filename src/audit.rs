@@ -11,7 +11,7 @@ use toolhone_base::settings::Settings;
 use toolhone_base::{At, Result, SessionId, time};
 use toolhone_core::event::{Event, Kind, What};
 use toolhone_loader::journal;
-use toolhone_logs::{Options, find_logs, read_log};
+use toolhone_logs::{Options, Spans, find_logs, read_log};
 use toolhone_store::Store;
 use toolhone_workspace::Folders;
 
@@ -50,12 +50,15 @@ pub fn audit(
         }
     };
     let (folder, options) = (folders.state(journal::FOLDER), Options::new(settings, now));
-    for log in if folder.exists() { find_logs(&folder)? } else { Vec::new() } {
+    let logs = if folder.exists() { find_logs(&folder)? } else { Vec::new() };
+    let spans = Spans::new(&folders.state(""));
+    for log in logs.iter().filter(|log| !journal::is_received(&log.path)) {
         let name = folders.show(&log.path);
-        let read =
-            log.read(&ProgressBar::hidden(), |text| read_log(text, &name, 0, options, &mut note));
+        let read = log.read(&ProgressBar::hidden(), |text| {
+            read_log(text, &name, 0, options, &spans, &mut note)
+        });
         read.at("read", &log.path)?;
     }
-    Store::open(folders)?.scan(time::date(since).., note)?;
+    Store::open(folders)?.parts(time::date(since)..).scan(note)?;
     Ok(trail.into_values().collect())
 }

@@ -13,13 +13,14 @@ use toolhone_workspace::files;
 use crate::catalog::{LEARNT, Learnt};
 use crate::discover::DIRECTORY;
 use crate::experiment;
-use crate::knowledge::{Knowledge, OWN_REQUESTS, REPORT_FILE};
-use crate::scavenge::Exclusions;
+use crate::knowledge::{CUES, Knowledge, OWN_REQUESTS, REPORT_FILE};
+use crate::scavenge::{Exclusions, HELD};
 use crate::teach::{Scope, Teacher};
 use crate::texts::Texts;
 
 /// State that was derived from requests, and that is made again or not needed.
-const DERIVED: [&str; 8] = [
+const DERIVED: [&str; 9] = [
+    CUES.name,
     REPORT_FILE,
     OWN_REQUESTS.name,
     DIRECTORY,
@@ -42,6 +43,7 @@ pub fn forget(
     let removed = exclusions.enforce(&mut known.store)?;
     known.store.clear_cursors()?;
     exclusions.prune_journal()?;
+    files::remove(&known.folders.state(HELD.name))?;
     for session in sessions {
         files::remove(&journal::session_file(known.folders, session))?;
         files::remove(&journal::hints_file(known.folders, session))?;

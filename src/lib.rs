@@ -39,6 +39,7 @@ mod replay;
 mod report;
 mod route;
 mod scavenge;
+mod service;
 mod teach;
 mod templates;
 mod texts;

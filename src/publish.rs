@@ -39,7 +39,7 @@ pub fn snapshot(
         let trial = trials.current(&tool.id).filter(|trial| trial.holds_for(tool));
         published(tool, compressed, trial, tiers.of(tool), tokenizer)
     });
-    Ok(Snapshot { published: now, tokenizer, hints: None, tools: tools.collect::<Result<_>>()? })
+    Ok(Snapshot { published: now, tokenizer, tools: tools.collect::<Result<_>>()? })
 }
 
 /// A running trial's control arm gets the card that the trial began with.
@@ -129,10 +129,7 @@ pub fn snapshot_or_originals(
         .filter(|tool| !tool.is_internal())
         .map(original)
         .collect::<Result<_>>()?;
-    Ok((
-        Snapshot { published: DateTime::default(), tokenizer, hints: None, tools },
-        Level::Original,
-    ))
+    Ok((Snapshot { published: DateTime::default(), tokenizer, tools }, Level::Original))
 }
 
 /// A tool as it is served where no session is known: with a persuasive text only once that is everyone's.

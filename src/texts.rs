@@ -53,12 +53,14 @@ impl<'a> Texts<'a> {
     pub fn check_folders(&self, catalog: &Catalog, trials: &Trials) -> Result<()> {
         let lost_texts = Some(&self.folders.augmented).filter(|folder| !folder.exists());
         let missing = catalog.files.is_empty().then_some(&self.folders.catalog).or(lost_texts);
-        // Skills come and go with the client's settings, and their drafts are in neither folder.
+        // What is learnt comes and goes, and its drafts are in neither folder.
+        let was_learnt =
+            |server: &str| self.folders.state(Learnt::CARDS).join(text::file_name(server)).is_dir();
         let needs_it = |trial: &&Trial| match catalog.position(&trial.tool) {
             Some(index) => {
                 lost_texts.is_some() && !self.names[index].1 && !catalog.tools[index].is_learnt
             }
-            None => !is_skill_or_agent(&trial.tool),
+            None => !is_skill_or_agent(&trial.tool) && !trial.tool.server().is_some_and(was_learnt),
         };
         let mut with_text =
             trials.trials.iter().filter(|it| it.is_served() && it.purpose != Purpose::SetUpCheck);

@@ -124,7 +124,7 @@ fn ship(
     // One literal may serve two tools.
     let is_shared =
         catalog.tools.iter().any(|it| it.id != tool.id && it.description() == tool.description());
-    if !tool.is_learnt
+    if (!tool.is_learnt || tool.is_traced())
         && !is_shared
         && let Some(found) = source::patch(folders, tool.description(), &words)
     {

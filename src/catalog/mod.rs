@@ -3,6 +3,7 @@
 mod learnt;
 mod saving;
 pub mod skills;
+mod traced;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -17,6 +18,8 @@ use toolhone_workspace::{Folders, files, places};
 
 pub use learnt::{LEARNT, Learnt, LearntSkill};
 pub use saving::{Change, read_listing, save, server_of};
+
+pub use traced::Traced;
 
 pub fn load(folders: &Folders, aliases: &Aliases) -> Result<Catalog> {
     let catalog = load_despite_mistakes(folders, aliases)?;
@@ -55,6 +58,8 @@ pub fn load_despite_mistakes(folders: &Folders, aliases: &Aliases) -> Result<Cat
         }
         tools.extend(listing.tools.into_iter().map(|definition| Tool::new(&server, definition)));
     }
+    let imported = Catalog { tools, aliases: aliases.clone(), ..Catalog::default() };
+    let tools = [Traced::read(folders)?.beyond(&imported), imported.tools].concat();
     let mut catalog = Catalog::new(tools, servers, manifest, aliases.clone());
     catalog.learn(Learnt::read(folders)?.definitions());
     Ok(catalog)

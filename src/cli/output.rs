@@ -202,3 +202,8 @@ fn describe(error: &Error, usual_example: &str) -> Value {
         "details": error.details(),
     })
 }
+
+/// For a command that stays running, whose lines end up in another program's log.
+pub fn complain(words: &str) {
+    tell(&format!("toolhone: {words}"));
+}

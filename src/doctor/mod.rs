@@ -168,12 +168,14 @@ impl Examination<'_> {
         }
         let mut starts: HashMap<SessionId, (i64, String)> = HashMap::default();
         let mut exposed: HashSet<SessionId> = HashSet::default();
-        store.scan((self.now - RECENT).date_naive().., |event| match Kind::from(event.what) {
-            Kind::Exposure => drop(exposed.insert(event.session.0.into())),
-            kind if kind.is_activity() && !starts.contains_key(event.session.0) => {
-                starts.insert(event.session.0.into(), (event.time, event.client.into()));
+        store.parts((self.now - RECENT).date_naive()..).scan(|event| {
+            match Kind::from(event.what) {
+                Kind::Exposure => drop(exposed.insert(event.session.0.into())),
+                kind if kind.is_activity() && !starts.contains_key(event.session.0) => {
+                    starts.insert(event.session.0.into(), (event.time, event.client.into()));
+                }
+                _ => {}
             }
-            _ => {}
         })?;
         for (start, client) in starts.values() {
             let latest = self.latest_sessions.entry(client.clone()).or_default();

@@ -14,6 +14,8 @@ use toolhone_workspace::{Folders, clock};
 
 use super::project::{Named, Project};
 
+use crate::knowledge::CUES;
+
 const MOST_A_PROMPT: usize = 2;
 
 /// What the hook knows of one session. It holds no word of a prompt.
@@ -63,7 +65,9 @@ pub fn lines<'a>(
     prompt: &str,
     project: impl FnOnce() -> Project<'a>,
 ) -> Result<Vec<String>> {
-    let Some(hints) = SNAPSHOT.peek::<Hints>(folders, "hints") else {
+    // Without a snapshot, no night has finished for this version.
+    let Some(hints) = CUES.read(folders).ok().flatten().filter(|_| SNAPSHOT.is_at_hand(folders))
+    else {
         return Ok(Vec::new());
     };
     let fitting = Cue::fitting(&hints.cues, prompt);

@@ -22,6 +22,8 @@ use toolhone_workspace::Folders;
 
 use crate::discover;
 
+use crate::knowledge::CUES;
+
 /// Beyond this many characters, Claude Code and Codex cut the context or put it in a file.
 const CLIENT_LIMIT: usize = 10_000;
 /// English has about four, so this reckons high.
@@ -87,8 +89,7 @@ pub fn respond(
             journal::mark_seen(folders, &format!("hook-{client}"));
             let (snapshot, project, is_fork) =
                 (Snapshot::read(folders)?, LazyCell::new(project), source == Some("fork"));
-            let hints =
-                snapshot.hints.as_ref().and_then(|hints| serde_json::from_str(hints.get()).ok());
+            let hints = CUES.read(folders).ok().flatten();
             if let (Some(hints), Some(session), "SessionStart") = (hints, session, event) {
                 hint::prepare(folders, session, &hints, is_fork, &project).or_warn();
             }

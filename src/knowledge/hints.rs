@@ -3,7 +3,7 @@
 use chrono::{DateTime, TimeDelta, Utc};
 use toolhone_base::Result;
 use toolhone_clients::Client;
-use toolhone_core::hints::{self, Cue, HintTrial};
+use toolhone_core::hints::{self, Cue, HintTrial, Hints};
 use toolhone_loader::journal;
 use toolhone_workspace::StateFile;
 
@@ -14,6 +14,9 @@ pub const HINTS: StateFile<HintTrial> = StateFile::new(
     1,
     "Restore the file; or delete it, which begins the trial of hints afresh",
 );
+/// What the prompt's hook goes by. It is drawn from requests, so it is no part of the snapshot.
+pub const CUES: StateFile<Hints> =
+    StateFile::new("learnt/cues.json", 1, "Run `toolhone run`, which finds them again");
 /// Logs may come a few days late.
 const LATE_LOGS: TimeDelta = TimeDelta::days(7);
 
@@ -30,7 +33,7 @@ impl Knowledge<'_> {
         let since = self.hints.counted.min(self.now) - LATE_LOGS;
         if self.hints.has_begun() && self.last_prompt().is_some_and(|prompt| prompt >= since) {
             let mut hints = self.hints.clone();
-            for history in self.window().of_trials(since.date_naive()) {
+            for history in self.window().since(since.date_naive()) {
                 hints::observe(
                     &mut hints,
                     &history?,

@@ -6,9 +6,9 @@ use std::path::PathBuf;
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
-use serde_json::value::to_raw_value;
+use strum::VariantNames;
 use toolhone_base::settings::Settings;
-use toolhone_base::{Code, Error, Result, ToolId, warn};
+use toolhone_base::{Code, Result, ToolId, warn};
 use toolhone_core::cards::{Compressed, OwnRequests, Savings};
 use toolhone_core::catalog::Catalog;
 use toolhone_core::discovery::{Directory, Tiers};
@@ -20,19 +20,20 @@ use toolhone_core::teacher::Study;
 use toolhone_core::teacher::history::Requested;
 use toolhone_core::tokens::encoder;
 use toolhone_core::trials::Trials;
-use toolhone_loader::{SNAPSHOT, Snapshot, card_text};
-use toolhone_logs::kind_of_log;
+use toolhone_loader::{SNAPSHOT, card_text};
+use toolhone_logs::{Format, kind_of_log};
 use toolhone_store::Store;
 use toolhone_workspace::{Folders, Lock, StateFile, Workspace, files};
 
 use crate::apply::Ledger;
-use crate::catalog::{self, LEARNT, Learnt};
+use crate::catalog::{self, LEARNT, Learnt, Traced};
 use crate::compress::{self, Compression, Evidence};
 use crate::labelled::Requests;
 use crate::overview::{self, Overview, SessionsBuilder, Setups};
 use crate::teach::{CORRECTIONS, Scope, Window};
 use crate::texts::Texts;
 use crate::{discover, experiment, publish};
+pub use hints::CUES;
 use hints::HINTS;
 
 pub const REPORT_FILE: &str = "report.json";
@@ -184,12 +185,28 @@ impl<'a> Knowledge<'a> {
         }
     }
 
+    /// Brings the catalog up to date with the definitions that traces have carried.
+    pub fn learn_from_traces(&mut self) -> Result<()> {
+        if Traced::catch_up(self.folders, &self.store, self.now.timestamp_millis())? {
+            self.catalog = catalog::load(self.folders, &self.settings.aliases)?;
+            for tool in Traced::read(self.folders)?.differing(&self.catalog) {
+                warn!(
+                    "{}: your agent defines it otherwise than the catalog, so its loader leaves it alone. Import it again, or delete it from the catalog to have it learnt",
+                    tool.id
+                );
+            }
+        }
+        Ok(())
+    }
+
     /// Goes over the whole history of transcripts, and adds their skills and sub-agents to the catalog.
     pub fn go_over_history(&mut self, scope: &Scope) -> Result<Overview> {
         let mut sessions = SessionsBuilder::new(self.catalog.names());
         let is_transcript = |format: &str| kind_of_log(format) == LogKind::Transcripts;
-        self.store.scan_formats(is_transcript, |event| {
-            if scope.has(event) {
+        let formats =
+            Vec::from_iter(Format::VARIANTS.iter().copied().filter(|it| is_transcript(it)));
+        self.store.parts(..).of_formats(&formats).scan(|event| {
+            if is_transcript(event.format) && scope.has(event) {
                 sessions.push(event);
             }
         })?;
@@ -276,9 +293,12 @@ impl<'a> Knowledge<'a> {
         }
         let snapshot =
             publish::snapshot(catalog, &tools, trials, tiers, savings.tokenizer, self.now)?;
-        let hints = self.hints.published(self.cues().cloned(), &self.settings.experiments);
-        let hints = hints.map(|hints| to_raw_value(&hints)).transpose().map_err(Error::internal)?;
-        SNAPSHOT.write(folders, &Snapshot { hints, ..snapshot })?;
+        match self.hints.published(self.cues().cloned(), &self.settings.experiments) {
+            Some(hints) => CUES.write(folders, &hints)?,
+            None => files::remove(&folders.state(CUES.name))?,
+        }
+        Traced::note_served(folders, &snapshot)?;
+        SNAPSHOT.write(folders, &snapshot)?;
         Ok(savings)
     }
 

@@ -19,7 +19,7 @@ use toolhone_core::trials::Summary;
 
 use crate::compress::Compression;
 use crate::knowledge::{Knowledge, TIERS};
-use crate::overview::Overview;
+use crate::overview::{Overview, of_inventions};
 use crate::scavenge::{self, Scavenged};
 use crate::teach::{Scope, Teacher};
 use crate::templates::Templates;
@@ -72,7 +72,9 @@ impl Night {
         }
     }
 
-    fn with_hints(self, known: &Knowledge<'_>) -> Night {
+    /// With the hints, and with the Teacher's invented names among the failures.
+    fn completed(mut self, known: &Knowledge<'_>) -> Night {
+        self.overview.failures.extend(of_inventions(&self.teach.invented));
         let hints = Some(known.hints.summary(known.cues().map(|cue| &cue.tool)))
             .filter(|it| !it.tools.is_empty() || it.sessions > 0);
         Night { hints, has_prompt_hook: known.last_prompt().is_some(), ..self }
@@ -100,7 +102,9 @@ pub fn run(
     let (templates, teacher) = (Templates::for_drafts(folders)?, Teacher::new(folders, settings));
 
     tell("reading logs");
-    let scavenge = read_logs(known, paths)?;
+    let mut scavenge = read_logs(known, paths)?;
+    known.learn_from_traces()?;
+    scavenge.total(known.store.totals(), &known.catalog, &settings.scavenge);
     tell("going over the history");
     let overview = known.go_over_history(&Scope::default())?;
     if overview.transcripts == 0 {
@@ -110,7 +114,7 @@ pub fn run(
     tell("judging trials");
     let mut texts = known.read_texts()?;
     known.read_labelled(None)?;
-    let counts = experiment::count(folders, &known.window(), &teacher.models, &known.trials)?;
+    let counts = experiment::count(known, &teacher.models)?;
     experiment::decide(&mut known.trials, counts, now);
     known.review_hints()?;
     let standing =
@@ -165,7 +169,7 @@ pub fn survey(mut known: Knowledge<'_>, scope: &Scope) -> Result<Night> {
     let tools = rows::rows(&known, &cards.tools, &teach);
     let (compress, experiments) = (cards.savings, known.trials.summaries());
     Ok(Night { compress, tools, experiments, ..Night::of(&known, overview, scavenge, teach) }
-        .with_hints(&known))
+        .completed(&known))
 }
 
 fn publish(
@@ -177,15 +181,13 @@ fn publish(
     let tools = rows::rows(known, &cards.tools, &night.teach);
     let experiments = known.trials.summaries();
     Ok(Night { compress: known.publish(cards, Some(directory))?, tools, experiments, ..night }
-        .with_hints(known))
+        .completed(known))
 }
 
-/// Reads what is new. If stored events had to go, so does whatever was made from them.
+/// Reads what is new, and leaves the totals to the caller. If stored events had to go, so does whatever was made from them.
 pub fn read_logs(known: &mut Knowledge<'_>, paths: &[PathBuf]) -> Result<Scavenged> {
     let Knowledge { folders, settings, now, .. } = *known;
-    let (mut scavenged, removed) =
-        scavenge::scavenge(folders, settings, now, &mut known.store, paths)?;
-    scavenged.total(known.store.totals(), &known.catalog, &settings.scavenge);
+    let (scavenged, removed) = scavenge::scavenge(folders, settings, now, &mut known.store, paths)?;
     if removed > 0 {
         forget::unlearn(known)?;
     }
@@ -196,6 +198,9 @@ pub fn read_logs(known: &mut Knowledge<'_>, paths: &[PathBuf]) -> Result<Scaveng
 pub fn catch_up(known: &mut Knowledge<'_>, scope: &Scope) -> Result<Overview> {
     if known.store.progress().generation == 0 && known.lock.is_some() {
         read_logs(known, &[])?;
+    }
+    if known.lock.is_some() {
+        known.learn_from_traces()?;
     }
     known.go_over_history(scope)
 }

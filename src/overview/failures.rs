@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use toolhone_clients::Client;
+use toolhone_core::teacher::Invented;
 use toolhone_core::text::first_group;
 use toolhone_core::{kind_of_target, pattern};
 
@@ -23,6 +24,8 @@ const MOST_GROUPS: usize = 50;
 pub enum Cause {
     /// A skill or a sub-agent that the client does not have.
     MissingTool,
+    /// The model called a name that no tool on offer had.
+    InventedTool,
     MissingProgram,
     /// A shell function or a script cannot run what it calls.
     BrokenWrapper,
@@ -47,7 +50,8 @@ pub struct Failure {
     pub listed_as: Option<String>,
     /// The latest one.
     pub sample: Sample,
-    pub client: Client,
+    /// None for a team's own agent.
+    pub client: Option<Client>,
     /// It happened in one of the latest sessions, and what was missing has not turned up since.
     pub is_current: bool,
 }
@@ -77,6 +81,21 @@ pub fn failures(material: &Material<'_>) -> (Vec<Failure>, Vec<Failure>) {
     all.sort_by_key(|failure| Reverse(failure.sessions));
     all.truncate(MOST_GROUPS);
     all.into_iter().partition(|failure| failure.cause != Cause::BrokenHook)
+}
+
+/// Even one is a failure worth telling, since no call shows it.
+pub fn of_inventions(invented: &[Invented]) -> impl Iterator<Item = Failure> {
+    invented.iter().take(MOST_GROUPS).map(|it| Failure {
+        tool: it.name.to_string(),
+        message: "the model called it, and had no such tool".into(),
+        sessions: it.sessions,
+        cause: Cause::InventedTool,
+        subject: None,
+        listed_as: None,
+        sample: Sample { time: it.time, source: it.source.clone(), line: it.line },
+        client: None,
+        is_current: true,
+    })
 }
 
 fn cause(problem: &Problem, tool: &str, message: &str, subject: &str) -> (Cause, Option<String>) {
@@ -167,7 +186,7 @@ fn group(
         cause,
         subject,
         sample: material.sample(last.place),
-        client: sessions.all[index].client,
+        client: Some(sessions.all[index].client),
         is_current: material.is_latest(index) && !has_turned_up,
     })
 }

@@ -35,7 +35,7 @@ use crate::catalog::Learnt;
 
 pub use applied::{Change, FollowUp};
 pub use bill::{Bill, Part};
-pub use failures::{Cause, Failure};
+pub use failures::{Cause, Failure, of_inventions};
 pub use material::Sample;
 pub use sessions::SessionsBuilder;
 pub use setups::Setups;

@@ -1,4 +1,4 @@
-//! A relay between a client and one stdio server. It shortens the tool list, gives the agent
+//! A relay between a client and one server. It shortens the tool list, gives the agent
 //! ways to what was left out, and journals calls. Every other message passes as it is.
 
 mod answers;
@@ -16,9 +16,9 @@ use std::time::{Duration, Instant};
 
 use conversation::{Conversation, Passage};
 use signal_hook::consts::SIGTERM;
-use toolhone_base::Result;
+use toolhone_base::{Error, Result};
 use toolhone_net::Child;
-use toolhone_net::mcp::LONGEST_MESSAGE;
+use toolhone_net::mcp::{LONGEST_MESSAGE, Remote};
 
 pub use tool_list::Options;
 
@@ -46,22 +46,49 @@ pub fn relay(command: &[OsString], options: Options) -> Result<Option<ExitStatus
     #[cfg(unix)]
     listen_for_signals(tell.clone());
     let mut child = Child::spawn(&mut toolhone_net::command(command))?;
-    let (to_server, from_server) = (child.process.stdin.take(), child.process.stdout.take());
+    let pipes = child.process.stdin.take().zip(child.process.stdout.take());
+    let (to_server, from_server) =
+        pipes.ok_or_else(|| Error::internal("the server has no pipes"))?;
     // The snapshot is read while the server starts.
-    let shared = Arc::new(Mutex::new(Conversation::new(options)));
-    // An error in either pump means that one side has gone, which is the same news as its end.
-    let (upward, downward) = ((shared.clone(), tell.clone()), (shared.clone(), tell));
-    thread::spawn(move || {
-        let _ = to_server.map(|server| pump_to_server(&upward.0, server));
-        upward.1.send(News::ClientLeft)
-    });
-    thread::spawn(move || {
-        let _ = from_server.map(|server| pump_to_client(&downward.0, server));
-        downward.1.send(News::OutputEnded)
-    });
+    let shared = pump(options, to_server, from_server, tell);
     let status = supervise(&mut child, &news);
     lock(&shared).close();
     Ok(status)
+}
+
+/// The same for a remote server. It ends when the client has left and the replies are in.
+pub fn relay_remote(url: &str, headers: Vec<(String, String)>, options: Options) -> Result<()> {
+    let (tell, news) = mpsc::channel();
+    #[cfg(unix)]
+    listen_for_signals(tell.clone());
+    let (remote, to_server, from_server) = Remote::start(url, headers).map_err(Error::internal)?;
+    let shared = pump(options, to_server, from_server, tell);
+    if let Ok(News::ClientLeft) = news.recv() {
+        let _ = news.recv_timeout(GRACE);
+    }
+    lock(&shared).close();
+    remote.end();
+    Ok(())
+}
+
+/// An error in either pump means that one side has gone, which is the same news as its end.
+fn pump(
+    options: Options,
+    to_server: impl Write + Send + 'static,
+    from_server: impl Read + Send + 'static,
+    tell: Sender<News>,
+) -> Shared {
+    let shared = Arc::new(Mutex::new(Conversation::new(options)));
+    let (upward, downward) = ((shared.clone(), tell.clone()), (shared.clone(), tell));
+    thread::spawn(move || {
+        let _ = pump_to_server(&upward.0, to_server);
+        upward.1.send(News::ClientLeft)
+    });
+    thread::spawn(move || {
+        let _ = pump_to_client(&downward.0, from_server);
+        downward.1.send(News::OutputEnded)
+    });
+    shared
 }
 
 #[cfg(unix)]

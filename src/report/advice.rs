@@ -241,7 +241,15 @@ fn mending(overview: &Overview) -> Vec<(usize, Action)> {
 
 fn mend(failure: &Failure) -> Option<Action> {
     let Failure { tool, message, client, cause, .. } = failure;
-    let (sessions, file) = (count(failure.sessions, "session"), instructions_file(*client));
+    let sessions = count(failure.sessions, "session");
+    let Some(client) = client else {
+        let text = format!(
+            "Give the agent a tool `{tool}`, or say in its instructions what to do without one: the model called that name in {sessions}."
+        );
+        let action = Action::new(ActionKind::Failure, format!("{cause} {tool}"), text);
+        return (failure.sessions >= HABIT).then(|| action.about([tool.as_str()]));
+    };
+    let file = instructions_file(*client);
     let subject = failure.subject.as_deref().unwrap_or_default();
     let text = match cause {
         Cause::MissingTool if let Some(listed) = &failure.listed_as => format!(
@@ -273,7 +281,7 @@ fn mend(failure: &Failure) -> Option<Action> {
         Cause::BrokenHook => format!(
             "Mend or remove the hook that runs `{subject}`, which /hooks lists. It failed in {sessions}: \"{message}\""
         ),
-        Cause::Other => return None,
+        Cause::InventedTool | Cause::Other => return None,
     };
     // A nameless hook that refuses in several ways opens each time with the same word.
     let which =

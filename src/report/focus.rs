@@ -88,6 +88,7 @@ impl Focus<'_> {
         teach.unknown_names.retain(|unknown| {
             self.has(&unknown.name) || unknown.nearest.iter().any(|id| self.has(id))
         });
+        teach.invented.retain(|it| self.has(&it.name));
         let has_server = |server: &String| self.tools.is_empty() && self.servers.contains(server);
         teach.unused.retain(|unused| has_server(&unused.server));
         teach.never_loaded.retain(|unloaded| has_server(&unloaded.server));

@@ -6,14 +6,12 @@ use std::fs;
 use chrono::{DateTime, NaiveDate, Utc};
 use regex::RegexSet;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use toolhone_base::settings::Scavenge;
 use toolhone_base::{Code, Error, Result, SessionId, key, time};
 use toolhone_core::event::{Event, LogKind, What};
-use toolhone_core::json::Lenient;
 use toolhone_core::text;
 use toolhone_loader::journal;
-use toolhone_logs::kind_of_log;
+use toolhone_logs::{kind_of_log, without_covered};
 use toolhone_store::Store;
 use toolhone_workspace::{Folders, StateFile, files};
 
@@ -183,20 +181,22 @@ impl<'a> Exclusions<'a> {
         text::digest(&serde_json::json!([sessions, projects, before, traces.patterns]).to_string())
     }
 
+    /// Whether the events of a session at a time must stay out.
+    pub fn cover_session(&self, session: &str, project: &str, time: i64) -> bool {
+        let event = Event { time, project, session: SessionId(session), ..Event::default() };
+        self.cover(&event, &mut Traces::default())
+    }
+
     /// Takes covered sessions' lines out of the journal files that are not yet deleted.
     pub fn prune_journal(&self) -> Result<()> {
-        let is_covered = |line: &[u8]| {
-            let entry: Value = serde_json::from_slice(line).unwrap_or_default();
-            let time = time::parse(entry["time"].text()).unwrap_or(i64::MAX);
-            let session = SessionId(entry["session"].text());
-            self.cover(&Event { time, session, ..Event::default() }, &mut Traces::default())
-        };
         for path in files::entries(&self.folders.state(journal::FOLDER))? {
+            let _turn = journal::take_turn(self.folders)?;
             let Ok(bytes) = fs::read(&path) else { continue };
-            let lines = bytes.split_inclusive(|&byte| byte == b'\n');
-            let kept: Vec<u8> = lines.filter(|line| !is_covered(line)).flatten().copied().collect();
+            let kept = without_covered(&bytes, |session, project, time| {
+                self.cover_session(session, project, time)
+            });
             if kept.len() < bytes.len() {
-                files::replace(&path, &kept)?;
+                files::replace_durably(&path, &kept)?;
             }
         }
         Ok(())
@@ -219,7 +219,7 @@ impl<'a> Exclusions<'a> {
 
     fn remove(&mut self, store: &mut Store, last_day: NaiveDate) -> Result<usize> {
         let mut found = Traces::default();
-        store.scan(..=last_day, |event| {
+        store.parts(..=last_day).scan(|event| {
             self.cover(event, &mut found);
         })?;
         self.learn([found])?;

@@ -1,13 +1,16 @@
-//! Which logs there are: those that a person named, the workspace's, and the clients'.
+//! Which logs there are: those that a person named, the workspace's, and the clients'. The
+//! parts of other workspaces' stores are among them.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 use toolhone_base::settings::Scavenge;
+use toolhone_base::warnings::OrWarn;
 use toolhone_base::{Result, warn};
 use toolhone_clients::Client;
 use toolhone_loader::journal;
-use toolhone_logs::{Input, find_logs};
+use toolhone_logs::{Input, find_logs, find_unclaimed_logs};
+use toolhone_store::other;
 use toolhone_workspace::Folders;
 
 use super::reading::Log;
@@ -40,8 +43,25 @@ pub fn find(folders: &Folders, settings: &Scavenge, paths: &[PathBuf]) -> Result
     let mut logs = Vec::new();
     for root in roots.unique_by(|root| root.canonicalize().unwrap_or(root.into())) {
         let is_named = paths.contains(root);
-        let inputs = find_logs(root)?.into_iter().filter(|input| root.is_file() || is_log(input));
-        logs.extend(inputs.map(|input| Log { name: folders.show(&input.path), input, is_named }));
+        let mut stores = Vec::new();
+        let mut claims = |folder: &Path| {
+            let store =
+                if folder.ends_with(".toolhone") { folder.join("store") } else { folder.into() };
+            let is_store = other::is_store(&store);
+            stores.extend((is_store && !store.starts_with(folders.state(""))).then_some(store));
+            is_store
+        };
+        let inputs = find_unclaimed_logs(root, &mut claims)?.into_iter();
+        let inputs = inputs.filter(|input| root.is_file() || is_log(input)).map(|it| (it, false));
+        let parts = stores.iter().filter_map(|store| other::parts_of(store).or_warn()).flatten();
+        // A store that is being changed may lose a part meanwhile, whose events are then in another.
+        let parts = parts.flat_map(|part| find_logs(&part).unwrap_or_default());
+        logs.extend(inputs.chain(parts.map(|part| (part, true))).map(|(input, is_part)| Log {
+            name: folders.show(&input.path),
+            input,
+            is_named,
+            is_part,
+        }));
     }
     logs.sort_by(|a, b| a.name.cmp(&b.name));
     logs.dedup_by(|later, first| later.name == first.name);

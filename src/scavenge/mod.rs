@@ -5,10 +5,12 @@ mod finding;
 mod names;
 mod reading;
 mod repeats;
+mod spans;
 mod summary;
 mod undated;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use chrono::{DateTime, Utc};
@@ -25,6 +27,7 @@ use toolhone_store::{Cursor, Progress, Store};
 use toolhone_workspace::{Folders, files};
 
 pub use exclusions::{Exclusions, Traces};
+pub use spans::HELD;
 pub use summary::Scavenged;
 
 /// Also gives the number of stored events that went because they are forgotten or excluded.
@@ -56,7 +59,9 @@ pub fn scavenge(
     let staging = store.staging()?;
     let may_have_forgotten = options.is_upgrade && exclusions.has_cutoff();
     let format_1 = may_have_forgotten.then(|| left_by_format_1(store)).transpose()?;
+    let spans = toolhone_logs::Spans::new(&folders.state(""));
     let reader = Reader {
+        spans: &spans,
         options,
         progress: &progress,
         exclusions: &exclusions,
@@ -70,7 +75,9 @@ pub fn scavenge(
             Reader { amendments: &amendments, ..reader }.read_all(&changed, &staging)?;
     }
     let traces = readings.iter_mut().map(|reading| std::mem::take(&mut reading.traces));
-    let has_learnt = exclusions.learn(traces)?;
+    let joined = spans::join(spans, folders, options, &exclusions, &staging)?;
+    staged.extend(joined.staged);
+    let has_learnt = exclusions.learn(traces.chain(joined.found))?;
     // Where a fork copies its parent's events, the log that ends first is the parent.
     let mut order: Vec<(i64, usize)> = readings
         .iter()
@@ -147,6 +154,7 @@ pub fn scavenge(
     ledger.map(|ledger| ledger.write(folders)).transpose()?;
     store.commit(&staging, staged, &ranks, progress)?;
     drop(staging);
+    spans::hold(folders, joined.held, now)?;
     if has_learnt {
         removed += exclusions.enforce(store)?;
         exclusions.prune_journal()?;
@@ -166,7 +174,7 @@ pub fn scavenge(
 
 fn left_by_format_1(store: &Store) -> Result<Format1> {
     let mut undated = foldhash::HashSet::default();
-    store.scan(.., |event| undated.extend(event.undated.then_some(event.id)))?;
+    store.parts(..).scan(|event| undated.extend(event.undated.then_some(event.id)))?;
     Ok(Format1 { progress: store.progress().clone(), undated })
 }
 
@@ -205,8 +213,11 @@ fn fold_journal(
         path.parent() == Some(&folder)
             && path.file_name().is_some_and(|name| *name.to_string_lossy() < *yesterday)
     };
+    // The service may have added to a file since it was read.
+    let _turn = journal::take_turn(folders)?;
     let is_stored = |log: &Log| {
-        log.cursor(progress).is_some_and(|cursor| Some(cursor.stamp) == log.input.stamp)
+        let stamp = fs::metadata(&log.input.path).map(|it| files::stamp(it.len(), it.modified()));
+        log.cursor(progress).is_some_and(|cursor| Some(cursor.stamp) == stamp.ok())
     };
     logs.iter()
         .filter(|log| is_old(&log.input.path) && is_stored(log))

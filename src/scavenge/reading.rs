@@ -1,5 +1,6 @@
 //! Reads logs into the staging area, on every core.
 
+use std::io;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use foldhash::{HashMap, HashSet};
@@ -8,7 +9,7 @@ use toolhone_base::{Error, Result};
 use toolhone_core::event::{Event, Request};
 use toolhone_core::text;
 use toolhone_logs::{Input, Notes, Options, read_log};
-use toolhone_store::{Cursor, Progress, Staged, Staging};
+use toolhone_store::{Cursor, Progress, Staged, Staging, other};
 use toolhone_workspace::files::Fingerprint;
 
 use super::exclusions::{Exclusions, Traces};
@@ -19,6 +20,8 @@ pub struct Log {
     pub name: String,
     /// A person named it or its folder on the command line.
     pub is_named: bool,
+    /// It is a part of another workspace's store.
+    pub is_part: bool,
 }
 
 impl Log {
@@ -39,7 +42,7 @@ impl Log {
 
 /// What reading one log gave.
 pub struct Reading {
-    pub notes: std::io::Result<(Notes, Fingerprint)>,
+    pub notes: io::Result<(Notes, Fingerprint)>,
     pub has_only_grown: bool,
     /// Some of its events were left out.
     pub is_covered: bool,
@@ -53,6 +56,7 @@ pub struct Reader<'a> {
     /// In the order of the logs.
     pub amendments: &'a [Amendment],
     pub format_1: Option<&'a Format1>,
+    pub spans: &'a toolhone_logs::Spans,
 }
 
 /// Format 1 kept no trace of the undated events that it forgot. They are those that it had read,
@@ -128,14 +132,21 @@ impl Reader<'_> {
             }
             let topic = if self.exclusions.cover_topic(&event) { "" } else { event.request.topic };
             let request = Request { topic, ..event.request };
-            redactor.with_clean_names(&Event { request, source: &source, ..event }, &mut push);
+            let source = if log.is_part { event.source } else { &source };
+            redactor.with_clean_names(&Event { request, source, ..event }, &mut push);
         };
         let changed = amendment.and_then(|amendment| amendment.written).or(log.changed());
         let options = Options { changed: changed.unwrap_or(self.options.now), ..self.options };
         let keeps_ids = amendment.is_none_or(|amendment| amendment.ids.is_empty());
         let known_lines = earlier.filter(|_| keeps_ids).map_or(0, |cursor| cursor.lines);
-        let notes =
-            log.input.read(bar, |text| read_log(text, &log.name, known_lines, options, &mut sink));
+        let notes = match log.is_part {
+            true => other::read_part(&log.input.path, sink)
+                .map(|()| Default::default())
+                .map_err(io::Error::other),
+            false => log.input.read(bar, |text| {
+                read_log(text, &log.name, known_lines, options, self.spans, &mut sink)
+            }),
+        };
         Reading { notes, has_only_grown: earlier.is_some(), is_covered, traces }
     }
 }

@@ -1,14 +1,18 @@
 //! Which of the store's events are read into memory.
 
+use std::ops::RangeInclusive;
+
 use chrono::{DateTime, NaiveDate, TimeDelta, Utc};
 use toolhone_base::time::{self, DAY_MS};
 use toolhone_base::{Result, warn};
+use toolhone_core::ToolName;
 use toolhone_core::catalog::Catalog;
+use toolhone_core::event::{Event, What};
 use toolhone_core::teacher::history::{History, HistoryBuilder, Requested};
 use toolhone_logs::kind_of_log;
-use toolhone_store::Store;
+use toolhone_store::{Selection, Store};
 
-use super::sample::Sample;
+use super::sample::{Sample, first_of_newest, is_decision};
 use super::scope::Scope;
 
 /// Before the window, days are read until there are this many requests and calls in all.
@@ -17,6 +21,10 @@ const ENOUGH_EVENTS: u64 = 20_000;
 const MOST_EVENTS: u64 = 1_000_000;
 /// The same for long requests, by their size in the store.
 const MOST_BYTES: u64 = 96 << 20;
+/// A sample is drawn from the newest days that have this many, so that its cost has a bound.
+const SAMPLED_FROM: u64 = 2 * MOST_EVENTS;
+/// The most logged decisions on a rare tool that are read from the days before those.
+const MOST_OLDER: usize = 1000;
 /// No time zone or slow clock explains a date this far ahead.
 const CLOCK_SKEW: TimeDelta = TimeDelta::days(3);
 
@@ -40,33 +48,96 @@ impl Window<'_> {
             }
             (first_day, events) = (first_day.min(day), events + count);
         }
-        let mut sample = Sample::shard(0, shards(events, self.store.bytes(first_day..=last_day)));
-        if sample.shards > 1 {
-            (events, sample) =
-                Sample::of(self.store, self.catalog, first_day, scope, (events, sample.shards))?;
+        let parts = self.store.parts(first_day..=last_day);
+        let history = match shards(events, parts.bytes()) {
+            1 => self.read(&parts, scope, None)?.finish(self.asks),
+            _ => self.sampled(first_day..=last_day, events, scope)?,
+        };
+        Ok(History { since, ..history })
+    }
+
+    /// For days with so many `events`.
+    fn sampled(
+        &self,
+        days: RangeInclusive<NaiveDate>,
+        events: u64,
+        scope: &Scope,
+    ) -> Result<History> {
+        let activity =
+            || self.store.totals().activity.range(days.clone()).map(|(day, it)| (*day, *it));
+        // One project may have few of the events, and those on any day.
+        let recent = first_of_newest(activity(), SAMPLED_FROM).filter(|_| scope.project.is_none());
+        let recent = recent.unwrap_or(*days.start());
+        let older_events: u64 = activity().filter(|(day, _)| *day < recent).map(|(_, it)| it).sum();
+        let parts = self.store.parts(recent..=*days.end());
+        let by_size = (events - older_events) * MOST_BYTES / parts.bytes().max(1);
+        let sample = Sample::of(&parts, self.catalog, scope, MOST_EVENTS.min(by_size))?;
+        let mut builder = self.read(&parts, scope, Some(&sample))?;
+        if older_events > 0 {
+            self.add_older(&mut builder, self.store.parts(*days.start()..recent), &sample, scope)?;
         }
-        let history = self.read(first_day, scope, &sample)?;
-        Ok(History { since, left_out: events - events / sample.shards, ..history })
+        Ok(History { left_out: older_events + sample.left_out, ..builder.finish(self.asks) })
     }
 
-    /// Every event since the oldest live trial began, in as many shards of whole sessions as memory needs.
-    pub fn of_trials(&self, started: NaiveDate) -> impl Iterator<Item = Result<History>> {
+    /// What the days before a sample's say of its rare tools: that they were called, and the logged
+    /// decisions on them.
+    fn add_older(
+        &self,
+        builder: &mut HistoryBuilder<'_>,
+        parts: Selection<'_>,
+        sample: &Sample,
+        scope: &Scope,
+    ) -> Result<()> {
+        for calls in &self.store.totals().calls {
+            builder.pass(&Event {
+                name: calls.name.borrowed(),
+                what: What::Call(Default::default()),
+                ..Event::default()
+            });
+        }
+        if sample.rare.is_empty() {
+            return Ok(());
+        }
+        let names = self.catalog.names();
+        let rare =
+            |name: ToolName<&str>| names.position(name).filter(|it| sample.rare.contains(it));
+        let mut taken = vec![0; self.catalog.tools.len()];
+        parts.with_decisions_on(|name| rare(name).is_some())?.scan(|event| {
+            if is_decision(event)
+                && scope.has(event)
+                && let Some(tool) = rare(event.name)
+                && taken[tool] < MOST_OLDER
+            {
+                taken[tool] += 1;
+                builder.push(event);
+            }
+        })
+    }
+
+    /// Every event since a day, in as many shards of whole sessions as memory needs.
+    pub fn since(&self, day: NaiveDate) -> impl Iterator<Item = Result<History>> {
         // A session that is exposed after midnight may have begun before it.
-        let first_day = started.pred_opt().unwrap_or(started);
-        let events = self.store.totals().activity.range(first_day..).map(|(_, count)| count).sum();
-        let shards = shards(events, self.store.bytes(first_day..));
-        (0..shards)
-            .map(move |it| self.read(first_day, &Scope::default(), &Sample::shard(it, shards)))
+        let parts = self.store.parts(day.pred_opt().unwrap_or(day)..);
+        let shards = shards(parts.rows(), parts.bytes());
+        (0..shards).map(move |shard| {
+            let sample = Sample::shard(shard, shards);
+            Ok(self.read(&parts, &Scope::default(), Some(&sample))?.finish(self.asks))
+        })
     }
 
-    fn read(&self, first_day: NaiveDate, scope: &Scope, sample: &Sample) -> Result<History> {
+    fn read(
+        &self,
+        parts: &Selection<'_>,
+        scope: &Scope,
+        sample: Option<&Sample>,
+    ) -> Result<HistoryBuilder<'_>> {
         let mut builder = HistoryBuilder::new(self.catalog, kind_of_log);
-        self.store.scan(first_day.., |event| match scope.has(event) {
-            true if sample.has(event) => builder.push(event),
+        parts.scan(|event| match scope.has(event) {
+            true if sample.is_none_or(|sample| sample.has(event)) => builder.push(event),
             true => builder.pass(event),
             false => {}
         })?;
-        Ok(builder.finish(self.asks))
+        Ok(builder)
     }
 
     /// It counts back from the newest event, so that old logs give one result on any date.
@@ -87,6 +158,6 @@ impl Window<'_> {
     }
 }
 
-fn shards(events: u64, bytes: u64) -> u64 {
+pub fn shards(events: u64, bytes: u64) -> u64 {
     events.div_ceil(MOST_EVENTS).max(bytes.div_ceil(MOST_BYTES)).max(1)
 }

@@ -26,10 +26,13 @@ struct Eve {
 
 type State = (BTreeMap<PathBuf, String>, Vec<Vec<String>>, Value);
 
-/// The files, but for those of the store and the report, whose content is compared instead.
+/// The files, but for the caches, and those of the store and the report, whose content is compared instead.
 fn state(world: &World) -> State {
     let mut files = files_under(&world.path(""));
-    files.retain(|path, _| !path.starts_with(".toolhone/store") && !path.ends_with("report.json"));
+    files.retain(|path, _| {
+        ![".toolhone/store", ".toolhone/cache"].iter().any(|it| path.starts_with(it))
+            && !path.ends_with("report.json")
+    });
     let texts = files.into_iter().map(|(path, bytes)| (path, bytes.escape_ascii().to_string()));
     (texts.collect(), rows(world, &CONTENT), world.json(&["report"])["teach"].take())
 }

@@ -37,9 +37,9 @@ fn hint(world: &World, session: &str, prompt: &str) -> String {
 }
 
 fn treat_every_session(world: &World) {
-    let mut snapshot = world.read_json(&format!("{STATE}/snapshot.json"));
-    snapshot["hints"]["share"] = 1.into();
-    world.write(&format!("{STATE}/snapshot.json"), snapshot.to_string());
+    let mut cues = world.read_json(&format!("{STATE}/learnt/cues.json"));
+    cues["share"] = 1.into();
+    world.write(&format!("{STATE}/learnt/cues.json"), cues.to_string());
 }
 
 fn exposures(world: &World) -> Value {

@@ -38,18 +38,26 @@ mod real_data;
 #[cfg(unix)]
 mod real_peers;
 #[cfg(unix)]
+mod remote;
+#[cfg(unix)]
 mod replay;
 mod report;
 #[cfg(unix)]
 mod route;
+mod scale;
 mod scavenge;
+mod service;
 #[cfg(unix)]
 mod sessions;
 mod skills;
 mod skips;
+mod spans;
 #[cfg(unix)]
 mod surface;
 mod teacher;
+#[cfg(unix)]
+mod team;
+mod traces;
 mod transcripts;
 mod trials;
 #[cfg(unix)]

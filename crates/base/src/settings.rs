@@ -203,6 +203,8 @@ pub struct Experiments {
     pub retry_nights: u32,
     #[default(90)]
     pub cooldown_nights: u32,
+    /// Where the documented SQL writes the sessions that it has gathered.
+    pub gathered: Option<PathBuf>,
 }
 
 #[derive(Debug, SmartDefault, Deserialize, Serialize)]

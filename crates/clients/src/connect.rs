@@ -54,6 +54,12 @@ impl Server {
         Ok(connected?.1)
     }
 
+    pub(crate) fn reach(&self, limit: Duration) -> mcp::Reach {
+        let url = self.expanded(self.address().unwrap_or_default());
+        self.headers(&url)
+            .map_or(mcp::Reach::Unknown, |headers| mcp::Http::new(&url, headers).reach(limit))
+    }
+
     fn fault(&self, what: &str, hint: &str) -> Error {
         Error::new(Code::BadFile, format!("`{}` {what}", self.name), hint).at(&self.file, None)
     }

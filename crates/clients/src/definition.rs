@@ -62,6 +62,8 @@ pub struct Servers {
     pub(crate) complete: fn(&mut Listed<'_>),
     /// A later file adjusts a server key by key, and does not replace it.
     pub(crate) has_layers: bool,
+    /// The field for the address of a streamable HTTP server whose entry has no `type`.
+    pub(crate) streamable_address: &'static str,
     /// Whether a server gets a variable, by its name and value, besides the usual ones.
     pub(crate) inherits: fn(entry: &Value, &str, &str) -> bool,
     pub(crate) expands: Expands,
@@ -170,6 +172,7 @@ pub const SERVERS: Servers = Servers {
     },
     complete: |_| {},
     has_layers: false,
+    streamable_address: "url",
     inherits: |_, _, _| true,
     expands: Expands::InBraces,
     tool_name: |server, tool| mcp_name(server, tool, "-"),

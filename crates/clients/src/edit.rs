@@ -7,7 +7,7 @@ use itertools::Itertools;
 use jsonc_parser::common::Ranged;
 use jsonc_parser::cst::{CstArray, CstNode, CstObject};
 use jsonc_parser::json;
-use toml_edit::{Array, DocumentMut, Item};
+use toml_edit::{Array, DocumentMut, Item, Key};
 use toolhone_base::Result;
 use toolhone_core::text;
 
@@ -75,6 +75,43 @@ pub fn relaunch(
     }
     json_tree(path, source)?;
     relaunch_in_json(source, keys, program, dropped, leading).ok_or_else(odd)
+}
+
+/// Renames those fields of an entry that it has, each in its place.
+pub fn rename(
+    path: &Path,
+    source: &str,
+    keys: &[String],
+    names: &[(&str, &str)],
+) -> Result<String> {
+    let odd = || unreadable(path, None, &format!("`{}` is not a server's entry", keys.join(".")));
+    if is_toml(path) {
+        let mut tree = toml_tree(path, source)?;
+        let entry = keys.iter().try_fold(tree.as_item_mut(), |item, key| item.get_mut(key));
+        let entry = entry.and_then(Item::as_table_like_mut).ok_or_else(odd)?;
+        let fields = entry.iter().filter_map(|(name, _)| entry.get_key_value(name));
+        let fields = fields.map(|(key, item)| (key.clone(), item.clone())).collect_vec();
+        entry.clear();
+        for (key, item) in fields {
+            let new = names.iter().find(|(old, _)| *old == key.get());
+            let new = new.map(|(_, new)| Key::new(*new).with_leaf_decor(key.leaf_decor().clone()));
+            entry.entry_format(&new.unwrap_or(key)).or_insert(item);
+        }
+        return Ok(toml_text(&tree, source));
+    }
+    let tree = json_tree(path, source)?;
+    let entry = tree
+        .object_value()
+        .and_then(|root| keys.iter().try_fold(root, |it, key| it.object_value(key)));
+    let entry = entry.ok_or_else(odd)?;
+    for (old, new) in names {
+        let name = entry
+            .get(old)
+            .filter(|_| entry.get(new).is_none())
+            .and_then(|it| it.name()?.as_string_lit());
+        name.into_iter().for_each(|name| name.set_raw_value(format!("\"{new}\"")));
+    }
+    Ok(tree.to_string())
 }
 
 /// Adds names to the `env_vars` of a Codex server, or takes them out.

@@ -14,7 +14,7 @@ use crate::launch::{Shell, launches, line_runs, our_words, proxy_words, runs};
 use crate::servers::Server;
 use crate::settings_file::{is_toml, parse_settings};
 use crate::undo::{Undo, diff};
-use crate::{cron, edit};
+use crate::{cron, edit, remote};
 
 const CRONTAB: &str = "crontab";
 
@@ -55,6 +55,8 @@ pub struct Change {
     /// None removes the file.
     after: Option<Vec<u8>>,
     parts: Vec<Part>,
+    /// What its diff must not show, though no pattern would know it.
+    secrets: Vec<String>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -85,7 +87,12 @@ impl<'a> Installer<'a> {
                 true => Document::of(target, Some(cron::read()?))?,
                 false => Document::read(target)?,
             };
-            self.changes.push(Change { after: document.bytes.clone(), document, parts: vec![] });
+            self.changes.push(Change {
+                after: document.bytes.clone(),
+                document,
+                parts: vec![],
+                secrets: vec![],
+            });
         }
         let last = self.changes.len() - 1;
         Ok(&mut self.changes[known.unwrap_or(last)])
@@ -150,9 +157,6 @@ impl<'a> Installer<'a> {
             warn!("{}: `{name}` {why}, so it was left as it is", abbreviated(file));
             Ok(())
         };
-        let Some(command) = server.command() else {
-            return refuse("is a remote server, and the proxy serves only stdio");
-        };
         if !may_be_shared && server.client.servers_file(None).as_ref() != Some(&server.file) {
             return refuse(
                 "is in a file that others may share, where this machine's paths would not work (--project allows it)",
@@ -161,13 +165,23 @@ impl<'a> Installer<'a> {
         if before.as_ref().is_some_and(|proxy| !runs(proxy, "proxy", folders)) {
             return refuse("is already behind another workspace's proxy");
         }
+        let mut words = self.words.clone();
+        words.extend(["proxy".into(), format!("--server={catalog_name}")]);
+        words.extend(level.map(|level| format!("--level={level}")));
+        let Some(command) = server.command() else {
+            return match (
+                server.address(),
+                server.address().and_then(|_| server.obstacle_to_proxy()),
+            ) {
+                (None, _) => refuse("has no command and no address"),
+                (_, Some(obstacle)) => refuse(obstacle),
+                (Some(url), None) => self.add_remote_proxy(server, url, words),
+            };
+        };
         if command.len() == 1 && command[0].contains(' ') && !Path::new(&command[0]).exists() {
             return refuse("has its arguments in `command`, and not in `args`");
         }
-        let mut words = self.words.clone();
-        words.extend(["proxy".into(), format!("--server={catalog_name}")]);
-        words
-            .extend(level.map(|level| format!("--level={level}")).into_iter().chain(["--".into()]));
+        words.push("--".into());
         let part = Part::Proxy(name.clone());
         let passed = (server.client.servers.variables_to_pass)();
         self.edit(file, part.clone(), |source| {
@@ -180,6 +194,24 @@ impl<'a> Installer<'a> {
         let dropped = before.map_or(0, |proxy| proxy.len());
         self.edit(file, part, |source| {
             edit::relaunch(file, source, keys, &words[0], dropped, &words[1..])
+        })
+    }
+
+    fn add_remote_proxy(
+        &mut self,
+        server: &Server,
+        url: &str,
+        mut words: Vec<String>,
+    ) -> Result<()> {
+        let Server { name, file, keys, front, .. } = server;
+        words.extend(server.proxy_arguments(url));
+        self.change_of(file)?.secrets.extend(server.secrets());
+        self.edit(file, Part::Proxy(name.clone()), |source| match front {
+            Some(before) if *before == words => Ok(source.into()),
+            Some(before) => {
+                edit::relaunch(file, source, keys, &words[0], before.len() - 1, &words[1..])
+            }
+            None => server.behind_proxy(source, url, &words),
         })
     }
 
@@ -210,6 +242,12 @@ impl<'a> Installer<'a> {
         let (folders, ledger) = (self.folders, LEDGER.read_or_default(self.folders)?);
         // While nobody else has touched the file, our changes are undone to the byte.
         let change = self.change_of(target)?;
+        let entries =
+            parse_settings(target, &change.document.text).ok().filter(|_| target != CRONTAB);
+        for (keys, _) in launches(entries.as_ref().unwrap_or_default(), Vec::new()) {
+            let entry = keys.iter().fold(entries.as_ref().unwrap_or_default(), |it, key| &it[key]);
+            change.secrets.extend(remote::secrets_of_front(entry));
+        }
         for record in ledger.records.iter().rev().filter(|record| record.target == target) {
             let untouched = change.after.as_ref().filter(|bytes| key(&[bytes]) == record.written);
             let undo = record.undo.as_ref().filter(|_| record.parts.iter().all(is_chosen));
@@ -226,6 +264,14 @@ impl<'a> Installer<'a> {
         }
         for (keys, launch) in launches(&settings, Vec::new()) {
             let part = Part::Proxy(keys.last().cloned().unwrap_or_default());
+            let entry = keys.iter().fold(&settings, |value, key| &value[key]);
+            if remote::front(entry).is_some() && is_chosen(&part) && runs(&launch, "proxy", folders)
+            {
+                self.edit(target, part, |source| {
+                    remote::without_proxy(target, source, &keys, entry)
+                })?;
+                continue;
+            }
             let ours = proxy_words(&launch).filter(|&words| {
                 words < launch.len() && is_chosen(&part) && runs(&launch, "proxy", folders)
             });
@@ -244,7 +290,9 @@ impl<'a> Installer<'a> {
         self.changes.retain(|change| change.after != change.document.bytes);
         let changed = |it: &Change| Changed {
             target: abbreviated(&it.document.path),
-            diff: diff(&it.document, it.after.clone()),
+            diff: it.secrets.iter().fold(diff(&it.document, it.after.clone()), |diff, secret| {
+                diff.replace(secret, "[redacted]")
+            }),
         };
         self.changes.iter().map(changed).collect()
     }
@@ -253,7 +301,7 @@ impl<'a> Installer<'a> {
     pub fn apply(mut self, is_installation: bool) -> Result<Vec<Changed>> {
         let (folders, mut ledger, mut changed) =
             (self.folders, LEDGER.read_or_default(self.folders)?, self.preview());
-        for (Change { document, after, parts }, changed) in
+        for (Change { document, after, parts, .. }, changed) in
             self.changes.into_iter().zip(&mut changed)
         {
             let target = document.path.clone();

@@ -39,7 +39,7 @@ pub(crate) fn proxy_words(launch: &[String]) -> Option<usize> {
     (is_toolhone(&launch[0]) && launch[..end].iter().any(|word| word == "proxy")).then_some(end + 1)
 }
 
-fn is_toolhone(program: &str) -> bool {
+pub(crate) fn is_toolhone(program: &str) -> bool {
     let program = Path::new(program);
     program.file_stem().is_some_and(|stem| stem.to_string_lossy().starts_with("toolhone"))
         || env::current_exe().is_ok_and(|ours| ours == program)

@@ -8,6 +8,7 @@ mod edit;
 pub mod install;
 pub mod launch;
 mod plugins;
+mod remote;
 mod rules;
 pub mod servers;
 mod settings_file;

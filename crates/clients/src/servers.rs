@@ -10,8 +10,8 @@ use toolhone_core::json::Lenient;
 use crate::clients::Client;
 use crate::definition::project_folders;
 use crate::launch::{flag, launch, proxy_words};
-use crate::plugins;
 use crate::settings_file::read_or_warn;
+use crate::{plugins, remote};
 
 /// Its entry may hold secrets: it is used to start the server, and never shown or stored.
 pub struct Server {
@@ -26,7 +26,9 @@ pub struct Server {
     pub consent: Consent,
     /// The name and the folder of the plugin that brings it. That file is not the user's to edit.
     pub plugin: Option<(String, PathBuf)>,
+    /// If the proxy is in front of its address, the entry as it was before, and the proxy's words.
     pub(crate) entry: Value,
+    pub(crate) front: Option<Vec<String>>,
 }
 
 /// Whose servers to read, besides those of the user and of the project at hand.
@@ -114,9 +116,27 @@ fn merged(beneath: &Value, layer: &Value) -> Value {
 }
 
 impl Server {
-    fn new(client: Client, name: String, file: PathBuf, entry: Value) -> Server {
+    fn new(client: Client, name: String, file: PathBuf, mut entry: Value) -> Server {
+        let front = remote::front(&entry);
+        if let (Some(Value::Object(original)), Some(fields)) =
+            (remote::original(&entry, &file), entry.as_object_mut())
+        {
+            fields.retain(|name, _| !["command", "args", "env"].contains(&name.as_str()));
+            fields.extend(original);
+        }
         let (consent, (keys, project, plugin)) = (Consent::Given, Default::default());
-        Server { client, name, file, keys, project, is_enabled: true, consent, plugin, entry }
+        Server {
+            client,
+            name,
+            file,
+            keys,
+            project,
+            is_enabled: true,
+            consent,
+            plugin,
+            entry,
+            front,
+        }
     }
 
     /// Those under `keys` in the settings of one file.
@@ -156,7 +176,7 @@ impl Server {
 
     /// The words of the proxy in front of it, if there is one.
     pub fn proxy(&self) -> Option<Vec<String>> {
-        let launch = launch(&self.entry)?;
+        let Some(launch) = launch(&self.entry) else { return self.front.clone() };
         Some(launch[..proxy_words(&launch)?].to_vec())
     }
 

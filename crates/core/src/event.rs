@@ -1,7 +1,7 @@
 //! One thing that a log says happened. `docs/formats.md` describes how it is stored.
 
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use toolhone_base::{Arm, Decision, ErrorKind, Level, Outcome, SessionId, TrialId};
 
 use crate::ask::Via;
@@ -73,8 +73,15 @@ pub enum What<'a> {
     Ask { json: &'a str },
     /// A hook added text, turned a call away, or failed.
     Hook { outcome: Outcome, program: &'a str, message: &'a str, tokens: u64 },
-    /// A description that a log revealed.
-    Definition { description: &'a str, schema: &'a str },
+    /// A description that a log revealed. Only traces give the last two.
+    Definition {
+        description: &'a str,
+        schema: &'a str,
+        annotations: &'a str,
+        witness: Option<Witness>,
+    },
+    /// A model called a tool that does not exist, so nothing ran.
+    Invented,
     /// Text that imitates a call, which no client ran.
     #[default]
     Marker,
@@ -152,6 +159,19 @@ pub enum Offer {
     Withdrawn,
 }
 
+/// Which span showed a definition, the surest of the original last.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::EnumString)]
+#[derive(strum::IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case", const_into_str)]
+pub enum Witness {
+    Call,
+    /// It has what the model read, which may be a text of ours.
+    Model,
+    /// It has what the program gave to a loader.
+    Loader,
+}
+
 /// Tokens that a model read and wrote. `input` includes `cached`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct TokenUsage {
@@ -189,4 +209,9 @@ impl Kind {
     pub fn is_activity(self) -> bool {
         matches!(self, Kind::Request | Kind::Call | Kind::Decision)
     }
+}
+
+/// A session has one exposure to a trial: the store keeps the earliest of equal rows.
+pub fn exposure_id(trial: &str, session: &str) -> u64 {
+    toolhone_base::key(&[b"exposure", trial.as_bytes(), session.as_bytes()])
 }

@@ -17,7 +17,7 @@ pub struct Tool {
     pub definition: Map<String, Value>,
     pub kind: EntryKind,
     pub guidance: Guidance,
-    /// It was learnt from this user's transcripts or disk, so no tracked file may speak of it.
+    /// It was learnt from logs or from this user's disk, so no tracked file may speak of it.
     pub is_learnt: bool,
 }
 
@@ -59,6 +59,13 @@ impl Tool {
     /// One with no more than these fields.
     pub fn from_json(server: &str, definition: Value) -> Self {
         Tool::new(server, definition.as_object().cloned().unwrap_or_default())
+    }
+
+    /// Whether it was learnt from traces, which give its whole definition.
+    pub fn is_traced(&self) -> bool {
+        self.is_learnt
+            && self.kind == EntryKind::Tool
+            && self.definition.contains_key("inputSchema")
     }
 
     /// Whether the model may not call it, so that it is never missed or promoted.

@@ -80,15 +80,16 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_documented_vectors_hold() {
-        let page = include_str!("../../../docs/trials.md");
-        let rows: Vec<Vec<&str>> = (page.lines().filter(|line| line.starts_with("| `5f0c")))
-            .map(|line| line.split('|').map(|cell| cell.trim().trim_matches('`')).collect())
-            .collect();
-        assert!(rows.len() >= 3);
-        for row in rows {
-            assert_eq!(format!("{:08x}", position(row[1], row[2])), row[3]);
-            assert_eq!(arm(&row[1].into(), &row[2].into(), 0.5).into_str(), row[4]);
+    fn the_vectors_of_every_loader_hold() {
+        let vectors: Vec<serde_json::Value> =
+            serde_json::from_str(include_str!("../../../loaders/arms.json")).unwrap();
+        assert!(vectors.len() > 20);
+        for vector in vectors {
+            let [salt, session, expected] =
+                ["salt", "session", "arm"].map(|it| vector[it].as_str().unwrap());
+            let found =
+                arm(&salt.into(), &SessionId::trimmed(session), vector["share"].as_f64().unwrap());
+            assert_eq!(found.into_str(), expected, "{vector}");
         }
     }
 }

@@ -1,4 +1,4 @@
-//! What sessions write down. Nothing here takes a lock: each process has a file of its own.
+//! What sessions write down. They take no lock: each process has a file of its own.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -10,11 +10,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use toolhone_base::warnings::OrWarn;
 use toolhone_base::{
-    Arm, Error, ErrorKind, Level, Outcome, Result, SessionId, ToolId, TrialId, text,
+    Arm, At, Error, ErrorKind, Level, Outcome, Result, SessionId, ToolId, TrialId, text,
 };
 use toolhone_workspace::{Folders, clock, files};
 
 pub const FOLDER: &str = "journal";
+/// These end the names of the files that the service writes: of spans, and of usage records.
+pub const RECEIVED: [&str; 2] = ["-spans.jsonl", "-records.jsonl"];
 const SESSIONS: &str = "sessions";
 /// Clients delete a transcript after 30 days, and with it the means to resume its session.
 const SESSION_LIFE: Duration = Duration::from_secs(45 * 24 * 3600);
@@ -75,6 +77,10 @@ pub struct RelayedCall {
     pub error: String,
 }
 
+pub fn is_received(file: &Path) -> bool {
+    RECEIVED.iter().any(|ending| file.to_string_lossy().ends_with(ending))
+}
+
 pub fn session_file(folders: &Folders, session: &SessionId) -> PathBuf {
     folders.state(SESSIONS).join(text::digest(session))
 }
@@ -111,6 +117,14 @@ pub fn record(
     let name = format!("{}-{}.jsonl", clock()?.date_naive(), *WRITER);
     folders.create_state()?;
     files::append(&folders.state(FOLDER).join(name), &lines)
+}
+
+/// Keeps the service, which has acknowledged what it adds, from adding to a file while a command
+/// rewrites or deletes that. The turn lasts until the result is dropped.
+pub fn take_turn(folders: &Folders) -> Result<fs::File> {
+    let path = folders.state("journal.lock");
+    let file = fs::File::options().create(true).read(true).append(true).open(&path);
+    file.and_then(|file| file.lock().map(|()| file)).at("lock", &path)
 }
 
 /// Records what has just happened. A failure is only a warning, since the work is good without it.

@@ -13,9 +13,6 @@ pub const SNAPSHOT: StateFile<Snapshot> =
 pub struct Snapshot {
     pub published: DateTime<Utc>,
     pub tokenizer: Tokenizer,
-    /// What the prompt's hook goes by. It stands before the tools, so that the hook need not read those.
-    #[serde(default)]
-    pub hints: Option<Box<RawValue>>,
     pub tools: Vec<Published>,
 }
 

@@ -21,6 +21,14 @@ pub struct Input {
 
 /// The logs at or under `root`. Parts of a folder that cannot be read are warnings.
 pub fn find_logs(root: &Path) -> Result<Vec<Input>> {
+    find_unclaimed_logs(root, &mut |_| false)
+}
+
+/// The same. `claims` is shown each folder, and says whether that is taken care of otherwise.
+pub fn find_unclaimed_logs(
+    root: &Path,
+    claims: &mut dyn FnMut(&Path) -> bool,
+) -> Result<Vec<Input>> {
     if root == Path::new("-") {
         files::standard_input()?;
         return Ok(vec![Input { path: root.into(), stamp: None }]);
@@ -31,7 +39,10 @@ pub fn find_logs(root: &Path) -> Result<Vec<Input>> {
     }
     let root = root.canonicalize().at("read", root)?;
     let mut inputs = Vec::new();
-    for entry in WalkDir::new(&root).follow_links(true).into_iter().filter_entry(may_hold_logs) {
+    let is_ours = |entry: &DirEntry| {
+        !(entry.file_type().is_dir() && claims(entry.path())) && may_hold_logs(entry)
+    };
+    for entry in WalkDir::new(&root).follow_links(true).into_iter().filter_entry(is_ours) {
         match entry.and_then(|entry| Ok((entry.metadata()?, entry.into_path()))) {
             Ok((metadata, path)) if metadata.is_file() => {
                 let stamp = Some(files::stamp(metadata.len(), metadata.modified()));

@@ -12,9 +12,11 @@ mod loose;
 mod mutation;
 mod output;
 mod reader;
+mod reception;
 mod records;
 #[cfg(test)]
 mod tests;
+mod traces;
 mod transcript;
 
 use std::io::{self, Read};
@@ -28,12 +30,15 @@ use toolhone_base::settings::{Scavenge, Settings};
 use toolhone_base::{Tokenizer, json_cause};
 use toolhone_core::event::Event;
 use toolhone_core::json::{TOO_DEEP, salvage};
+use traces::frames::{self, Framing};
 
 pub use call::relayed_call;
 pub use ending::error_kind;
 pub use formats::{Format, kind_of_log, usage_decision, usage_outcome};
-pub use input::{Input, find_logs};
+pub use input::{Input, find_logs, find_unclaimed_logs};
 pub use output::{Notes, Skipped, UnknownValue};
+pub use reception::{Encoding, Reception, without_covered};
+pub use traces::{Held, Spans};
 pub use transcript::Place;
 
 /// Raised when a reader learns more from the same logs, so that they are read again.
@@ -67,16 +72,23 @@ impl<'a> Options<'a> {
     }
 }
 
-/// Reads one log. Its first `known_lines` lines were read by an earlier run.
+/// Reads one log. Its first `known_lines` lines were read by an earlier run. Its spans go to `spans`.
 pub fn read_log(
-    text: impl Read,
+    mut text: impl Read,
     source: &str,
     known_lines: u64,
     options: Options<'_>,
+    spans: &Spans,
     sink: &mut dyn FnMut(&Event<'_>),
 ) -> io::Result<Notes> {
-    let (line, last_skipped, notes) = Default::default();
-    let mut output = Output { source, line, options, notes, known_lines, last_skipped, sink };
+    let mut output = Output::new(source, options, spans, sink);
+    output.known_lines = known_lines;
+    let mut head = Vec::new();
+    text.by_ref().take(frames::HEAD).read_to_end(&mut head)?;
+    let text = head.chain(text);
+    if let Some(framing) = Framing::of(&head) {
+        return frames::read(text, framing, &mut output).map(|()| output.notes);
+    }
     let mut records = Records::new(text)?;
     let mut reader: Option<Box<dyn Reader>> = None;
     let mut waiting: Vec<Record<Vec<u8>>> = Vec::new();

@@ -4,11 +4,14 @@ use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use toolhone_core::event::Event;
 use toolhone_core::text;
 
 use crate::Options;
 use crate::formats::Format;
+use crate::traces::Spans;
+use crate::traces::sent::{NO_IDS, Sent};
 
 /// A file of nothing but odd values must not fill the memory with them.
 const MOST_UNKNOWN_VALUES: usize = 50;
@@ -61,11 +64,29 @@ pub struct Output<'a> {
     pub options: Options<'a>,
     pub notes: Notes,
     pub known_lines: u64,
-    pub last_skipped: u64,
+    last_skipped: u64,
+    pub spans: &'a Spans,
     pub sink: &'a mut dyn FnMut(&Event<'_>),
 }
 
 impl<'a> Output<'a> {
+    pub fn new(
+        source: &'a str,
+        options: Options<'a>,
+        spans: &'a Spans,
+        sink: &'a mut dyn FnMut(&Event<'_>),
+    ) -> Self {
+        let (line, notes, known_lines, last_skipped) = Default::default();
+        Output { source, line, options, notes, known_lines, last_skipped, spans, sink }
+    }
+
+    pub fn take_span(&mut self, span: Sent, resource: &Value) {
+        match span.reduce(resource, &self.spans.toolsets) {
+            Some(span) => self.spans.add(span, self.source, self.line),
+            None => self.skip(NO_IDS.into()),
+        }
+    }
+
     /// Whether no earlier run has seen the record in hand.
     pub fn is_new(&self) -> bool {
         self.line > self.known_lines
@@ -75,7 +96,8 @@ impl<'a> Output<'a> {
     pub fn emit(&mut self, event: Event<'_>) {
         self.notes.newest = self.notes.newest.max(event.time);
         let format = self.notes.format.map_or("", |format| format.into_str());
-        (self.sink)(&Event { format, source: self.source, ..event });
+        let source = if event.source.is_empty() { self.source } else { event.source };
+        (self.sink)(&Event { format, source, ..event });
     }
 
     pub fn skip(&mut self, reason: String) {

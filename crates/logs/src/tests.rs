@@ -8,7 +8,7 @@ use toolhone_base::settings::Settings;
 use toolhone_core::event::{Call, Event, What};
 
 use crate::output::Notes;
-use crate::{Options, read_log};
+use crate::{Held, Options, Spans, read_log};
 
 fn sample(name: &str) -> Vec<u8> {
     fs::read(Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/logs").join(name)).unwrap()
@@ -17,7 +17,7 @@ fn sample(name: &str) -> Vec<u8> {
 /// The requests and calls of a log, one short line each.
 fn read(log: &[u8]) -> (Vec<String>, Notes) {
     let mut lines = Vec::new();
-    let mut sink = |event: &Event<'_>| {
+    let sink = |lines: &mut Vec<String>, event: &Event<'_>| {
         let tool = [event.name.server, event.name.tool].join("/");
         let (subject, outcome) = match event.what {
             What::Request(turn) => (event.request.text, turn.outcome),
@@ -29,14 +29,14 @@ fn read(log: &[u8]) -> (Vec<String>, Notes) {
         };
         lines.push(format!("{subject}: {}", outcome.into_str()));
     };
-    let notes = read_log(
-        log,
-        "log",
-        0,
-        Options::new(&Settings::default(), DateTime::UNIX_EPOCH),
-        &mut sink,
-    )
-    .unwrap();
+    let (settings, spans) = (Settings::default(), Spans::new(&std::env::temp_dir()));
+    let options = Options::new(&settings, DateTime::UNIX_EPOCH);
+    let notes =
+        read_log(log, "log", 0, options, &spans, &mut |event| sink(&mut lines, event)).unwrap();
+    if !spans.is_empty() {
+        let (joined, _) = spans.join(Held::default(), 0, |_, _| true).unwrap();
+        lines.extend(joined.emit(options, Vec::new, sink).unwrap().concat());
+    }
     (lines, notes)
 }
 

@@ -20,6 +20,7 @@ use polars_parquet::write::{
 use strum::VariantArray;
 
 use crate::columns::Column;
+use crate::keys::{Keys, UNDATED};
 use crate::rows::Row;
 
 /// One column so far. Nulls are added late, so a column that is never used costs nothing.
@@ -108,6 +109,22 @@ impl Batch {
             self.number(column, row.number(column)).flag(column, row.flag(column));
         }
         self.end_row();
+    }
+
+    /// In the order of their sections.
+    pub fn keys(&self) -> [Keys; 4] {
+        let of = |column: Column| &self.columns[column as usize];
+        let ids = |column| {
+            of(column).numbers.iter().filter(|id| **id != 0).map(|id| id.cast_unsigned()).collect()
+        };
+        let names = |column| of(column).dictionary.iter().map(AsRef::as_ref);
+        let undated = (!of(Column::Undated).present.is_empty()).then_some(UNDATED);
+        [
+            ids(Column::EventId),
+            ids(Column::RequestId),
+            Keys::of_names(names(Column::Session)),
+            Keys::of_names(names(Column::Format).chain(names(Column::Kind)).chain(undated)),
+        ]
     }
 
     pub fn into_parquet(self) -> PolarsResult<Vec<u8>> {

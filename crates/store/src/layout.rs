@@ -48,8 +48,9 @@ impl Batch {
                 self.text(Outcome, outcome.into_str()).text(Detail, program);
                 self.text(Message, message).nonzero(TextTokens, tokens)
             }
-            What::Definition { description, schema } => {
-                self.text(Detail, description).text(Arguments, schema)
+            What::Definition { description, schema, annotations, witness } => {
+                self.text(Detail, description).text(Arguments, schema).text(Command, annotations);
+                self.text(Message, witness.map_or("", |it| it.into_str()))
             }
             What::Ask { json } | What::Discovery { json } | What::Route { json } => {
                 self.text(Detail, json)
@@ -57,7 +58,7 @@ impl Batch {
             What::Use { via } => self.text(Detail, via.into_str()),
             What::Served { level } => self.text(Detail, level.into_str()),
             What::Superseded { digest } => self.nonzero(ArgumentsDigest, digest),
-            What::Interjection | What::Marker => self,
+            What::Interjection | What::Marker | What::Invented => self,
         }
         .end_row();
     }
@@ -148,10 +149,14 @@ impl<'a> Row<'a> {
             Of::Use => What::Use { via: self.parsed(Detail)? },
             Of::Ask => What::Ask { json: detail },
             Of::Hook => What::Hook { outcome, program: detail, message, tokens },
-            Of::Definition => {
-                What::Definition { description: detail, schema: self.text(Arguments) }
-            }
+            Of::Definition => What::Definition {
+                description: detail,
+                schema: self.text(Arguments),
+                annotations: self.text(Command),
+                witness: self.parsed(Message),
+            },
             Of::Marker => What::Marker,
+            Of::Invented => What::Invented,
             Of::Discovery => What::Discovery { json: detail },
             Of::Route => What::Route { json: detail },
             Of::Served => What::Served { level: self.parsed(Detail)? },

@@ -6,13 +6,17 @@
 
 mod batch;
 mod columns;
+mod keys;
 mod layout;
 mod merge;
 mod migration;
+pub mod other;
 mod part;
 mod recovery;
 mod relayed;
 mod rows;
+mod selection;
+pub mod session_rows;
 mod staging;
 mod totals;
 
@@ -22,7 +26,6 @@ use std::path::PathBuf;
 
 use chrono::NaiveDate;
 use columns::Column;
-use itertools::Itertools;
 use merge::Pruned;
 use part::{Part, in_parallel};
 use rayon::prelude::*;
@@ -34,6 +37,7 @@ use toolhone_core::event::Event;
 use toolhone_workspace::files::{self, Fingerprint};
 use toolhone_workspace::{Folders, Lock, StateFile};
 
+pub use selection::{Seen, Selection, Skim};
 pub use staging::{Staged, Staging};
 pub use totals::Totals;
 
@@ -102,6 +106,7 @@ impl Store {
             Store { folder: folders.state("store"), manifest: manifest.unwrap_or_default() };
         store.recover(folders)?;
         store.migrate()?;
+        store.tend_keys()?;
         Ok(store)
     }
 
@@ -123,51 +128,19 @@ impl Store {
         &self.manifest.progress
     }
 
-    /// The size on disk of the events of these days.
-    pub fn bytes(&self, days: impl RangeBounds<NaiveDate>) -> u64 {
-        self.manifest.parts.iter().filter(|part| days.contains(&part.day)).map(Part::bytes).sum()
-    }
-
     pub fn staging(&self) -> Result<Staging> {
         Staging::new(&self.folder)
     }
 
-    /// Visits the events of these days, day by day.
-    pub fn scan(
-        &self,
-        days: impl RangeBounds<NaiveDate>,
-        visit: impl FnMut(&Event<'_>),
-    ) -> Result<()> {
+    /// The parts of these days.
+    pub fn parts(&self, days: impl RangeBounds<NaiveDate>) -> Selection<'_> {
         let parts = self.manifest.parts.iter().filter(|part| days.contains(&part.day));
-        self.scan_parts(parts.collect(), visit)
+        Selection { folder: &self.folder, parts: parts.collect() }
     }
 
-    /// Visits every event from logs of the wanted formats. Parts with none are hardly read.
-    pub fn scan_formats(
-        &self,
-        is_wanted: fn(&str) -> bool,
-        mut visit: impl FnMut(&Event<'_>),
-    ) -> Result<()> {
-        let wanted = in_parallel(&self.manifest.parts, |part| {
-            let rows = part.read(&self.folder, Some(&[Column::Format]))?;
-            Ok(rows.iter().map(|row| row.text(Column::Format)).dedup().any(is_wanted))
-        })?;
-        let parts = self.manifest.parts.iter().zip(wanted).filter(|(_, is_wanted)| *is_wanted);
-        self.scan_parts(parts.map(|(part, _)| part).collect(), |event| {
-            if is_wanted(event.format) {
-                visit(event);
-            }
-        })
-    }
-
-    fn scan_parts(&self, parts: Vec<&Part>, mut visit: impl FnMut(&Event<'_>)) -> Result<()> {
-        for parts in parts.chunks(rayon::current_num_threads()) {
-            let read: Vec<_> = parts.par_iter().map(|it| it.read(&self.folder, None)).collect();
-            for rows in read {
-                rows?.iter().for_each(|row| visit(&row.event()));
-            }
-        }
-        Ok(())
+    /// For a reader that has gone through all the parts that there are.
+    pub fn seen(&self) -> Seen {
+        Seen(self.manifest.parts.iter().map(|part| part.hash).collect())
     }
 
     /// Adds staged events. `log_ranks` orders their logs, for events that several of them hold.
@@ -250,7 +223,20 @@ impl Store {
             path.parent().into_iter().for_each(files::remove_if_empty);
         }
         (self.manifest.parts, self.manifest.totals) = (parts, totals);
-        self.save()
+        self.save()?;
+        self.tend_keys()
+    }
+
+    /// Leaves each part with its file of keys, and no such file without its part.
+    fn tend_keys(&self) -> Result<()> {
+        let mut found = BTreeSet::from_iter(files::entries(&self.folder.join(keys::FOLDER))?);
+        let parts = self.manifest.parts.iter();
+        let bare =
+            Vec::from_iter(parts.filter(|part| !found.remove(&part.keys_file(&self.folder))));
+        in_parallel(&bare, |part| {
+            part.write_keys(&self.folder, keys::Keys::of_rows(&part.read(&self.folder, None)?))
+        })?;
+        found.iter().try_for_each(|spare| files::remove(spare))
     }
 
     fn save(&self) -> Result<()> {

@@ -13,6 +13,7 @@ use toolhone_base::Result;
 
 use crate::batch::Batch;
 use crate::columns::Column;
+use crate::keys::{Keys, Section};
 use crate::part::{Part, in_parallel};
 use crate::staging::{Staged, Staging};
 
@@ -38,14 +39,15 @@ pub fn deduplicate(
     staged: Vec<Staged>,
     log_ranks: &[u32],
 ) -> Result<Vec<Pruned>> {
-    let repeated = repeated_ids(folder, &stored, &staged)?;
+    let (repeated, concerned) = repeated_ids(folder, &stored, &staged)?;
     let unranked = stored.into_iter().map(|part| (part, None));
     let parts: Vec<_> =
         unranked.chain(staged.into_iter().map(|staged| (staged.part, Some(staged.runs)))).collect();
     let mut dropped = vec![Vec::new(); parts.len()];
     for ids in repeated.chunks(IDS_AT_ONCE) {
         let mut best: HashMap<u64, Option<Standing>> = ids.iter().map(|&id| (id, None)).collect();
-        for (index, (part, runs)) in parts.iter().enumerate() {
+        let is_concerned = |(index, _): &(usize, _)| concerned.get(*index) != Some(&false);
+        for (index, (part, runs)) in parts.iter().enumerate().filter(is_concerned) {
             for row in
                 part.read(folder, Some(&[Column::EventId, Column::Revision, Column::Time]))?.iter()
             {
@@ -71,7 +73,12 @@ pub fn deduplicate(
         .collect())
 }
 
-fn repeated_ids(folder: &Path, stored: &[Part], staged: &[Staged]) -> Result<Vec<u64>> {
+/// With whether each stored part has any of them.
+fn repeated_ids(
+    folder: &Path,
+    stored: &[Part],
+    staged: &[Staged],
+) -> Result<(Vec<u64>, Vec<bool>)> {
     let ids = |part: &Part| {
         let rows = part.read(folder, Some(&[Column::EventId]))?;
         Result::<_>::Ok(rows.iter().map(|row| row.nonzero(Column::EventId)).collect_vec())
@@ -80,22 +87,19 @@ fn repeated_ids(folder: &Path, stored: &[Part], staged: &[Staged]) -> Result<Vec
     for staged in staged {
         fresh.extend(ids(&staged.part)?);
     }
-    if fresh.is_empty() {
-        return Ok(fresh);
-    }
     fresh.par_sort_unstable();
     let mut repeated: Vec<u64> =
         fresh.windows(2).filter(|pair| pair[0] == pair[1]).map(|pair| pair[0]).collect();
-    // Ids are hashes, so their low bits rule nearly all of a large store out without a search.
-    let mut may_be_fresh = vec![false; 1 << 16];
-    fresh.iter().for_each(|&id| may_be_fresh[usize::from(id as u16)] = true);
-    let is_fresh =
-        |id: &u64| may_be_fresh[usize::from(*id as u16)] && fresh.binary_search(id).is_ok();
-    let known = |part: &Part| Ok(ids(part)?.iter().copied().filter(is_fresh).collect_vec());
-    repeated.extend(in_parallel(stored, known)?.into_iter().flatten());
+    let keys: Keys = fresh.iter().copied().filter(|_| !stored.is_empty()).collect();
+    let known = in_parallel(stored, |part| {
+        let ids = part.may_hold(folder, Section::Events, &keys).then(|| ids(part)).transpose()?;
+        Ok(ids.into_iter().flatten().filter(|id| fresh.binary_search(id).is_ok()).collect_vec())
+    })?;
+    let concerned = known.iter().map(|ids| !ids.is_empty()).collect();
+    repeated.extend(known.into_iter().flatten());
     repeated.par_sort_unstable();
     repeated.dedup();
-    Ok(repeated)
+    Ok((repeated, concerned))
 }
 
 /// Writes anew the parts that lose rows, and folds the small ones of each day together.

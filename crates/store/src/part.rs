@@ -22,7 +22,7 @@ pub struct Part {
     pub rows: usize,
     /// Size, and time of the last change in nanoseconds.
     stamp: (u64, u64),
-    hash: u64,
+    pub hash: u64,
 }
 
 impl Part {
@@ -63,13 +63,7 @@ impl Part {
 
     /// Reads the named columns, or all.
     pub fn read(&self, folder: &Path, columns: Option<&[Column]>) -> Result<Rows> {
-        let full = folder.join(&self.path);
-        let file = File::open(&full).at("read", &full)?;
-        let names = columns.map(|columns| columns.iter().map(|it| it.into_str().into()).collect());
-        let reader =
-            ParquetReader::new(file).with_columns(names).read_parallel(ParallelStrategy::None);
-        reader.finish().and_then(|frame| Rows::of(&frame)).map_err(|cause| { let hint = "Move the file out of the store and run `toolhone scavenge`, which reads the logs again";
-Error::new(Code::DamagedState, format!("the file is damaged: {cause}"), hint).at(&full, None) })
+        read_rows(&folder.join(&self.path), columns)
     }
 
     /// Moves the file to its place, once its bytes are safely on the disk.
@@ -87,6 +81,18 @@ Error::new(Code::DamagedState, format!("the file is damaged: {cause}"), hint).at
         self.path = path;
         Ok(())
     }
+}
+
+pub fn read_rows(path: &Path, columns: Option<&[Column]>) -> Result<Rows> {
+    let file = File::open(path).at("read", path)?;
+    let names = columns.map(|columns| columns.iter().map(|it| it.into_str().into()).collect());
+    let reader = ParquetReader::new(file).with_columns(names).read_parallel(ParallelStrategy::None);
+    reader.finish().and_then(|frame| Rows::of(&frame)).map_err(|cause| {
+        let message = format!("the file is damaged: {cause}");
+        let hint =
+            "Move it out of the store and run `toolhone scavenge`, which reads the logs again";
+        Error::new(Code::DamagedState, message, hint).at(path, None)
+    })
 }
 
 fn stamp(path: &Path) -> Result<(u64, u64)> {

@@ -47,7 +47,9 @@ impl Staging {
     pub(crate) fn write(&self, day: NaiveDate, batch: Batch) -> Result<Part> {
         let number = self.files.fetch_add(1, Ordering::Relaxed);
         let (path, rows) = (Path::new(FOLDER).join(number.to_string()), batch.rows);
-        Part::write(&self.store, path, day, rows, &batch.into_parquet().map_err(Error::internal)?)
+        let (keys, bytes) = (batch.keys(), batch.into_parquet().map_err(Error::internal)?);
+        let part = Part::write(&self.store, path, day, rows, &bytes)?;
+        part.write_keys(&self.store, keys).map(|()| part)
     }
 }
 

@@ -13,6 +13,7 @@ use toolhone_core::ToolName;
 use toolhone_core::event::Kind;
 
 use crate::columns::Column;
+use crate::keys::{Keys, Section};
 use crate::part::{Part, in_parallel};
 use crate::rows::{Row, Rows};
 
@@ -147,7 +148,14 @@ fn found_in(folder: &Path, parts: &[&Part], sought: &[&Ids]) -> Result<Ids> {
         return Ok(Ids::default());
     }
     let sought = [0, 1].map(|kind| HashSet::from_iter(sought.iter().flat_map(|ids| &ids[kind])));
+    let [sessions, requests]: [Keys; 2] =
+        sought.each_ref().map(|ids| ids.iter().map(|id| **id).collect());
     let found = in_parallel(parts, |part| {
+        if !part.may_hold(folder, Section::Sessions, &sessions)
+            && !part.may_hold(folder, Section::Requests, &requests)
+        {
+            return Ok(Ids::default());
+        }
         let ids = ids_of(&part.read(folder, Some(&ID_COLUMNS))?);
         Ok([0, 1].map(|kind| {
             ids[kind].iter().copied().filter(|id| sought[kind].contains(id)).collect_vec()

@@ -8,6 +8,7 @@ use toolhone_base::{At, Code, Error, Result, text, warn};
 
 use crate::{SETTINGS_FILE, files, places};
 
+#[derive(Clone)]
 pub struct Folders {
     pub root: PathBuf,
     pub catalog: PathBuf,

@@ -1,12 +1,12 @@
 //! A JSON file of toolhone's own, which carries its format's version.
 
-use std::io::BufReader;
+use std::fs;
+use std::io::Read;
 use std::marker::PhantomData;
 use std::path::Path;
-use std::{fmt, fs};
 
-use serde::de::{DeserializeOwned, IgnoredAny, MapAccess, Visitor};
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use toolhone_base::{At, Code, Error, Result, json_cause};
 
 use crate::files;
@@ -33,15 +33,16 @@ impl<T: Serialize + DeserializeOwned> StateFile<T> {
         StateFile { name, version, if_damaged, content: PhantomData }
     }
 
-    /// Reads no further than one field, so it is quick where a large file has that early. None if it is
-    /// missing, damaged or of another version.
-    pub fn peek<Field: DeserializeOwned>(&self, folders: &Folders, name: &str) -> Option<Field> {
-        let (file, mut found) = (fs::File::open(folders.state(self.name)).ok()?, None);
-        let visitor = Peek { name, version: self.version, found: &mut found };
-        // Leaving the rest unread is an error to the parser.
-        let _ =
-            serde_json::Deserializer::from_reader(BufReader::new(file)).deserialize_map(visitor);
-        found
+    /// Whether it is there and opens as this version does. That is quick, however large it is.
+    pub fn is_at_hand(&self, folders: &Folders) -> bool {
+        let (opening, mut found) = (self.opening(), String::new());
+        let file = fs::File::open(folders.state(self.name));
+        file.and_then(|file| file.take(opening.len() as u64).read_to_string(&mut found)).is_ok()
+            && found == opening
+    }
+
+    fn opening(&self) -> String {
+        format!("{{\"version\":{},", self.version)
     }
 
     pub fn read(&self, folders: &Folders) -> Result<Option<T>> {
@@ -85,7 +86,7 @@ impl<T: Serialize + DeserializeOwned> StateFile<T> {
         let text = simdutf8::basic::from_utf8(&bytes).map_err(serde::de::Error::custom);
         let (text, known) = (text.map_err(damaged)?, self.version);
         // Our own files open with their version, which saves a pass over a large one.
-        let version = match text.starts_with(&format!("{{\"version\":{known},")) {
+        let version = match text.starts_with(&self.opening()) {
             true => known,
             false => serde_json::from_str::<Versioned<()>>(text).map_err(damaged)?.version,
         };
@@ -100,30 +101,5 @@ impl<T: Serialize + DeserializeOwned> StateFile<T> {
     pub fn write_at(&self, path: &Path, content: &T) -> Result<()> {
         let versioned = Versioned { version: self.version, content };
         files::replace_durably(path, &serde_json::to_vec(&versioned).map_err(Error::internal)?)
-    }
-}
-
-struct Peek<'a, Field> {
-    name: &'a str,
-    version: u32,
-    found: &'a mut Option<Field>,
-}
-
-impl<'de, Field: Deserialize<'de>> Visitor<'de> for Peek<'_, Field> {
-    type Value = ();
-
-    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("an object")
-    }
-
-    fn visit_map<Map: MapAccess<'de>>(self, mut map: Map) -> Result<(), Map::Error> {
-        if map.next_entry::<IgnoredAny, u32>()?.map(|it| it.1) != Some(self.version) {
-            return Ok(());
-        }
-        while map.next_key::<String>()?.is_some_and(|key| key != self.name) {
-            map.next_value::<IgnoredAny>()?;
-        }
-        *self.found = map.next_value()?;
-        Ok(())
     }
 }

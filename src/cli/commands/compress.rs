@@ -73,7 +73,7 @@ pub fn run(args: Args, workspace: &Workspace) -> Result<Reply> {
         let chosen = catalog.tools.iter().enumerate().filter(|(_, tool)| {
             let tier = known.tiers.of(tool);
             (tier == Tier::Core || (tier == Tier::Specialized && level != Level::Tiered))
-                && !tool.is_learnt
+                && (!tool.is_learnt || tool.is_traced())
                 && (is_prose || tool.kind == EntryKind::Tool)
                 && args.server.as_ref().is_none_or(|server| *server == tool.server)
         });

@@ -39,13 +39,13 @@ pub fn run(args: Args, context: &Context<'_>) -> Result<Reply> {
     let (description, schema) = (tool.description().into(), tool.schema().clone());
     let result = Output { tool: tool.id.clone(), description, schema, rest };
     let description = match tool.description().trim() {
-        "" if tool.is_learnt => "It is known only by name.",
+        "" if tool.is_learnt && !tool.is_traced() => "It is known only by name.",
         description => description,
     };
     let rest = match Skill::of(&tool.definition) {
         Some(skill) => skill.file.unwrap_or_default(),
         None if named.as_ref() == Some(tool) && tool.server == "server" => String::new(),
-        None if tool.is_learnt => {
+        None if tool.is_learnt && !tool.is_traced() => {
             "`toolhone init --import` asks its server for the definition.".into()
         }
         None => format!("{:#}", tool.schema()),

@@ -10,6 +10,7 @@ use toolhone_workspace::dry_run;
 
 use crate::catalog::{Change, read_listing, save, server_of, skills};
 use crate::cli::prelude::*;
+use crate::cli::values::{header_from_variable, is_web_address};
 
 /// Add a server's tools, or a folder of skills, to the catalog; or bring them up to date
 #[derive(clap::Args)]
@@ -114,30 +115,14 @@ fn ask(args: &Args, server: &str, limit: Duration) -> Result<Vec<Value>> {
         )?
         .1);
     };
-    if !url.starts_with("http://") && !url.starts_with("https://") {
+    if !is_web_address(url) {
         return Err(Error::usage(
             "--url is no http or https address",
             "Write it like https://example.org/mcp",
         ));
     }
-    let header = |written: &String| {
-        let hint =
-            "Write it like --header Authorization=MY_TOKEN, and set MY_TOKEN to the whole value";
-        // The argument is not repeated, in case a secret was typed in place of a variable.
-        let (name, variable) =
-            written.split_once('=').ok_or_else(|| Error::usage("a --header has no `=`", hint))?;
-        let unset = |_| {
-            Error::usage(
-                format!(
-                    "the variable for the header {} is not set",
-                    name.split(':').next().unwrap_or_default()
-                ),
-                hint,
-            )
-        };
-        Ok((name.to_owned(), std::env::var(variable).map_err(unset)?))
-    };
-    let headers = args.headers.iter().map(header).collect::<Result<_>>()?;
+    let headers =
+        args.headers.iter().map(|written| header_from_variable(written)).collect::<Result<_>>()?;
     Ok(mcp::Client::connect(mcp::Http::new(url, headers), &web::origin(url), limit)?.1)
 }
 

@@ -29,7 +29,7 @@ enum Part {
         #[arg(long, value_name = "N")]
         prompt_cards: Option<usize>,
     },
-    /// Put the proxy in front of stdio servers, in every client that has them
+    /// Put the proxy in front of servers, in every client that has them
     Proxy {
         /// As the client names it
         #[arg(value_name = "SERVER", required = true)]

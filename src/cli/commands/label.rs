@@ -36,7 +36,7 @@ pub fn run(args: Args, workspace: &Workspace) -> Result<Reply> {
     let (known, request) = (Knowledge::open(workspace)?, format!("{:016x}", args.request));
     let tool = args.tool.map(|tool| known.tool_id(&tool)).transpose()?;
     let mut is_stored = args.undo;
-    known.store.scan(.., |event| is_stored |= event.request.id == args.request)?;
+    known.store.parts(..).scan(|event| is_stored |= event.request.id == args.request)?;
     if !is_stored {
         return Err(Error::usage(
             format!("the store has no request {request}"),

@@ -24,6 +24,8 @@ pub const SPECS: &[Spec] = &[Spec::of::<Scavenged>(
 )];
 
 pub fn run(args: Args, workspace: &Workspace) -> Result<Reply> {
-    let scavenged = night::read_logs(&mut Knowledge::open(workspace)?, &args.paths)?;
+    let mut known = Knowledge::open(workspace)?;
+    let mut scavenged = night::read_logs(&mut known, &args.paths)?;
+    scavenged.total(known.store.totals(), &known.catalog, &workspace.settings.scavenge);
     Reply::new(&scavenged, data(&scavenged, true).join("\n"))
 }

@@ -1,3 +1,4 @@
+use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
 
 use rmcp::model::{
@@ -11,15 +12,41 @@ use serde_json::{Map, Value, json};
 use toolhone_core::json::Lenient;
 
 use crate::cli::in_turn::InTurn;
+use crate::cli::output;
 use crate::cli::prelude::*;
 use crate::cli::spec::Program;
 use crate::cli::values::paragraphs;
+use crate::service;
 
-/// Offer discover, describe, route and the report as a stdio MCP server
+/// Offer discover, describe, route and the report as a stdio MCP server; or, with --http, serve a team
 ///
-/// Its `route` only chooses; it never makes a call.
+/// The MCP server's `route` only chooses; it never makes a call.
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// Take OTLP traces and usage records, and give out the snapshot, at this port or HOST:PORT.
+    /// Beyond loopback, TOOLHONE_TOKEN must be set
+    #[arg(long, value_name = "ADDRESS", value_parser = address)]
+    http: Option<SocketAddr>,
+}
+
+fn address(written: &str) -> Result<SocketAddr, &'static str> {
+    let on_loopback =
+        written.trim_start_matches(':').parse().map(|port| (Ipv4Addr::LOCALHOST, port).into());
+    // Senders that are told `localhost` all try IPv4, and not all try IPv6.
+    let named = || written.to_socket_addrs().ok()?.min_by_key(SocketAddr::is_ipv6);
+    on_loopback.ok().or_else(named).ok_or("expected a port, or an address such as 127.0.0.1:4318")
+}
+
+fn serve_http(address: SocketAddr, context: &Context<'_>) -> Result<Reply> {
+    let silent = Reply { is_silent: true, ..Reply::default() };
+    if context.global.dry_run {
+        output::complain(&format!("this is a dry run. A real one would listen on {address}"));
+        return Ok(silent);
+    }
+    let listening = service::listen(address)?;
+    output::complain(&format!("listening on http://{}", listening.address));
+    listening.serve(&context.folders, output::complain).map(|_| silent)
+}
 
 pub const SPECS: &[Spec] = &[Spec::of::<Map<String, Value>>("serve", Effect::Appends, &["serve"])];
 
@@ -51,7 +78,10 @@ struct Server {
     flags: Vec<String>,
 }
 
-pub fn run(_: Args, context: &Context<'_>) -> Result<Reply> {
+pub fn run(args: Args, context: &Context<'_>) -> Result<Reply> {
+    if let Some(address) = args.http {
+        return serve_http(address, context);
+    }
     let (root, flags) = (context.folders.root.clone(), context.global.settings.clone());
     let server = Server { program: context.program, root, flags };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build();

@@ -36,6 +36,7 @@ pub static CLIENT: Definition = Definition {
         complete: apply_enablement,
         inherits: |_, name, value| !is_private(name) && text::redact(value) == value,
         expands: Expands::AlsoBare,
+        streamable_address: "httpUrl",
         tool_name,
         ..SERVERS
     },

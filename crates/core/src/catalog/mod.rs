@@ -46,7 +46,9 @@ impl Catalog {
 
     /// Takes these skills and sub-agents in place of what was learnt before. The workspace's own entries stand.
     pub fn learn(&mut self, learnt: impl Iterator<Item = Tool>) {
-        self.tools.retain(|tool| !tool.is_learnt || tool.guidance != Guidance::default());
+        self.tools.retain(|tool| {
+            !tool.is_learnt || tool.is_traced() || tool.guidance != Guidance::default()
+        });
         let mut new = Vec::new();
         for tool in learnt {
             match self.position(&tool.id).map(|index| &mut self.tools[index]) {
@@ -104,7 +106,9 @@ impl Catalog {
     /// The catalog's name for a server.
     pub fn find_server(&self, wanted: &str) -> Result<&str> {
         let wanted = self.aliases.get(wanted).map_or(wanted, String::as_str);
-        let servers = || self.files.keys().map(String::as_str);
+        let traced = self.tools.iter().filter(|it| it.is_traced());
+        let servers =
+            || self.files.keys().chain(traced.clone().map(|it| &it.server)).map(String::as_str);
         servers().find(|server| *server == wanted).ok_or_else(|| {
             let hint = text::suggestion(wanted, servers())
                 .unwrap_or("Add it with `toolhone import`".into());

@@ -70,7 +70,7 @@ impl Tiers {
         let free = tools
             .iter()
             .zip(sessions)
-            .filter(|(it, _)| it.guidance.tier.is_none() && !it.is_learnt);
+            .filter(|(it, _)| it.guidance.tier.is_none() && (!it.is_learnt || it.is_traced()));
         let mut candidates =
             free.filter(|(tool, rate)| is_held(tool) || earns(tool, **rate)).collect_vec();
         candidates.sort_by_key(|(tool, sessions)| (!is_held(tool), Reverse(sessions.count)));

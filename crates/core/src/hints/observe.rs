@@ -36,7 +36,7 @@ pub fn observe(trial: &mut HintTrial, history: &History, catalog: &Catalog, clos
     for (session, mut exposures) in exposed {
         exposures.sort_by(|a, b| (a.0, &a.1).cmp(&(b.0, &b.1)));
         let closes = exposures[0].0 + WINDOW_MS;
-        let all = episodes(history, session, closes);
+        let all = episodes(history, session, i64::MIN..closes);
         if !closing.contains(&closes) || all.is_empty() {
             continue;
         }

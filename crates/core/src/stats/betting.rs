@@ -52,6 +52,14 @@ impl Table {
         }
     }
 
+    pub fn plus(self, other: Table) -> Table {
+        let sum = |a: Rate, b: Rate| Rate { count: a.count + b.count, total: a.total + b.total };
+        Table {
+            control: sum(self.control, other.control),
+            treatment: sum(self.treatment, other.treatment),
+        }
+    }
+
     pub fn sessions(&self) -> u64 {
         self.control.total + self.treatment.total
     }

@@ -1,5 +1,7 @@
 //! A request with the follow-ups that carry it on, and how it ended.
 
+use std::ops::Range;
+
 use foldhash::HashSet;
 use toolhone_base::{Decision, Outcome};
 
@@ -39,9 +41,11 @@ impl Episode<'_> {
     }
 }
 
-/// The episodes of a session that began before `until`. Later events play no part in them.
-pub fn episodes(history: &History, session: u32, until: i64) -> Vec<Episode<'_>> {
+/// The episodes of a session that began within a time. Events outside it play no part in them.
+pub fn episodes(history: &History, session: u32, within: Range<i64>) -> Vec<Episode<'_>> {
     let (requests, session) = (history.requests_of(session), &history.sessions[session as usize]);
+    let (until, first) = (within.end, requests.partition_point(|it| it.time < within.start));
+    let requests = &requests[first..];
     let requests =
         &requests[..requests.partition_point(|request| request.time < until || request.undated)];
     let mut episodes: Vec<Episode<'_>> = Vec::new();
@@ -60,7 +64,9 @@ pub fn episodes(history: &History, session: u32, until: i64) -> Vec<Episode<'_>>
             group.iter().filter_map(|request| history.interjections.get(&request.id)).flatten();
         let next = groups.peek().map(|next| next[0].text);
         let reactions: Vec<TextId> = interjections.copied().chain(next).collect();
-        let tokens = group.iter().map(|request| u64::from(request.tokens)).sum();
+        let tokens =
+            group.iter().map(|request| request.tokens).chain(steps.iter().map(|step| step.tokens));
+        let tokens = tokens.map(u64::from).sum();
         let mut episode =
             Episode { request: first, steps, tokens, reactions, is_repair, succeeded: None };
 

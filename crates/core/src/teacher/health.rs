@@ -3,11 +3,12 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use chrono::{DateTime, Utc};
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use toolhone_base::{ErrorKind, Outcome, Tokenizer, ToolId};
+use toolhone_base::{ErrorKind, Outcome, Tokenizer, ToolId, time};
 
 use super::history::{History, KnownTool, Step, ToolIndex};
 use crate::cards::{View, definition_tokens};
@@ -57,6 +58,18 @@ pub struct UnknownName {
     pub nearest: Option<ToolId>,
     /// Written in the model's prose, where no client could run it.
     pub in_text: bool,
+}
+
+/// A name that models called in traces, where no tool of that name was on offer.
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Invented {
+    pub name: ToolId,
+    pub sessions: usize,
+    pub nearest: Option<ToolId>,
+    /// When and where it last happened.
+    pub time: DateTime<Utc>,
+    pub source: String,
+    pub line: u32,
 }
 
 /// A server's deferred tools that were announced by name and never loaded.
@@ -134,7 +147,7 @@ pub fn unused(
         calls[*index as usize].is_empty()
             && !used.contains(index)
             && !tool.is_internal()
-            && !tool.is_learnt
+            && (!tool.is_learnt || tool.is_traced())
     };
     let (mut unused, mut first) = (Vec::new(), 0);
     for tools in catalog.servers().filter(|_| history.calls().next().is_some()) {
@@ -183,6 +196,22 @@ pub fn unknown_names(
         .map(|(known, calls)| unknown(&known.id, calls.len() as u64, false));
     let written = history.markers.iter().map(|(name, &count)| unknown(name, count, true));
     called.chain(written).sorted_by(|a, b| (b.count, &a.name).cmp(&(a.count, &b.name))).collect()
+}
+
+/// The commonest first.
+pub fn invented(catalog: &Catalog, history: &History) -> Vec<Invented> {
+    let all = history.inventions.iter().filter_map(|(name, calls)| {
+        let last = calls.iter().max_by_key(|call| (call.time, call.line))?;
+        Some(Invented {
+            name: name.clone(),
+            sessions: calls.iter().map(|call| call.session).unique().count(),
+            nearest: catalog.nearest(name).map(|tool| tool.id.clone()).filter(|id| id != name),
+            time: time::instant(last.time),
+            source: history.texts.get(last.source).into(),
+            line: last.line,
+        })
+    });
+    all.sorted_by_key(|it| Reverse(it.sessions)).collect()
 }
 
 pub fn never_loaded(history: &History, calls: &[Vec<&Step>]) -> Vec<NeverLoaded> {

@@ -33,7 +33,7 @@ use crate::tool::Tool;
 
 pub use delivery::{IdleTrigger, Regression, Undiscovered};
 pub use finding::{Finding, Verdict};
-pub use health::{ToolHealth, UnknownName};
+pub use health::{Invented, ToolHealth, UnknownName};
 pub use labels::Corrections;
 pub(crate) use offers::{Availability, Offers};
 pub use study::Study;
@@ -59,6 +59,8 @@ pub struct Teaching {
     pub unused: Vec<Unused>,
     pub confusions: Vec<Confusion>,
     pub unknown_names: Vec<UnknownName>,
+    #[serde(default)]
+    pub invented: Vec<Invented>,
     pub never_loaded: Vec<NeverLoaded>,
     pub uncatalogued: Vec<Uncatalogued>,
     pub regressions: Vec<Regression>,
@@ -159,6 +161,7 @@ fn teach(
         unused: health::unused(catalog, &calls, history, settings.compress.tokenizer),
         confusions: confusions(history, of_catalog),
         unknown_names: health::unknown_names(catalog, history, &calls),
+        invented: health::invented(catalog, history),
         never_loaded: health::never_loaded(history, &calls),
         uncatalogued: health::uncatalogued(history, &catalog.names()),
         regressions: delivery::regressions(catalog, history, &calls),

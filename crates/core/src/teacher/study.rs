@@ -52,7 +52,7 @@ impl<'a> Study<'a> {
     ) -> Result<Self> {
         let sessions = (0..history.sessions.len() as u32).into_par_iter();
         let mut episodes: Vec<_> =
-            sessions.flat_map_iter(|it| episodes(history, it, i64::MAX)).collect();
+            sessions.flat_map_iter(|it| episodes(history, it, i64::MIN..i64::MAX)).collect();
         // Sessions are numbered as the store yields them, which must not decide anything.
         episodes.par_sort_by_key(|episode| {
             let opening = &history.requests_of(episode.request.session)[0];

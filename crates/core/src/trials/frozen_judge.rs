@@ -4,7 +4,8 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use toolhone_base::{Result, ToolId, TrialId};
 
-use super::observe::{Observed, Observer};
+use super::observe::Observer;
+use super::tally::SessionRow;
 use crate::judge::{Judge, Lesson, Models, Vectors};
 use crate::teacher::history::History;
 use crate::teacher::{Study, judging};
@@ -16,13 +17,12 @@ pub struct FrozenJudge {
     judge: Judge,
 }
 
-/// A phase of a trial, and what has been seen of its sessions.
+/// A phase of a trial, and its tool.
 pub struct Watch {
     pub phase: TrialId,
     /// The tool's position in the catalog, and for the judge.
     pub tool: usize,
     pub judged_as: usize,
-    pub observed: Vec<Observed>,
 }
 
 impl FrozenJudge {
@@ -34,13 +34,13 @@ impl FrozenJudge {
         Ok(FrozenJudge { tools, judge: Judge::with(study.models, &study.profiles, &lessons)? })
     }
 
-    /// Adds the exposed sessions of `history` to each watch.
+    /// For each watch, the rows of its exposed sessions in `history`.
     pub fn observe(
         &self,
         history: &History,
         models: &dyn Models,
-        watches: &mut [Watch],
-    ) -> Result<()> {
+        watches: &[&Watch],
+    ) -> Result<Vec<Vec<SessionRow>>> {
         let exposures = watches.iter().filter_map(|watch| history.exposures.get(&watch.phase));
         let requests = exposures.flatten().flat_map(|&(session, ..)| history.requests_of(session));
         let texts = requests.map(|request| request.text).filter(|&text| text != 0);
@@ -50,11 +50,9 @@ impl FrozenJudge {
             false => Vectors::default(),
         };
         let rankings = &judging::rank(history, &texts, &self.judge, &vectors).into_iter().collect();
-        for Watch { phase, tool, judged_as, observed } in watches {
-            let observer =
-                Observer { history, tool: *tool as u32, judged_as: *judged_as, rankings };
-            observed.extend(observer.exposed(phase));
-        }
-        Ok(())
+        let rows = |&&Watch { ref phase, tool, judged_as }: &&Watch| {
+            Observer { history, tool: tool as u32, judged_as, rankings }.exposed(phase)
+        };
+        Ok(watches.iter().map(rows).collect())
     }
 }

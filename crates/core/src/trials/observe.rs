@@ -1,11 +1,11 @@
 //! Reduces a session to one bit for each metric, blind to its arm.
 
 use foldhash::{HashMap, HashSet};
-use serde::{Deserialize, Serialize};
 use toolhone_base::time::DAY_MS;
 use toolhone_base::{Arm, Decision, TrialId};
 
 use super::rule::{Metrics, Observation, Opportunity, Rule};
+use super::tally::{Effort, SessionRow};
 use crate::judge::{OUT_OF_PLACE, Ranking};
 use crate::stats::{Rate, Table};
 use crate::teacher::episode::{Episode, episodes};
@@ -18,17 +18,6 @@ pub const EARLY_MS: i64 = 5 * 60 * 1000;
 /// The share of outcomes that is taken to be known where none has been yet, as `simulate` takes it.
 const USUALLY_KNOWN: f64 = 0.9;
 
-/// One exposed session.
-#[derive(Serialize, Deserialize)]
-pub struct Observed {
-    pub closes: i64,
-    pub arm: Arm,
-    pub observation: Observation,
-    pub requests: u64,
-    pub calls: u64,
-    pub tokens: u64,
-}
-
 /// Reads sessions for one tool.
 pub struct Observer<'a> {
     pub history: &'a History,
@@ -40,20 +29,20 @@ pub struct Observer<'a> {
 
 impl Observer<'_> {
     /// The sessions that were exposed to a phase of a trial.
-    pub fn exposed(&self, phase: &TrialId) -> Vec<Observed> {
+    pub fn exposed(&self, phase: &TrialId) -> Vec<SessionRow> {
         let exposures = self.history.exposures.get(phase).into_iter().flatten();
         let observe = |&(session, exposed, arm): &(u32, i64, Arm)| {
             let closes = exposed + WINDOW_MS;
-            let mut episodes = episodes(self.history, session, closes);
+            let mut episodes = episodes(self.history, session, exposed - WINDOW_MS..closes);
             episodes.retain(|episode| episode.request.time >= exposed - EARLY_MS);
-            Observed {
-                closes,
-                arm,
-                observation: self.session(&episodes),
+            let effort = Effort {
                 requests: episodes.len() as u64,
                 calls: episodes.iter().map(|episode| episode.calls().count() as u64).sum(),
                 tokens: episodes.iter().map(|episode| episode.tokens).sum(),
-            }
+            };
+            let (session, observation) =
+                (self.history.sessions[session as usize].key, self.session(&episodes));
+            SessionRow { session, closes, arm, is_exposed: true, observation, effort }
         };
         exposures.map(observe).collect()
     }

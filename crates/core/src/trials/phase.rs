@@ -4,11 +4,11 @@ use chrono::{DateTime, TimeDelta, Utc};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::VariantArray;
+use toolhone_base::TrialId;
 use toolhone_base::time::DAY_MS;
-use toolhone_base::{Arm, TrialId};
 
-use super::observe::Observed;
 use super::rule::{Metric, Metrics, Rule, Verdict};
+use super::tally::{Effort, Missing, Tally};
 use crate::stats::{Side, Table, rounded};
 use crate::text::{self, percent};
 
@@ -26,14 +26,9 @@ pub struct Phase {
     pub tables: Metrics<Table>,
     /// Control, then treatment.
     pub effort: [Effort; 2],
+    #[serde(default)]
+    pub missing: Missing,
     pub nights: Vec<Night>,
-}
-
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub struct Effort {
-    pub requests: u64,
-    pub calls: u64,
-    pub tokens: u64,
 }
 
 /// The evidence up to one night. Bounds are of treatment minus control.
@@ -58,24 +53,21 @@ impl Phase {
         (bound(Side::Above), bound(Side::Below))
     }
 
-    /// Counts afresh, so that missed nights and late logs need no special care. True at the deadline.
-    pub(super) fn count(&mut self, rule: &Rule, sessions: &[Observed], now: DateTime<Utc>) -> bool {
+    /// Adds up afresh, so that missed nights and late logs need no special care. True at the deadline.
+    pub(super) fn count(&mut self, rule: &Rule, tallies: &[Tally], now: DateTime<Utc>) -> bool {
         let deadline = self.started + TimeDelta::days(rule.nights.min(MOST_NIGHTS).into());
         let start = self.started.timestamp_millis();
         let until = now.min(deadline).timestamp_millis();
         // The nearest whole night, since cron never starts at the same second twice.
         let tonight = (until - start + DAY_MS / 2) / DAY_MS;
-        (self.tables, self.effort, self.nights) = Default::default();
-        let mut sessions = sessions.iter().peekable();
+        (self.tables, self.effort, self.missing, self.nights) = Default::default();
+        let (mut tallies, mut sum) = (tallies.iter().peekable(), Tally::default());
         for night in 1..=tonight {
             let cutoff = if night == tonight { until } else { start + night * DAY_MS };
-            while let Some(session) = sessions.next_if(|session| session.closes <= cutoff) {
-                self.tables.add(session.arm, session.observation);
-                let effort = &mut self.effort[usize::from(session.arm == Arm::Treatment)];
-                effort.requests += session.requests;
-                effort.calls += session.calls;
-                effort.tokens += session.tokens;
+            while let Some(tally) = tallies.next_if(|tally| tally.closes <= cutoff) {
+                sum.add(tally);
             }
+            (self.tables, self.effort, self.missing) = (sum.tables, sum.effort, sum.missing);
             let evidence =
                 self.tables.usage.log_evidence(Side::Above, 0.0, rule.baseline.usage, self.share);
             self.nights.push(Night {
@@ -100,7 +92,15 @@ impl Phase {
         )
     }
 
+    /// The verdict in words. One that is still to come names the sessions that cannot be counted.
     pub(super) fn explain(&self, verdict: Verdict, rule: &Rule) -> String {
+        let unexposed: u64 = self.missing.exposures.iter().sum();
+        let lacking = format!("; {} came with no exposure", text::count(unexposed, "session"));
+        let is_open = matches!(verdict, Verdict::Continue | Verdict::Inconclusive);
+        self.in_words(verdict, rule) + &text::when(is_open && unexposed > 0, lacking)
+    }
+
+    fn in_words(&self, verdict: Verdict, rule: &Rule) -> String {
         let relevant = text::count(self.tables.usage.sessions(), "relevant session");
         let (usage, outcome) = (self.compared(Metric::Usage), self.compared(Metric::Outcome));
         match verdict {
@@ -118,13 +118,16 @@ impl Phase {
                 "used more ({usage}), and not worse by the margin of {:.0} points, over {relevant}",
                 rule.margin * 100.0
             ),
+            Verdict::InvalidData if let Some(loss) = self.missing.unevenness(self.share) => {
+                format!("invalid data: {loss}")
+            }
             Verdict::InvalidData => {
                 let skew = |table: &Table| table.log_evidence_of_skew(self.share);
                 let tables = Metric::VARIANTS.iter().map(|&metric| self.tables[metric]);
                 let worst = tables.max_by(|a, b| skew(a).total_cmp(&skew(b))).unwrap_or_default();
                 let (control, treatment) = (worst.control.total, worst.treatment.total);
                 format!(
-                    "invalid data: {control} control and {treatment} treatment sessions cannot come from an even split; one arm's journal or logs are being lost"
+                    "invalid data: {control} control and {treatment} treatment sessions cannot come from an even split; one arm's exposures or logs are being lost"
                 )
             }
             Verdict::WorseOutcomes => {

@@ -6,10 +6,11 @@ use serde::{Deserialize, Serialize};
 use strum::VariantArray;
 use toolhone_base::{ToolId, TrialId};
 
-use super::phase::{Effort, Night, Phase};
+use super::phase::{Night, Phase};
 use super::reason::Reason;
 use super::rule::{Metric, Rule};
 use super::simulate::{Forecast, Scenario, simulate_from};
+use super::tally::Effort;
 use super::trial::{AuditEntry, Purpose, Run, State, Trial};
 use crate::replay::Replayed;
 use crate::stats::{Rate, rounded};
@@ -58,6 +59,9 @@ pub struct PhaseSummary {
 pub struct ArmSummary {
     pub sessions: u64,
     pub relevant_sessions: u64,
+    /// Sessions that their names put in this arm, and that are not counted for want of an exposure.
+    #[serde(default)]
+    pub missing_exposures: u64,
     pub calls_per_request: Option<f64>,
     pub tokens_per_request: Option<f64>,
 }
@@ -153,12 +157,14 @@ impl Run {
 
 fn summarise(phase: &Phase, rule: &Rule) -> PhaseSummary {
     let tables = &phase.tables;
-    let arm = |effort: Effort, all: Rate, relevant: Rate| {
+    let arm = |arm: usize, all: Rate, relevant: Rate| {
+        let effort: Effort = phase.effort[arm];
         let per_request =
             |amount: u64| Rate { count: amount, total: effort.requests }.share().map(rounded);
         ArmSummary {
             sessions: all.total,
             relevant_sessions: relevant.total,
+            missing_exposures: phase.missing.exposures[arm],
             calls_per_request: per_request(effort.calls),
             tokens_per_request: per_request(effort.tokens).filter(|_| effort.tokens > 0),
         }
@@ -175,8 +181,8 @@ fn summarise(phase: &Phase, rule: &Rule) -> PhaseSummary {
         }
     };
     PhaseSummary {
-        control: arm(phase.effort[0], tables.misuse.control, tables.usage.control),
-        treatment: arm(phase.effort[1], tables.misuse.treatment, tables.usage.treatment),
+        control: arm(0, tables.misuse.control, tables.usage.control),
+        treatment: arm(1, tables.misuse.treatment, tables.usage.treatment),
         metrics: Metric::VARIANTS.iter().copied().map(metric).collect(),
         nights: phase.nights.clone(),
     }

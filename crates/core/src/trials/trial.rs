@@ -7,10 +7,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use toolhone_base::{ToolId, TrialId};
 
-use super::observe::Observed;
 use super::phase::Phase;
 use super::reason::Reason::{self, Told};
 use super::rule::{Metric, Rule, Verdict};
+use super::tally::Tally;
 use crate::cards::Card;
 use crate::replay::{self, Replayed};
 use crate::tool::Tool;
@@ -163,8 +163,8 @@ impl Trial {
         self.enter(State::Reverted, reason, now);
     }
 
-    /// Reads the live phase's sessions, and decides.
-    pub fn review(&mut self, sessions: &[Observed], now: DateTime<Utc>) {
+    /// Decides on the live phase's closed sessions, the earliest first.
+    pub fn review(&mut self, sessions: &[Tally], now: DateTime<Utc>) {
         let is_set_up_check = self.purpose == Purpose::SetUpCheck;
         // A clock that has jumped back must not undo what was counted.
         let is_behind = |phase: &Phase| {
@@ -192,7 +192,10 @@ impl Trial {
         if test.nights.is_empty() {
             return;
         }
-        let verdict = rule.decide(&test.tables, is_last_night);
+        let verdict = match test.missing.unevenness(test.share) {
+            Some(_) => Verdict::InvalidData,
+            None => rule.decide(&test.tables, is_last_night),
+        };
         let reason = test.explain(verdict, rule);
         let (ending, reason) = match verdict {
             Verdict::Continue => return self.reason = Told(reason),

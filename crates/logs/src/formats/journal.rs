@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use toolhone_base::settings::Scavenge;
 use toolhone_base::{Outcome, SessionId, TrialId, key, time};
 use toolhone_core::ToolName;
-use toolhone_core::event::{Call, Event, PROXY_CLIENT, What};
+use toolhone_core::event::{Call, Event, PROXY_CLIENT, What, exposure_id};
 use toolhone_loader::journal::{self, Happening, Line, RelayedCall};
 
 use crate::call::Arguments;
@@ -49,9 +49,8 @@ impl Reader for Log {
             })
         };
         match &line.what {
-            // The store keeps the earliest of equal rows, which is the session's first exposure.
             Happening::Exposure { trial, tool, arm, route } => {
-                let id = key(&[b"exposure", trial.as_bytes(), session.as_bytes()]);
+                let id = exposure_id(trial, &session);
                 emit(id, "", tool, What::Exposure { trial: TrialId(trial), arm: *arm, route })
             }
             Happening::Call(call) => emit_call(call, shared, output),

@@ -14,11 +14,11 @@ pub use usage::fields::{decision as usage_decision, outcome as usage_outcome};
 /// module has `recognises`, for one record, and a `Log` that is a `Reader`.
 macro_rules! formats {
     ($($format:ident = $name:literal in $module:ident: $kind:ident,)+) => {
-        $(mod $module;)+
+        $(pub(crate) mod $module;)+
 
         /// The kind of log that a row came from.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-        #[derive(JsonSchema, strum::EnumString, strum::IntoStaticStr)]
+        #[derive(JsonSchema, strum::EnumString, strum::IntoStaticStr, strum::VariantNames)]
         #[strum(const_into_str)]
         pub enum Format {
             $(#[serde(rename = $name)] #[strum(serialize = $name)] $format,)+
@@ -51,6 +51,7 @@ formats! {
     Journal = "journal" in journal: Calls,
     Mapped = "mapped" in mapped: UsageRecords,
     Otlp = "otlp" in otlp: Traces,
+    Received = "received-spans" in received: Traces,
     Atif = "atif" in atif: Conversations,
     Gemini = "gemini-cli" in gemini: Transcripts,
     Codex = "codex" in codex: Transcripts,

@@ -1,7 +1,7 @@
 //! Joins a conversation's calls with their results and tokens, and writes it out as events.
 
 use foldhash::HashMap;
-use toolhone_base::{Outcome, SessionId};
+use toolhone_base::{Outcome, SessionId, TrialId};
 use toolhone_core::event::{Call, Event, Request, TokenUsage, Turn, What};
 use toolhone_core::text::{self, shell};
 use toolhone_core::tokens::CountTokens;
@@ -79,11 +79,15 @@ impl Transcript {
                     What::Interjection
                 }
                 Remarked::Marker => What::Marker,
+                Remarked::Invented => What::Invented,
+                Remarked::Exposure { trial, arm } => {
+                    What::Exposure { trial: TrialId(trial), arm: *arm, route: "trace" }
+                }
                 Remarked::Offer { offer, description, paid_for } => {
                     What::Offer { offer: *offer, description, tokens: count(paid_for) }
                 }
                 Remarked::Definition { description, schema } => {
-                    What::Definition { description, schema }
+                    What::Definition { description, schema, annotations: "", witness: None }
                 }
                 Remarked::Use(via) => What::Use { via: *via },
                 Remarked::Ask(json) => What::Ask { json },
@@ -132,7 +136,7 @@ impl Transcript {
     }
 
     fn emit_at(&self, place: &Place, event: Event<'_>, output: &mut Output<'_>) {
-        let Origin { session, client, version, project } = &*place.origin;
+        let Origin { session, client, version, project, source } = &*place.origin;
         let event = Event {
             time: place.time.unwrap_or(output.options.now),
             undated: place.time.is_none(),
@@ -140,6 +144,7 @@ impl Transcript {
             client,
             client_version: version,
             project,
+            source,
             subagent: place.subagent,
             line: place.line,
             ..event

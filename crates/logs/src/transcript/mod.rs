@@ -2,12 +2,13 @@
 
 mod additions;
 mod events;
+mod traced;
 
 use std::rc::Rc;
 
 use foldhash::{HashMap, HashSet};
 use serde_json::{Value, json};
-use toolhone_base::{Outcome, key, time};
+use toolhone_base::{Arm, Outcome, key, time};
 use toolhone_core::event::{Offer, TokenUsage};
 use toolhone_core::json::Lenient;
 use toolhone_core::text::{self, when};
@@ -19,7 +20,7 @@ use crate::ending::Ending;
 /// A shorter id, such as `call_0`, is a counter, which other sessions repeat.
 pub const UNIQUE_ID: usize = 16;
 
-const LONGEST_DEFINITION: usize = 16_000;
+pub const LONGEST_DEFINITION: usize = 16_000;
 
 #[derive(Clone, Default)]
 pub struct Origin {
@@ -27,6 +28,8 @@ pub struct Origin {
     pub client: String,
     pub version: String,
     pub project: String,
+    /// Empty for the log in hand.
+    pub source: String,
 }
 
 /// Where and when the record in hand was written.
@@ -75,6 +78,8 @@ struct Remark {
 enum Remarked {
     Interjection(String),
     Marker,
+    Invented,
+    Exposure { trial: String, arm: Arm },
     Offer { offer: Offer, description: String, paid_for: String },
     Definition { description: String, schema: String },
     Use(Via),

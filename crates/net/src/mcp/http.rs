@@ -1,31 +1,79 @@
 //! A server behind the streamable HTTP transport, or behind the older one of server-sent events.
 
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, Read};
 use std::time::{Duration, Instant};
 
-use serde_json::Value;
-use toolhone_core::json::Lenient;
+use serde_json::{Value, json};
 use toolhone_core::text::when;
 use ureq::http::{Response, StatusCode};
 use ureq::{Agent, Body, RequestBuilder};
 
-use super::{LONGEST_MESSAGE, Silence, Transport, answers, message_in};
+use super::events::Events;
+use super::mirror::Mirror;
+use super::{HANDSHAKE, LONGEST_MESSAGE, Silence, Transport, answers, identity, message_in};
 use crate::web;
 
-const MOST_REDIRECTS: usize = 5;
+pub(super) const MOST_REDIRECTS: usize = 5;
+
+/// What a server makes of a greeting.
+pub enum Reach {
+    Open,
+    SignIn,
+    OtherTransport,
+    Unknown,
+}
 
 pub struct Http {
     agent: Agent,
     url: String,
     headers: Vec<(String, String)>,
     session: Option<String>,
+    mirror: Mirror,
     /// In the older transport, the one stream on which all replies come.
-    stream: Option<Box<dyn BufRead>>,
+    stream: Option<Events>,
 }
 
 impl Http {
     pub fn new(url: &str, headers: Vec<(String, String)>) -> Self {
-        Http { agent: web::agent(url), url: url.into(), headers, session: None, stream: None }
+        let (session, mirror, stream) = Default::default();
+        Http { agent: web::agent(url), url: url.into(), headers, session, mirror, stream }
+    }
+
+    pub fn reach(mut self, limit: Duration) -> Reach {
+        let hello =
+            json!({"protocolVersion": HANDSHAKE, "capabilities": {}, "clientInfo": identity()});
+        let hello = json!({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": hello});
+        let Ok(response) = self.post(&hello, None, Instant::now() + limit) else {
+            return Reach::Unknown;
+        };
+        self.session = header(&response, "mcp-session-id").map(str::to_owned);
+        match response.status().as_u16() {
+            401 | 403 => Reach::SignIn,
+            404 | 405 => Reach::OtherTransport,
+            // A server that has only the revision without a handshake refuses this one.
+            200..=299 | 400 => Reach::Open,
+            _ => Reach::Unknown,
+        }
+    }
+
+    fn post(
+        &mut self,
+        message: &Value,
+        revision: Option<&str>,
+        deadline: Instant,
+    ) -> Result<Response<Body>, Silence> {
+        self.exchange(deadline, |http, patience| {
+            let mut request = (http.prepare(http.agent.post(&http.url), patience))
+                .header("Content-Type", "application/json")
+                .header("Accept", "application/json, text/event-stream");
+            for (name, value) in http.mirror.headers(message) {
+                request = request.header(name, value);
+            }
+            if let Some(revision) = revision {
+                request = request.header("MCP-Protocol-Version", revision);
+            }
+            request.send(message.to_string())
+        })
     }
 
     fn prepare<B>(&self, request: RequestBuilder<B>, patience: Duration) -> RequestBuilder<B> {
@@ -66,9 +114,9 @@ impl Http {
             let request = http.prepare(http.agent.get(&http.url), patience);
             request.header("Accept", "text/event-stream").call()
         });
-        let mut stream = body_of(response.ok().filter(is_stream)?);
-        self.url = web::within_origin(&self.url, next_event(&mut stream).ok()?.trim())?;
-        self.stream = Some(Box::new(stream));
+        let mut stream = Events::new(body_of(response.ok().filter(is_stream)?));
+        self.url = web::within_origin(&self.url, stream.next()?.trim())?;
+        self.stream = Some(stream);
         Some(())
     }
 }
@@ -80,16 +128,7 @@ impl Transport for Http {
         revision: Option<&str>,
         deadline: Instant,
     ) -> Result<Value, Silence> {
-        let response = self.exchange(deadline, |http, patience| {
-            let mut request = (http.prepare(http.agent.post(&http.url), patience))
-                .header("Content-Type", "application/json")
-                .header("Accept", "application/json, text/event-stream")
-                .header("Mcp-Method", message["method"].text());
-            if let Some(revision) = revision {
-                request = request.header("MCP-Protocol-Version", revision);
-            }
-            request.send(message.to_string())
-        })?;
+        let response = self.post(message, revision, deadline)?;
         let (status, is_opening) = (response.status(), message["method"] == "initialize");
         // The specification's way to find that a server has only the older transport.
         let may_be_older = is_opening && matches!(status.as_u16(), 400 | 404 | 405);
@@ -112,10 +151,13 @@ impl Transport for Http {
         }
         let reply = match &mut self.stream {
             Some(stream) => reply_in_stream(stream, message),
-            None if is_stream(&response) => reply_in_stream(&mut body_of(response), message),
+            None if is_stream(&response) => {
+                reply_in_stream(&mut Events::new(body_of(response)), message)
+            }
             None => io::read_to_string(body_of(response))
                 .and_then(|body| Ok(message_in(body.as_bytes())?)),
         };
+        let reply = reply.inspect(|reply| self.mirror.learn(&reply["result"]["tools"]));
         reply.map_err(|cause| match Instant::now() >= deadline {
             true => Silence::TimedOut,
             false => Silence::Failed(format!("its reply is no MCP message: {cause}")),
@@ -123,41 +165,23 @@ impl Transport for Http {
     }
 }
 
-fn header<'a>(response: &'a Response<Body>, name: &str) -> Option<&'a str> {
+pub(super) fn header<'a>(response: &'a Response<Body>, name: &str) -> Option<&'a str> {
     response.headers().get(name)?.to_str().ok()
 }
 
-fn is_stream(response: &Response<Body>) -> bool {
+pub(super) fn is_stream(response: &Response<Body>) -> bool {
     let kind = header(response, "content-type").unwrap_or_default();
     response.status().is_success() && kind.starts_with("text/event-stream")
 }
 
-fn body_of(response: Response<Body>) -> impl BufRead + use<> {
-    BufReader::new(response.into_body().into_reader().take(LONGEST_MESSAGE))
-}
-
-/// The data of the next server-sent event that has any.
-fn next_event(stream: &mut impl BufRead) -> io::Result<String> {
-    let mut data = String::new();
-    for line in stream.lines().chain([Ok(String::new())]) {
-        let line = line?;
-        match line.strip_prefix("data:") {
-            Some(part) => data.extend([part, "\n"]),
-            None if line.is_empty() && !data.is_empty() => return Ok(data),
-            None => {}
-        }
-    }
-    Err(io::ErrorKind::UnexpectedEof.into())
+fn body_of(response: Response<Body>) -> impl Read + Send + use<> {
+    response.into_body().into_reader().take(LONGEST_MESSAGE)
 }
 
 /// Reads only as far as the reply, since the server may keep the stream open.
-fn reply_in_stream(stream: &mut impl BufRead, request: &Value) -> io::Result<Value> {
-    loop {
-        match message_in(next_event(stream)?.as_bytes()) {
-            Ok(reply) if answers(&reply, request) => return Ok(reply),
-            _ => {}
-        }
-    }
+fn reply_in_stream(stream: &mut Events, request: &Value) -> io::Result<Value> {
+    let mut messages = stream.filter_map(|data| message_in(data.as_bytes()).ok());
+    messages.find(|reply| answers(reply, request)).ok_or(io::ErrorKind::UnexpectedEof.into())
 }
 
 impl Drop for Http {

@@ -3,7 +3,10 @@
 //! rmcp's client would not do: it drops a tool's unknown fields, refuses a whole list for one odd
 //! tool, and lacks the older transport of server-sent events.
 
+mod events;
 mod http;
+mod mirror;
+mod remote;
 mod stdio;
 
 use std::collections::BTreeSet;
@@ -15,7 +18,8 @@ use toolhone_base::{Code, Error, Result};
 use toolhone_core::json::{Lenient, salvage};
 use toolhone_core::text;
 
-pub use http::Http;
+pub use http::{Http, Reach};
+pub use remote::Remote;
 pub use stdio::Stdio;
 
 /// The revision without a handshake.

@@ -4,7 +4,9 @@ use foldhash::HashMap;
 use serde_json::Value;
 use toolhone_base::{EntryKind, Outcome, ToolId, key};
 
-use super::{Discovered, History, KnownTool, Request, Requested, Session, Step, ToolIndex};
+use super::{
+    Discovered, History, Invention, KnownTool, Request, Requested, Session, Step, ToolIndex,
+};
 use crate::catalog::{Catalog, Names, Resolved};
 use crate::event::{self, Call, Event, LogKind, PROXY_CLIENT, What};
 use crate::json::Lenient;
@@ -31,6 +33,10 @@ const NO_REQUEST: u32 = u32::MAX;
 /// What an agent tells its sub-agent is no request of a person's, though Codex logs it as one.
 fn is_delegated(event: &Event<'_>) -> bool {
     event.subagent && event.format == "codex"
+}
+
+fn narrow(number: u64) -> u32 {
+    number.try_into().unwrap_or(u32::MAX)
 }
 
 impl<'a> HistoryBuilder<'a> {
@@ -98,6 +104,11 @@ impl<'a> HistoryBuilder<'a> {
                 }
             }
             What::Marker => *self.history.markers.entry(self.names.id(name)).or_default() += 1,
+            What::Invented => {
+                let (session, source) = (self.session(event), self.history.texts.id(event.source));
+                let invention = Invention { session, time, source, line: event.line as u32 };
+                self.history.inventions.entry(self.names.id(name)).or_default().push(invention);
+            }
             What::Discovery { json } => self.discovery(event, json),
             What::Served { level } => {
                 self.history.servings.entry(name.server.into()).or_default().push((time, level))
@@ -149,11 +160,11 @@ impl<'a> HistoryBuilder<'a> {
 
     fn session(&mut self, event: &Event<'_>) -> u32 {
         let History { sessions, texts, .. } = &mut self.history;
-        let index =
-            *self.sessions.entry(key(&[event.session.as_bytes()])).or_insert(sessions.len() as u32);
+        let key = key(&[event.session.as_bytes()]);
+        let index = *self.sessions.entry(key).or_insert(sessions.len() as u32);
         sessions.resize_with(sessions.len().max(index as usize + 1), Session::default);
         let session = &mut sessions[index as usize];
-        session.is_named = !event.session.is_empty();
+        (session.key, session.is_named) = (key, !event.session.is_empty());
         for (known, given) in [
             (&mut session.client, event.client),
             (&mut session.version, event.client_version),
@@ -208,25 +219,21 @@ impl<'a> HistoryBuilder<'a> {
             request.is_follow_up = !topic.is_empty();
             request.text = texts.id(if request.is_follow_up { topic } else { text });
         }
-        let tokens = match event.what {
-            What::Request(turn) => {
-                request.session = session;
-                if turn.outcome != Outcome::Unknown {
-                    request.outcome = turn.outcome;
-                }
-                turn.tokens.total()
+        if let What::Request(turn) = event.what {
+            request.session = session;
+            if turn.outcome != Outcome::Unknown {
+                request.outcome = turn.outcome;
             }
-            What::Call(call) | What::Decision(call) if request.is_logged() => call.tokens.total(),
-            _ => 0,
-        };
-        request.tokens = request.tokens.saturating_add(tokens.try_into().unwrap_or(u32::MAX));
+            request.tokens = request.tokens.saturating_add(narrow(turn.tokens.total()));
+        }
         index
     }
 
     fn step(&mut self, event: &Event<'_>, call: &Call<'_>) {
         let names_request = event.request.id != 0 && !is_delegated(event);
         let request = if names_request { self.request(event) } else { NO_REQUEST };
-        let session = self.history.requests.get(request as usize).map(|request| request.session);
+        let its = self.history.requests.get(request as usize);
+        let (session, is_logged) = (its.map(|it| it.session), its.is_some_and(Request::is_logged));
         let step = Step {
             request,
             session: session.unwrap_or_else(|| self.session(event)),
@@ -241,7 +248,8 @@ impl<'a> HistoryBuilder<'a> {
                 .map(|it| self.tool(ToolName::written(it))),
             outcome: call.outcome,
             error_kind: call.error_kind,
-            duration_ms: call.duration_ms.map(|millis| millis.try_into().unwrap_or(u32::MAX)),
+            duration_ms: call.duration_ms.map(narrow),
+            tokens: if is_logged { narrow(call.tokens.total()) } else { 0 },
             digest: call.digest,
             command: self.history.texts.id(call.command),
         };
@@ -307,7 +315,8 @@ mod tests {
         for versions in [[(1, "old"), (2, "new")], [(2, "new"), (1, "old")]] {
             let mut builder = HistoryBuilder::new(&catalog, |_| LogKind::Transcripts);
             for (time, description) in versions {
-                let what = What::Definition { description, schema: "" };
+                let what =
+                    What::Definition { description, schema: "", annotations: "", witness: None };
                 builder.push(&Event { time, name, what, ..Event::default() });
             }
             let history = builder.finish(&[]);

@@ -62,6 +62,8 @@ pub struct KnownTool {
 
 #[derive(Default)]
 pub struct Session {
+    /// Of its name.
+    pub key: u64,
     /// False for the calls of a proxy that knew no session.
     pub is_named: bool,
     pub client: TextId,
@@ -123,6 +125,8 @@ pub struct Step {
     pub error_kind: Option<ErrorKind>,
     pub duration_ms: Option<u32>,
     pub digest: u64,
+    /// Only a usage record's are its own; other logs count them in the request.
+    pub tokens: u32,
     pub command: TextId,
 }
 
@@ -137,6 +141,14 @@ pub struct Requested {
     pub from: String,
     /// The request that complained of the skip. It is no new opportunity.
     pub complaint: Option<u64>,
+}
+
+/// A model's call to a tool that does not exist.
+pub struct Invention {
+    pub session: u32,
+    pub time: i64,
+    pub source: TextId,
+    pub line: u32,
 }
 
 /// What one discovery gave a session.
@@ -173,6 +185,8 @@ pub struct History {
     pub servings: HashMap<String, Vec<(i64, Level)>>,
     /// Imitations of calls in the model's prose, by the tool that they name.
     pub markers: BTreeMap<ToolId, u64>,
+    /// By the name that was called.
+    pub inventions: BTreeMap<ToolId, Vec<Invention>>,
 }
 
 impl History {

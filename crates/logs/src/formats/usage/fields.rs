@@ -61,6 +61,18 @@ impl<'a> UsageRecord<'a> {
         parser.end()
     }
 
+    /// Why it is no record, if it is none.
+    pub fn check(&self) -> Result<(), &'static str> {
+        match () {
+            _ if self.session.trim().is_empty() => Err("no session_id"),
+            _ if !self.says_something && self.context.is_empty() => {
+                Err("no tool_name, context or verdict")
+            }
+            _ if self.tool.contains('\n') => Err("tool_name is a list, and a record has one tool"),
+            _ => Ok(()),
+        }
+    }
+
     /// The same for the record in any layout, key order or key spelling.
     pub fn digest(&self, buffer: &mut Vec<u8>) -> u64 {
         buffer.clear();

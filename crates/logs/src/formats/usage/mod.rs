@@ -20,7 +20,7 @@ use crate::transcript::offer_id;
 pub use fields::recognises;
 
 /// Bytes of an error or a note that are kept.
-const LONGEST_ERROR: usize = 300;
+pub const LONGEST_ERROR: usize = 300;
 
 /// Sessions whose last request is remembered; more than this are not open at one time.
 const OPEN_SESSIONS: usize = 100_000;
@@ -71,16 +71,8 @@ impl Log {
         mapped: bool,
         output: &mut Output<'_>,
     ) -> Result<(), Fault> {
+        record.check().map_err(Fault::Content)?;
         let session = record.session.trim();
-        if session.is_empty() {
-            return Err(Fault::Content("no session_id"));
-        }
-        if !record.says_something && record.context.is_empty() {
-            return Err(Fault::Content("no tool_name, context or verdict"));
-        }
-        if record.tool.contains('\n') {
-            return Err(Fault::Content("tool_name is a list, and a record has one tool"));
-        }
         let session_key = key(&[session.as_bytes()]).to_le_bytes();
         let id = match record.event_id.as_str() {
             "" if record.timestamp.is_empty() => {
