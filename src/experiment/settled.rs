@@ -39,6 +39,7 @@ impl<'a> Settled<'a> {
     /// Under another `basis` than before, every event is news again.
     pub fn open(folders: &'a Folders, phase: &Phase, basis: String) -> Result<Self> {
         let [folder, sums_file] = FOLDERS.map(|it| folders.state(it).join(&*phase.id));
+        [&folder, &sums_file].into_iter().for_each(|folder| files::sweep(folder));
         let sums_file = sums_file.join(SUMS.name);
         let sums = files::unless(Code::DamagedState, SUMS.read_at(&sums_file))?;
         let (sums, started) =

@@ -1,10 +1,15 @@
 //! The commands that the README and the guides give, run as they stand.
 
+use std::net::TcpListener;
+use std::os::unix::fs::symlink;
+
+use chrono::Utc;
 use serde_json::json;
 
 use crate::agent::Transcript;
 use crate::example::copy_of_example;
-use crate::world::{TOOLHONE, World, assert_has, blocks, night};
+use crate::team::agents_python;
+use crate::world::{PROJECT, TOOLHONE, World, assert_has, blocks, night};
 
 /// Stands in for the server that the pages name.
 const SERVER: &str = r#"
@@ -20,7 +25,6 @@ done"#;
 
 /// Runs a page's shell blocks in one shell, on a machine with Claude Code and one server.
 fn follow(world: &World, page: &str) -> String {
-    world.script("toolhone", &format!("exec '{TOOLHONE}' \"$@\""));
     world.script("uvx", SERVER);
     // What the pages ask of cargo has been done by the time that a test runs.
     world.script("cargo", r#"[ "$1" = install ] || [ "$1" = test ]"#);
@@ -30,9 +34,13 @@ fn follow(world: &World, page: &str) -> String {
     transcript.ask("what changed lately?").call("mcp__git__git_log", json!({}), None).say("This.");
     let lines: String = transcript.lines.iter().map(|line| format!("{line}\n")).collect();
     world.write("../home/.claude/projects/p/one.jsonl", lines);
-    let script = blocks(page, "sh").concat();
-    let output = world.sealed("sh").args(["-exc", &script]).output().unwrap();
-    assert!(output.status.success(), "{page}: {}", String::from_utf8_lossy(&output.stderr));
+    run_script(world, &blocks(page, "sh").concat())
+}
+
+fn run_script(world: &World, script: &str) -> String {
+    world.script("toolhone", &format!("exec '{TOOLHONE}' \"$@\""));
+    let output = world.sealed("sh").args(["-exc", script]).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8(output.stdout).unwrap()
 }
 
@@ -65,9 +73,34 @@ fn the_server_maintainers_guide_works() {
 }
 
 #[test]
+#[ignore = "needs the Python frameworks"]
 fn the_teams_guide_works() {
-    let printed = follow(&World::new(), "docs/start/team.md");
-    assert_has(&printed, &["agent/find_callers is underused", "[running]"]);
+    let world = World::new();
+    // The frameworks stamp their spans by the real clock.
+    world.now.set(Utc::now());
+    symlink(format!("{PROJECT}/examples"), world.path("examples")).unwrap();
+    world.script("pip", r#"[ "$1" = install ]"#);
+    let free = [(); 2]
+        .map(|()| TcpListener::bind("127.0.0.1:0").unwrap())
+        .map(|it| it.local_addr().unwrap().port());
+    let addresses = format!(
+        "TOOLHONE_SERVICE=http://127.0.0.1:{0} OTEL_EXPORTER_OTLP_ENDPOINT=http://127.0.0.1:{0}",
+        free[0]
+    );
+    world.script(
+        "python",
+        &format!("{addresses} OTEL_EXPORTER_OTLP_TIMEOUT=3 exec '{}' -B \"$@\"", agents_python()),
+    );
+    let script = blocks("docs/start/team.md", "sh").concat();
+    let script = script.replace("4318", &free[0].to_string()).replace("8000", &free[1].to_string());
+    let printed = run_script(
+        &world,
+        &format!("export TMPDIR=$HOME\ntrap 'kill $service $model || :' EXIT\n{script}"),
+    );
+    assert_has(
+        &printed,
+        &["shop/track_parcel is underused", "[running]", "[kept]", "code/find_callers"],
+    );
 }
 
 #[test]

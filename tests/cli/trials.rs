@@ -227,20 +227,13 @@ fn simulate_answers_how_long_and_how_often_wrong() {
     assert!(kept(0) > 0.95 && kept(2) < 0.03, "{result}");
 }
 
-/// Runs the loader that docs/trials.md shows in `language`, and compares it with `load`.
-fn check_documented_loader(language: &str, file: &str, call: &str, program: &[&str]) {
-    let source = &crate::world::blocks("docs/trials.md", language)[0];
+/// Runs a loader that reads the snapshot and writes the journal itself, and compares it with `load`.
+fn check_pasted_loader(program: &str, file: &str) {
     let agent = Agent::new(Logs::UsageRecords, PERSUADED);
     agent.run();
-    agent.world.write(file, format!("{source}\n{call}\n"));
+    let file = &format!("{}/tests/{file}", crate::world::PROJECT);
     let own = |session: &str| {
-        let output = agent
-            .world
-            .sealed(program[0])
-            .args(&program[1..])
-            .args([file, session])
-            .output()
-            .unwrap();
+        let output = agent.world.sealed(program).args([file, session]).output().unwrap();
         assert!(output.status.success(), "{output:?}");
         serde_json::from_slice::<Value>(&output.stdout).unwrap()
     };
@@ -266,22 +259,12 @@ fn check_documented_loader(language: &str, file: &str, call: &str, program: &[&s
 
 #[test]
 #[ignore = "needs python3"]
-fn the_documented_python_loader_agrees_with_load() {
-    check_documented_loader(
-        "python",
-        "loader.py",
-        "import sys\nprint(json.dumps(load(Path('.toolhone'), sys.argv[1])))",
-        &["python3"],
-    );
+fn the_pasted_python_loader_agrees_with_load() {
+    check_pasted_loader("python3", "python/pasted_loader.py");
 }
 
 #[test]
 #[ignore = "needs tsx"]
-fn the_documented_typescript_loader_agrees_with_load() {
-    check_documented_loader(
-        "ts",
-        "loader.ts",
-        "console.log(JSON.stringify(load('.toolhone', process.argv[2])));",
-        &["tsx"],
-    );
+fn the_pasted_typescript_loader_agrees_with_load() {
+    check_pasted_loader("tsx", "node/pasted-loader.ts");
 }
