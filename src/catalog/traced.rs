@@ -65,7 +65,8 @@ impl Traced {
     /// Takes in the definitions that are new in the store. True if there were any.
     pub fn catch_up(folders: &Folders, store: &Store, now: i64) -> Result<bool> {
         let (mut traced, mut has_news) = (Traced::read(folders)?, false);
-        let parts = store.parts(..).unseen(&traced.seen).of_formats(&[Format::Otlp.into_str()]);
+        let seen = std::mem::take(&mut traced.seen);
+        let parts = store.parts(..).unseen(&seen).of_formats(&[Format::Otlp.into_str()]);
         parts.of_kinds(&[Kind::Definition]).scan(|event| has_news |= traced.sight(event, now))?;
         if has_news {
             traced.settle();

@@ -16,7 +16,7 @@ use super::answer::Refusal;
 /// Before and after decompression. It is the Collector's own default.
 const LARGEST: usize = 20 << 20;
 /// For all the bodies that wait, and for what has been made of them.
-const ROOM: usize = 64 << 20;
+const ROOM: usize = 44 << 20;
 const SLOWEST: Duration = Duration::from_secs(30);
 /// A sender that is cut off in mid-body may never see the answer, so it gets this long to finish.
 const DRAINING: Duration = Duration::from_secs(5);

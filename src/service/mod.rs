@@ -23,6 +23,8 @@ use toolhone_workspace::Folders;
 
 /// Under the usual limit of 1,024 open files. More senders wait their turn.
 const MOST_CONNECTIONS: usize = 900;
+/// Bodies that are decompressed and read at once, outside the room that the others wait in.
+const READERS: usize = 2;
 /// A connection that sends nothing for this long is closed.
 const IDLE: Duration = Duration::from_secs(30);
 /// Bytes that are buffered for each connection, and so the limit of a request's headers.
@@ -59,7 +61,10 @@ impl Listening {
                 .map_err(Error::internal)?;
         }
         let service = Arc::new(Service::new(folders, self.guard, complain));
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .max_blocking_threads(READERS)
+            .enable_all()
+            .build();
         runtime.map_err(Error::internal)?.block_on(async {
             let listener =
                 tokio::net::TcpListener::from_std(self.listener).map_err(Error::internal)?;

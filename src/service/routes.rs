@@ -2,7 +2,7 @@
 
 use std::convert::Infallible;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Mutex, PoisonError};
 use std::{fs, io};
 
 use hyper::body::{Bytes, Incoming};
@@ -13,7 +13,6 @@ use hyper::header::{
 use hyper::http::request::Parts;
 use hyper::{Method, Request, StatusCode};
 use serde_json::json;
-use tokio::sync::Semaphore;
 use tokio::task::spawn_blocking;
 use toolhone_base::key;
 use toolhone_core::text;
@@ -26,13 +25,9 @@ use super::body::{self, Room};
 use super::guard::Guard;
 use super::spool::Spool;
 
-/// Bodies that are decompressed and read at once, outside the room that the others wait in.
-const READERS: usize = 2;
-
 pub struct Service {
     guard: Guard,
     room: Room,
-    readers: Arc<Semaphore>,
     spans: Spool,
     records: Spool,
     snapshot_file: PathBuf,
@@ -63,10 +58,9 @@ impl Service {
     pub fn new(folders: &Folders, guard: Guard, complain: fn(&str)) -> Service {
         let [spans, records] =
             journal::RECEIVED.map(|it| Spool::start(folders.clone(), it, complain));
-        let (readers, snapshot_file) =
-            (Arc::new(Semaphore::new(READERS)), folders.state(SNAPSHOT.name));
+        let snapshot_file = folders.state(SNAPSHOT.name);
         let (room, snapshot) = Default::default();
-        Service { guard, room, readers, spans, records, snapshot_file, snapshot }
+        Service { guard, room, spans, records, snapshot_file, snapshot }
     }
 
     pub async fn answer(&self, request: Request<Incoming>) -> Result<Answer, Infallible> {
@@ -146,10 +140,9 @@ impl Service {
             }
         };
         let (body, share) = self.room.read(body).await?;
-        let turn = self.readers.clone().acquire_owned().await;
         let reception = spawn_blocking(move || {
-            // They are held until the work ends, also if its sender has left.
-            let _held = (turn, share);
+            // The room is held until the work ends, also if its sender has left.
+            let _share = share;
             let body = if is_zipped { body::unzipped(&body)? } else { body };
             read(body)
                 .map_err(|cause| Refusal::new(StatusCode::BAD_REQUEST, text::quotable(&cause)))

@@ -189,7 +189,7 @@ fn each_refusal_has_its_status_and_a_bad_span_costs_only_itself() {
     assert_eq!(world.json(&["scavenge"])["calls"], 1);
 
     // The service asks for a body only once it has taken room for it.
-    let waiting = [(); 3].map(|()| {
+    let waiting = [(); 2].map(|()| {
         let mut stream =
             open(&service.address, "POST /v1/traces", &[JSON, "Expect: 100-continue"], 20 << 20)
                 .unwrap();

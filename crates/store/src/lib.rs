@@ -135,7 +135,7 @@ impl Store {
     /// The parts of these days.
     pub fn parts(&self, days: impl RangeBounds<NaiveDate>) -> Selection<'_> {
         let parts = self.manifest.parts.iter().filter(|part| days.contains(&part.day));
-        Selection { folder: &self.folder, parts: parts.collect() }
+        Selection { folder: &self.folder, parts: parts.collect(), seen: None }
     }
 
     /// For a reader that has gone through all the parts that there are.

@@ -141,5 +141,7 @@ pub fn join(
             .filter(|row| !dropped.contains(&(row.index as u32)))
             .for_each(|row| batch.copy(row, &edit));
     }
-    staging.write(group[0].part.day, batch)
+    let mut part = staging.write(group[0].part.day, batch)?;
+    part.joined = group.iter().map(|it| (it.part.hash, it.part.rows - it.dropped.len())).collect();
+    Ok(part)
 }

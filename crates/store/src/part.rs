@@ -23,6 +23,9 @@ pub struct Part {
     /// Size, and time of the last change in nanoseconds.
     stamp: (u64, u64),
     pub hash: u64,
+    /// If it was joined from other parts: their hashes in order, each with the rows that it gave.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub joined: Vec<(u64, usize)>,
 }
 
 impl Part {
@@ -35,14 +38,14 @@ impl Part {
     ) -> Result<Part> {
         let full = folder.join(&path);
         fs::write(&full, bytes).at("write", &full)?;
-        Ok(Part { path, day, rows, stamp: stamp(&full)?, hash: xxh3_64(bytes) })
+        Ok(Part { path, day, rows, stamp: stamp(&full)?, hash: xxh3_64(bytes), joined: Vec::new() })
     }
 
     /// Takes in a file that the manifest does not list, if it can be read.
     pub fn adopt(folder: &Path, path: PathBuf, day: NaiveDate) -> Result<Part> {
         let full = folder.join(&path);
         let hash = xxh3_64(&fs::read(&full).at("read", &full)?);
-        let part = Part { path, day, rows: 0, stamp: stamp(&full)?, hash };
+        let part = Part { path, day, rows: 0, stamp: stamp(&full)?, hash, joined: Vec::new() };
         part.read(folder, Some(&[Column::EventId, Column::Revision, Column::Kind, Column::Time]))?;
         Ok(Part { rows: part.read(folder, None)?.count, ..part })
     }

@@ -1,6 +1,7 @@
 //! Some of the store's parts, narrowed down without opening them, and their events.
 
 use std::collections::BTreeSet;
+use std::iter::{repeat, repeat_n};
 use std::path::Path;
 
 use chrono::NaiveDate;
@@ -25,6 +26,8 @@ pub struct Seen(pub BTreeSet<u64>);
 pub struct Selection<'a> {
     pub(crate) folder: &'a Path,
     pub(crate) parts: Vec<&'a Part>,
+    /// Rows that came from these parts are left out.
+    pub(crate) seen: Option<&'a Seen>,
 }
 
 /// The columns that a skim fills in, besides the kind.
@@ -41,13 +44,13 @@ impl<'a> Selection<'a> {
         Selection { parts: self.parts.into_par_iter().filter(|it| is_wanted(it)).collect(), ..self }
     }
 
-    pub(crate) fn holding(self, section: Section, sought: &Keys) -> Self {
+    fn holding(self, section: Section, sought: &Keys) -> Self {
         let folder = self.folder;
         self.such_that(|part| part.may_hold(folder, section, sought))
     }
 
-    pub fn unseen(self, seen: &Seen) -> Self {
-        self.such_that(|part| !seen.0.contains(&part.hash))
+    pub fn unseen(self, seen: &'a Seen) -> Self {
+        Selection { seen: Some(seen), ..self.such_that(|part| !seen.0.contains(&part.hash)) }
     }
 
     pub fn of_formats(self, formats: &[&str]) -> Self {
@@ -112,8 +115,14 @@ impl<'a> Selection<'a> {
         for parts in self.parts.chunks(rayon::current_num_threads()) {
             let read: Vec<Result<Rows>> =
                 parts.par_iter().map(|it| it.read(self.folder, columns)).collect();
-            for rows in read {
-                rows?.iter().for_each(|row| visit(&row.event()));
+            for (part, rows) in parts.iter().zip(read) {
+                let is_seen = |hash: &u64| self.seen.is_some_and(|seen| seen.0.contains(hash));
+                let runs =
+                    part.joined.iter().flat_map(|(hash, rows)| repeat_n(is_seen(hash), *rows));
+                let rows = rows?;
+                let unseen =
+                    rows.iter().zip(runs.chain(repeat(false))).filter(|(_, is_seen)| !is_seen);
+                unseen.for_each(|(row, _)| visit(&row.event()));
             }
         }
         Ok(())
