@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use rayon::prelude::*;
 use serde::Deserialize;
 use serde_json::json;
-use toolhone_base::{Result, json_cause, settings, warn};
+use toolhone_base::{Result, ToolId, json_cause, settings, warn};
 use toolhone_core::Tool;
 use toolhone_core::cards::{
     Card, Compressed, Overrun, OwnRequests, ParameterUse, Savings, View, cards, definition_tokens,
@@ -33,6 +33,8 @@ pub struct Compression {
 pub struct Evidence {
     pub requests: OwnRequests,
     pub parameters: ParameterUse,
+    /// Their descriptions are persuasive texts, of which a card would drop the very sentences that won.
+    pub adopted: BTreeSet<ToolId>,
 }
 
 impl Evidence {
@@ -118,6 +120,13 @@ fn cards_of(
     for ((tool, (mut card, mut lengthened)), stem) in
         tools.iter().zip(cards).zip(catalog::file_stems(tools))
     {
+        if evidence.adopted.contains(&tool.id) {
+            card = Card {
+                tldr: tool.description().into(),
+                overrun: Some(Overrun::KeepsChoice),
+                ..card
+            };
+        }
         let docs_ref = match sections.get(&*tool_list::heading(&tool.id)) {
             Some(lines) => tool_list::docs_ref(&page_path, lines),
             None => {

@@ -1,12 +1,13 @@
 //! Renders the snapshot that sessions load.
 
 use chrono::{DateTime, Utc};
+use itertools::Itertools;
 use rayon::prelude::*;
 use serde_json::value::to_raw_value;
 use toolhone_base::settings::Settings;
 use toolhone_base::{Error, Level, Result, Tier, Tokenizer, warn};
 use toolhone_core::Tool;
-use toolhone_core::cards::{Card, Compressed, Overrun, View};
+use toolhone_core::cards::{Card, Compressed, Overrun, View, parameter_notes};
 use toolhone_core::catalog::Catalog;
 use toolhone_core::discovery::Tiers;
 use toolhone_core::tokens::CountTokens;
@@ -69,6 +70,10 @@ fn published(
         fingerprint: tool.fingerprint(),
         tldr: card.tldr.clone(),
         quick_params: card.quick_params.clone(),
+        parameter_notes: parameter_notes(tool)
+            .iter()
+            .map(|(name, note)| format!("{name}: {note}"))
+            .join("\n"),
         docs_ref: compressed.docs_ref.clone(),
         kind: tool.kind,
         tier,

@@ -145,7 +145,7 @@ fn ship(
         Client::agents().filter(|client| client.is_present()).filter_map(line).collect_vec();
     let by_hand = edits.is_empty().then(|| {
         let shown = format!("toolhone experiment show {}", trial.id);
-        format!("Give {} the text that `{shown}` prints. No source here holds its description as one literal, and none of your clients has the tool.", tool.id)
+        format!("Give {} the text that `{shown}` prints. No source in the workspace holds its description as one literal, and none of your clients has the tool.", tool.id)
     });
     // A line that every session reads would reach the control arm too.
     Ok(Steps {

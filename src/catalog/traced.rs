@@ -46,6 +46,9 @@ struct TracedTool {
 struct Version {
     definition: Value,
     witness: Witness,
+    /// The first that showed it.
+    #[serde(default)]
+    service: String,
     first: i64,
     last: i64,
 }
@@ -106,7 +109,13 @@ impl Traced {
                 (known.first, known.last) = (known.first.min(time), known.last.max(time))
             }
             None if is_ours => {}
-            None => tool.versions.push(Version { definition, witness, first: time, last: time }),
+            None => tool.versions.push(Version {
+                definition,
+                witness,
+                service: event.client.into(),
+                first: time,
+                last: time,
+            }),
         }
         true
     }
@@ -144,6 +153,19 @@ impl Traced {
             (imported.fingerprint() != traced.fingerprint()).then_some(imported)
         });
         differing.collect()
+    }
+
+    /// The names that two services give to different tools, with those services.
+    pub fn clashes(&self) -> impl Iterator<Item = (&str, [&str; 2])> {
+        self.tools.values().filter_map(|tool| {
+            let (current, others) = tool.versions.split_first()?;
+            let other = others.iter().find(|it| {
+                it.witness == current.witness
+                    && it.service != current.service
+                    && it.last + DAY_MS > current.last
+            })?;
+            Some((&*tool.name, [&*current.service, &*other.service]))
+        })
     }
 
     /// To be called before a snapshot is published.

@@ -12,7 +12,7 @@ use toolhone_clients::launch::{line_runs, runs};
 use toolhone_clients::servers::{self, Others};
 use toolhone_clients::{Client, cron};
 use toolhone_core::catalog::loose;
-use toolhone_core::event::Kind;
+use toolhone_core::event::{Kind, What, Witness};
 use toolhone_core::text::{count, shell};
 use toolhone_loader::{Snapshot, is_disabled, journal};
 use toolhone_store::Store;
@@ -53,6 +53,8 @@ struct Examination<'a> {
     checks: Vec<Check>,
     /// When each client's latest session began, as far as the store knows.
     latest_sessions: HashMap<String, i64>,
+    /// A loader has recorded an arm, or reported its tools.
+    has_loader: bool,
 }
 
 pub fn examine(
@@ -61,8 +63,9 @@ pub fn examine(
     now: DateTime<Utc>,
     here: &Path,
 ) -> Vec<Check> {
-    let (checks, latest_sessions) = Default::default();
-    let mut exam = Examination { folders, settings, now, here, checks, latest_sessions };
+    let (checks, latest_sessions, has_loader) = Default::default();
+    let mut exam =
+        Examination { folders, settings, now, here, checks, latest_sessions, has_loader };
     if !folders.is_set_up() {
         let detail = format!("{} is none", folders.root.display());
         exam.fail("workspace", detail, "Name yours with -C, or run `toolhone init`");
@@ -86,8 +89,10 @@ pub fn examine(
     }
     if is_disabled() {
         exam.fail("delivery", "TOOLHONE_DISABLE is set, so agents get the originals", "Unset it");
+    } else if exam.has_loader {
+        exam.pass("delivery", "a loader has served sessions this week");
     } else if exam.checks.len() == before {
-        let fix = "Run `toolhone install hook` or `toolhone install proxy SERVER`, unless your agent calls `load` itself";
+        let fix = "Run `toolhone install hook` or `toolhone install proxy SERVER`, or add a loader to your agent";
         exam.warn("delivery", "no client has this workspace's hook or proxy", fix);
     }
     exam.checks
@@ -169,6 +174,11 @@ impl Examination<'_> {
         let mut starts: HashMap<SessionId, (i64, String)> = HashMap::default();
         let mut exposed: HashSet<SessionId> = HashSet::default();
         store.parts((self.now - RECENT).date_naive()..).scan(|event| {
+            self.has_loader |= matches!(
+                event.what,
+                What::Definition { witness: Some(Witness::Loader), .. }
+                    | What::Exposure { route: "trace", .. }
+            );
             match Kind::from(event.what) {
                 Kind::Exposure => drop(exposed.insert(event.session.0.into())),
                 kind if kind.is_activity() && !starts.contains_key(event.session.0) => {
@@ -239,10 +249,13 @@ impl Examination<'_> {
                     &format!("proxy {}", shell::quoted(&server.name)),
                 ) => {}
                 None => {
-                    let fix = format!(
-                        "Run `toolhone init --import {}`, then `toolhone run`",
-                        shell::quoted(&server.name)
-                    );
+                    let fix = match snapshot {
+                        Some(_) => format!(
+                            "Run `toolhone init --import {}`, then `toolhone run`",
+                            shell::quoted(&server.name)
+                        ),
+                        None => "Run `toolhone run`".into(),
+                    };
                     self.fail(
                         &name,
                         "the snapshot has none of its tools, so it serves the originals",

@@ -189,7 +189,13 @@ impl<'a> Knowledge<'a> {
     pub fn learn_from_traces(&mut self) -> Result<()> {
         if Traced::catch_up(self.folders, &self.store, self.now.timestamp_millis())? {
             self.catalog = catalog::load(self.folders, &self.settings.aliases)?;
-            for tool in Traced::read(self.folders)?.differing(&self.catalog) {
+            let traced = Traced::read(self.folders)?;
+            for (name, [first, second]) in traced.clashes() {
+                warn!(
+                    "{name}: the services {first} and {second} define it differently, and their calls count as one tool's. Rename one, or give each service a workspace"
+                );
+            }
+            for tool in traced.differing(&self.catalog) {
                 warn!(
                     "{}: your agent defines it otherwise than the catalog, so its loader leaves it alone. Import it again, or delete it from the catalog to have it learnt",
                     tool.id
@@ -245,6 +251,7 @@ impl<'a> Knowledge<'a> {
         let evidence = Evidence {
             requests: logged,
             parameters: compress::parameter_use(catalog, store.totals()),
+            adopted: self.trials.adopted(catalog),
         }
         .with(&labelled, catalog);
         compress::compress(folders, &settings.compress, catalog, &evidence, tiers)

@@ -19,6 +19,8 @@ use crate::scavenge::Scavenged;
 pub const QUIET_DAYS: i64 = 4;
 /// After this many nights with no session, a trial's texts are not reaching anyone.
 const UNSERVED_NIGHTS: usize = 3;
+/// So many requests with no words are no accident.
+const WORDLESS: usize = 20;
 /// A tool with no finding needs a repair above this share of failures.
 const MOSTLY_FAILS: f64 = 0.7;
 
@@ -28,6 +30,7 @@ pub enum Task<'a> {
         days: i64,
     },
     ImportTools,
+    TraceMessages(usize),
     NameLogs,
     UseAClient {
         looked_in: &'a [String],
@@ -71,6 +74,10 @@ pub fn about_set_up(night: &Night, now: DateTime<Utc>) -> impl Iterator<Item = T
         (days >= QUIET_DAYS).then_some(Task::MendStaleLogs { newest, days })
     });
     let has_no_tools = night.tools.is_empty() && night.overview.transcripts == 0 && !reads_clients;
+    let (requests, without_words) = (night.teach.requests, night.teach.without_words);
+    let has_no_words = requests >= WORDLESS
+        && without_words == requests
+        && night.teach.findings.iter().all(|it| it.missed == 0);
     let get_logs = if reads_clients { Task::UseAClient { looked_in } } else { Task::NameLogs };
     let is_unserved = |test: &PhaseSummary| {
         test.nights.len() >= UNSERVED_NIGHTS && test.control.sessions + test.treatment.sessions == 0
@@ -82,6 +89,7 @@ pub fn about_set_up(night: &Night, now: DateTime<Utc>) -> impl Iterator<Item = T
         .into_iter()
         .chain(has_no_tools.then_some(Task::ImportTools))
         .chain((sessions + calls == 0).then_some(get_logs))
+        .chain(has_no_words.then_some(Task::TraceMessages(requests)))
         .chain((!unserved.is_empty()).then_some(Task::ServeTrials(unserved)))
 }
 

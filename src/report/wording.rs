@@ -31,6 +31,12 @@ impl From<Task<'_>> for Action {
                 let text = "Add your servers' tools to the catalog; this starts each server once. `toolhone import` takes any other.";
                 Action::new(SetUp, "import", text).by("toolhone init --import")
             }
+            Task::TraceMessages(requests) => {
+                let text = format!(
+                    "Log the user's messages: none of the {requests} requests has any words, so nothing shows which tool fitted. Most instrumentations need a setting for that."
+                );
+                Action::new(SetUp, "messages", text)
+            }
             Task::NameLogs => {
                 let text = "Give toolhone logs to learn from: name them to `run`, or have it find your clients' transcripts.";
                 Action::new(SetUp, "logs", text).by("toolhone init")

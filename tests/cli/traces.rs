@@ -182,6 +182,10 @@ fn the_catalog_follows_the_originals_and_never_our_own_texts() {
         "Given."
     );
     assert_eq!(original(6, &[("loader", ours.as_str().unwrap())]), ours, "the text was shipped");
+    let trials = world.json(&["experiment", "list"])["experiments"].clone();
+    assert_eq!(each(&trials, "state"), ["reverted"], "it is not tried again: {trials}");
+    let served = world.json(&["load", "--level", "cards"]);
+    assert_eq!(about(&served["tools"], "shop/track_parcel")["description"], ours, "nor is it cut");
 
     world.write_tools(&[("track_parcel", "As imported.")]);
     world.log(
@@ -270,4 +274,70 @@ fn real_data_of_four_frameworks_is_counted_rightly_in_both_encodings() {
             );
         }
     }
+}
+
+#[test]
+fn each_run_under_a_batchs_span_is_a_request_of_its_own_session() {
+    let mut trace = Trace::new("batch", night(-1));
+    trace.span(0, "batch", &[]);
+    for (session, request) in [("a", "one"), ("b", "two"), ("a", "three")] {
+        let messages = json!([{"role": "user", "content": request}]).to_string();
+        let run = trace.spans.len() + 1;
+        trace
+            .span(
+                1,
+                "run",
+                &[("gen_ai.conversation.id", session), ("gen_ai.input.messages", &messages)],
+            )
+            .call(run, request);
+        // A sub-agent, with an id of its own.
+        trace.span(run + 1, "run", &[("gen_ai.conversation.id", request), ("ai.prompt", "inner")]);
+    }
+    let expected = [
+        "call a one success",
+        "call a three success",
+        "call b two success",
+        "request a one success",
+        "request a three success",
+        "request b two success",
+    ];
+    for cut in [1, 4, 7] {
+        let world = World::new();
+        world.log("1.jsonl", [batch(&trace.spans[1..cut])]);
+        world.json(&["scavenge"]);
+        world.log("2.jsonl", [batch(&trace.spans[cut..]), batch(&trace.spans[..1])]);
+        world.json(&["scavenge"]);
+        assert_eq!(work(&world), expected, "{cut}");
+    }
+}
+
+#[test]
+fn a_listed_tool_that_gets_no_span_is_still_called_and_an_error_keeps_no_argument() {
+    let mut trace = Trace::new("t", night(-1));
+    let asked = [
+        ("llm.input_messages.1.message.role", "user"),
+        ("llm.input_messages.1.message.content", "Where?"),
+    ];
+    trace
+        .span(0, "run", &[("session.id", "s"), asked[0], asked[1]])
+        .model(&definitions(TRACK), "track_parcel");
+    trace.span(1, "handoff to parcels", &[("openinference.span.kind", "TOOL")]);
+    let arguments = ("gen_ai.tool.call.arguments", r#"{"name": "Mustermann"}"#);
+    trace.span(
+        1,
+        "execute_tool search_orders",
+        &[("gen_ai.operation.name", "execute_tool"), arguments],
+    );
+    trace.failing("Nothing was found for Mustermann");
+    let world = World::new();
+    world.log("traces.jsonl", [trace.batch()]);
+    world.json(&["scavenge"]);
+    let expected = [
+        "call s search_orders failure",
+        "call s track_parcel unknown 100",
+        "request s Where? success 100",
+    ];
+    assert_eq!(work(&world), expected);
+    let held = world.read(".toolhone/held-spans.json");
+    assert!(held.contains("found for <value>") && !held.contains("Mustermann"), "{held}");
 }

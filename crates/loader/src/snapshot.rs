@@ -35,6 +35,9 @@ pub struct Published {
     pub fingerprint: String,
     pub tldr: String,
     pub quick_params: String,
+    /// What the original says of parameters that the schema does not describe, for a loader that leaves schemas alone.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub parameter_notes: String,
     pub docs_ref: String,
     pub kind: EntryKind,
     pub tier: Tier,

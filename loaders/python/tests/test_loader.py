@@ -141,3 +141,14 @@ def test_the_snapshot_is_revalidated_and_outlives_the_service_for_an_hour(provid
         ("The original.", 4),
     ]
     assert asked[:2] == [("/v1/snapshot", "Bearer t", None), ("/v1/snapshot", "Bearer t", '"one"')]
+
+
+def test_notes_on_parameters_follow_every_text_but_the_original(provider, tmp_path):
+    snapshot = json.loads(SNAPSHOT.read_bytes())
+    snapshot["tools"][0]["parameter_notes"] = "order: Its number."
+    (tmp_path / "snapshot.json").write_text(json.dumps(snapshot))
+    loaders = [Loader(tmp_path / "snapshot.json", cards=it, tracer_provider=provider) for it in (True, False)]
+    assert [[text(loader, it) for it in (TREATED, CONTROL)] for loader in loaders] == [
+        ["Persuasive.\norder: Its number.", "The card.\norder: Its number."],
+        ["Persuasive.\norder: Its number.", "The original."],
+    ]

@@ -11,6 +11,8 @@ import { type Published, type Snapshot, Source, type SourceOptions, warn } from 
 export { type Arm, arm } from "./arm.js";
 
 export interface Options extends SourceOptions {
+  /** With false, the originals stand in for the cards, so only a text that is on trial or was kept changes anything. */
+  cards?: boolean;
   /** It defaults to the global one. */
   tracerProvider?: TracerProvider;
 }
@@ -18,11 +20,13 @@ export interface Options extends SourceOptions {
 /** Make one for the process, and call `tools` for each session or each request. */
 export class Loader {
   readonly #source: Source;
+  readonly #cards: boolean;
   readonly #tracerProvider: TracerProvider | undefined;
 
   /** `source` is the address of `toolhone serve --http`, the address or path of a `snapshot.json`, or a workspace. */
   constructor(source: string, options: Options = {}) {
     this.#source = new Source(source, options);
+    this.#cards = options.cards ?? true;
     this.#tracerProvider = options.tracerProvider;
     if (!isDisabled()) this.#source.startFetching();
   }
@@ -54,7 +58,7 @@ export class Loader {
     try {
       // With no tracing at all, nobody would know of a treatment, so it could not be judged.
       const knownAs = isSpanContextValid(span.spanContext()) ? session : "";
-      const chosen = definitions.map((given) => choose(unchanged(snapshot, given), knownAs));
+      const chosen = definitions.map((given) => choose(unchanged(snapshot, given), knownAs, this.#cards));
       const loaded = entries.map(([key, tool], at) => {
         const text = chosen[at]?.text;
         return [key, text ? described(tool, text) : tool] as const;
@@ -80,10 +84,16 @@ function unchanged(snapshot: Snapshot, given: Definition | undefined): Published
 }
 
 /** A tool's description, unless it stays as it is, and its exposure if it is on trial. */
-function choose(published: Published | undefined, session: string): { text?: string; exposure?: Attributes } {
+function choose(
+  published: Published | undefined,
+  session: string,
+  cards: boolean,
+): { text?: string; exposure?: Attributes } {
   if (!published || published.tier === "internal") return {};
-  const card = published.levels[1].description;
-  const [text, split] = [published.persuasion?.text ?? card, published.persuasion?.split];
+  const { levels, persuasion, parameter_notes: notes } = published;
+  const whole = (text: string) => (notes && text !== levels[0].description ? `${text}\n${notes}` : text);
+  const card = whole(levels[cards ? 1 : 0].description);
+  const [text, split] = [persuasion?.text ? whole(persuasion.text) : card, persuasion?.split];
   if (!split) return { text };
   if (!session) return { text: card };
   const side = arm(split.salt, session, split.share);

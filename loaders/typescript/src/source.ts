@@ -8,6 +8,7 @@ export interface Published {
   server: string;
   name: string;
   tier: string;
+  parameter_notes?: string;
   levels: [original: Rendering, cards: Rendering, ...others: Rendering[]];
   persuasion: { text: string | null; split: { salt: string; share: number } | null } | null;
 }

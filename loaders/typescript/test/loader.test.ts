@@ -101,3 +101,14 @@ test("the snapshot is revalidated, and outlives the service for an hour", async 
   now += 4_000_000;
   assert.equal(await text(loader, TREATED), "The original.");
 });
+
+test("notes on parameters follow every text but the original", async (context) => {
+  const snapshot = JSON.parse(readFileSync(SNAPSHOT, "utf8"));
+  snapshot.tools[0].parameter_notes = "order: Its number.";
+  const service = await serve(context, (_, answer) => answer.end(JSON.stringify(snapshot)));
+  const [cards, originals] = [traced(service).loader, traced(service, { cards: false }).loader];
+  assert.deepEqual(
+    [await text(cards, TREATED), await text(cards, CONTROL), await text(originals, CONTROL)],
+    ["Persuasive.\norder: Its number.", "The card.\norder: Its number.", "The original."],
+  );
+});

@@ -33,7 +33,11 @@ pub const SPECS: &[Spec] =
 pub fn run(args: Args, Workspace { folders, settings, .. }: &Workspace) -> Result<Reply> {
     let catalog = catalog::load_despite_mistakes(folders, &settings.aliases)?;
     let reads_disk = settings.scavenge.clients || !Learnt::read(folders)?.places.is_empty();
-    if catalog.files.is_empty() && !folders.manifest_file().exists() && !reads_disk {
+    if catalog.files.is_empty()
+        && catalog.tools.is_empty()
+        && !folders.manifest_file().exists()
+        && !reads_disk
+    {
         let empty = Error::new(
             Code::MissingPath,
             "there is no catalog to check",

@@ -4,6 +4,7 @@ use serde_json::{Map, Value};
 use toolhone_base::{Level, Tokenizer};
 
 use super::card::Card;
+use super::parameter_notes::with_notes;
 use super::schema;
 use crate::tokens::CountTokens;
 use crate::tool::Tool;
@@ -29,6 +30,9 @@ impl View {
         let short = if is_shorter { &card.tldr } else { original };
         Level::RENDERED.map(|level| match level {
             Level::Original => View::original(tool),
+            Level::Cards if is_shorter => {
+                View { description: short.into(), schema: with_notes(tidy.clone(), tool) }
+            }
             Level::Cards => View { description: short.into(), schema: tidy.clone() },
             Level::Lean | Level::Tiered => View { description: short.into(), schema: lean.clone() },
             Level::Index => View {

@@ -53,6 +53,9 @@ pub struct Teaching {
     pub findings: Vec<Finding>,
     pub dismissed: BTreeMap<ToolId, String>,
     pub requests: usize,
+    /// Those of the requests whose words the logs do not have.
+    #[serde(default)]
+    pub without_words: usize,
     /// Events of the window that were not studied, because it was too large.
     pub left_out: u64,
     pub tools: Vec<ToolHealth>,
@@ -156,6 +159,10 @@ fn teach(
         findings,
         dismissed: corrections.dismissed.clone(),
         requests: episodes.len(),
+        without_words: episodes
+            .iter()
+            .filter(|it| history.texts.get(it.request.text).is_empty())
+            .count(),
         left_out: history.left_out,
         tools: health::health(history, &calls),
         unused: health::unused(catalog, &calls, history, settings.compress.tokenizer),

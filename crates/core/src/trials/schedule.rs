@@ -157,6 +157,13 @@ impl Trials {
         (added + tokens > most).then_some(Reason::NoRoom(most))
     }
 
+    /// The tools whose own description is now one of their texts.
+    pub fn adopted(&self, catalog: &Catalog) -> BTreeSet<ToolId> {
+        let is_adopted =
+            |trial: &&Trial| catalog.get(&trial.tool).is_some_and(|tool| trial.is_adopted_by(tool));
+        self.trials.iter().filter(is_adopted).map(|trial| trial.tool.clone()).collect()
+    }
+
     /// The tools whose sessions are being split between two arms.
     pub fn on_trial(&self) -> HashSet<&ToolId> {
         let live = self.trials.iter().filter(|trial| trial.live_phase().is_some());
@@ -184,6 +191,9 @@ impl Trials {
                 continue;
             };
             match text_of(index)? {
+                _ if trial.is_adopted_by(&catalog.tools[index]) => {
+                    trial.end(Ending::Stopped, Reason::Applied, now)
+                }
                 _ if !trial.holds_for(&catalog.tools[index]) => {
                     trial.end(Ending::Outdated, Reason::OriginalChanged, now)
                 }

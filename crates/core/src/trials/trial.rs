@@ -13,6 +13,7 @@ use super::rule::{Metric, Rule, Verdict};
 use super::tally::Tally;
 use crate::cards::Card;
 use crate::replay::{self, Replayed};
+use crate::text;
 use crate::tool::Tool;
 
 #[derive(
@@ -139,6 +140,15 @@ impl Trial {
 
     pub fn is_served(&self) -> bool {
         matches!(self.state, State::Running | State::Kept)
+    }
+
+    /// Whether the tool's maintainer has put the text into its definition.
+    pub fn is_adopted_by(&self, tool: &Tool) -> bool {
+        self.purpose != Purpose::SetUpCheck
+            && !self.text.trim().is_empty()
+            && text::one_line(tool.description())
+                .contains(&text::one_line(&text::printable(&self.text)))
+            && self.original != tool.fingerprint()
     }
 
     /// Whether its text is to be served. One written for another definition may no longer be true.

@@ -7,6 +7,7 @@ pub(crate) mod json;
 mod piles;
 pub(crate) mod protobuf;
 mod request;
+mod runs;
 pub(crate) mod sent;
 pub(crate) mod span;
 pub(crate) mod toolset;
@@ -21,13 +22,14 @@ use held::Newest;
 use itertools::Itertools;
 use piles::Piles;
 use rayon::prelude::*;
+use runs::{Run, runs};
 use span::Span;
 use toolhone_base::key;
 use toolhone_base::time::DAY_MS;
 use toolhone_core::event::{Event, What};
 use toolhone_core::{ToolName, text};
 use toolset::{ByKey, Toolsets};
-use trace::{Trace, session_of};
+use trace::Trace;
 
 use crate::Options;
 use crate::formats::Format;
@@ -54,7 +56,7 @@ type Sightings = BTreeMap<(String, u64, i64), (i64, i64)>;
 
 /// The traces that have something new, with the others of their sessions.
 pub struct Joined {
-    by_session: Piles<Vec<Span>>,
+    by_session: Piles<Run<'static>>,
     toolsets: ByKey,
     sources: BTreeMap<u64, String>,
     sightings: Sightings,
@@ -94,9 +96,11 @@ impl Spans {
         let shared: Mutex<(Newest, Sightings)> = Mutex::default();
         self.by_trace.each().try_for_each(|pile| {
             for spans in whole_traces(pile?) {
-                let session = session_of(&spans).unwrap_or(&spans[0].trace);
-                by_session.add(session, &spans);
-                let is_held = may_hold(session, spans[0].start.unwrap_or(now));
+                let mut is_held = true;
+                for run in runs(&spans) {
+                    by_session.add(run.session(), &run);
+                    is_held &= may_hold(run.session(), run.spans[0].start.unwrap_or(now));
+                }
                 let (newest, sightings) = &mut *locked(&shared);
                 for span in spans.iter().filter(|span| !span.is_held) {
                     let time = span.start.unwrap_or(now);
@@ -145,12 +149,14 @@ impl Joined {
         let unused = Spans::new(Path::new(""));
         by_session.each().try_for_each(|pile| {
             let mut transcript = Transcript::default();
-            let mut traces = pile?;
-            let session = |spans: &[Span]| session_of(spans).unwrap_or(&spans[0].trace).to_owned();
-            traces.sort_by_cached_key(|it| (session(it), it[0].start, it[0].trace.clone()));
-            let sessions = traces.chunk_by(|a, b| session(a) == session(b));
-            for spans in sessions.filter(|it| it.iter().flatten().any(|it| !it.is_held)).flatten() {
-                Trace::new(spans, &toolsets).write(&mut transcript, &sources, options.is_upgrade);
+            let mut runs = pile?;
+            runs.sort_by_cached_key(|it| {
+                (it.session().to_owned(), it.spans[0].start, it.spans[0].trace.clone())
+            });
+            let has_news =
+                |runs: &&[Run]| runs.iter().flat_map(|run| &*run.spans).any(|span| !span.is_held);
+            for run in runs.chunk_by(|a, b| a.session() == b.session()).filter(has_news).flatten() {
+                Trace::new(run, &toolsets).write(&mut transcript, &sources, options.is_upgrade);
             }
             let mut state = locked(&states[rayon::current_thread_index().unwrap_or(0)]);
             let mut sink = |event: &Event<'_>| sink(&mut state, event);

@@ -26,8 +26,8 @@ impl<T: Serialize + DeserializeOwned + Send> Piles<T> {
         Piles((0..PILES).map(pile).collect(), PhantomData)
     }
 
-    /// Items with one name go on one pile. A failed write is reported when that is read.
-    pub fn add(&self, name: &str, item: &T) {
+    /// `item` is a `T`, which may borrow. Items with one name go on one pile. A failed write is reported when that is read.
+    pub fn add(&self, name: &str, item: &impl Serialize) {
         let line = serde_json::to_vec(item).map_err(io::Error::from);
         let pile = &self.0[key(&[name.as_bytes()]) as usize % PILES];
         let mut pile = pile.lock().unwrap_or_else(PoisonError::into_inner);

@@ -18,8 +18,15 @@ pub fn request_of(attributes: &Value, is_top: bool) -> Option<(u8, String)> {
         let field = |index: usize, name: &str| {
             &attributes[format!("llm.input_messages.{index}.message.{name}")]
         };
-        let indices = (0..).take_while(|&index| !field(index, "role").is_null());
-        let last = indices.filter(|&index| field(index, "role") == "user").last()?;
+        // Where there are no instructions, the messages may be numbered from 1.
+        let users =
+            attributes.fields().filter(|(_, role)| *role == "user").filter_map(|(name, _)| {
+                name.strip_prefix("llm.input_messages.")?
+                    .strip_suffix(".message.role")?
+                    .parse()
+                    .ok()
+            });
+        let last = users.max()?;
         let in_parts = field(last, "contents.0.message_content.text");
         Some((9, field(last, "content").or(in_parts).as_str()?.to_owned()))
     })

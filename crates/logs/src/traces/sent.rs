@@ -11,6 +11,7 @@ use super::request::request_of;
 use super::span::{Called, Exposure, Mishap, Role, Span};
 use super::toolset::Toolsets;
 use crate::call::{Arguments, LONGEST_REQUEST};
+use crate::cause;
 use crate::ending::Ending;
 
 /// The attributes that hold each thing, in one convention or another.
@@ -49,6 +50,9 @@ const FRAMEWORKS: &str =
 const REMOTE_PARENT: u32 = 0x200;
 /// Bytes of a name that are kept.
 const LONGEST_NAME: usize = 200;
+
+/// A shorter argument is as likely to be a word of the error's own.
+const SHORTEST_VALUE: usize = 6;
 
 pub const NO_IDS: &str = "a span has no trace id or no span id";
 
@@ -131,9 +135,14 @@ impl Sent {
         let is_of_a_framework = |(name, _): (&String, _)| {
             FRAMEWORKS.split(' ').any(|opening| name.starts_with(opening))
         };
+        // The OpenAI Agents SDK's span does not bear the name that the model called.
+        let is_handoff = self.name.starts_with("handoff") && self.first(TOOL_NAME).is_null();
         if method == "tools/call" {
             Role::McpCall
-        } else if operation == "execute_tool" || kind == "TOOL" || self.name == "ai.toolCall" {
+        } else if operation == "execute_tool"
+            || (kind == "TOOL" && !is_handoff)
+            || self.name == "ai.toolCall"
+        {
             Role::Call
         } else if text::listed("chat text_completion generate_content", operation)
             || kind == "LLM"
@@ -175,13 +184,27 @@ impl Sent {
         let said = [Some(&*self.status_message), exception, handled.as_deref(), result.as_str()];
         let said = said.into_iter().flatten().find(|it| !it.is_empty()).unwrap_or_default();
         let cause = format!("{} {said}", error.id());
-        let Ending { error_kind, message, .. } = Ending::failure(cause.trim());
+        let Ending { error_kind, .. } = Ending::failure(cause.trim());
+        let message =
+            text::when(role.is_call(), cause::of_error(&self.without_arguments(cause.trim())));
         let is_about_a_name = error_kind == Some(ErrorKind::UnknownTool) && !role.is_call();
         // The message keeps no quoted name, so the words of the whole are needed to tell which.
         let words = cause.split(|it: char| !it.is_alphanumeric() && !"_-.".contains(it));
         let words = words.filter(|word| is_about_a_name && !word.is_empty()).take(40);
         let words = words.map(|word| key(&[word.trim_end_matches('.').as_bytes()]));
         Some(Mishap { kind: error_kind, message, unknown_among: words.collect() })
+    }
+
+    /// An error often repeats what the tool was given.
+    fn without_arguments(&self, error: &str) -> String {
+        let arguments = self.first(ARGUMENTS).unquoted();
+        let values = arguments
+            .fields()
+            .map(|(_, value)| value)
+            .chain([&*arguments])
+            .flat_map(|it| it.items());
+        let values = values.filter_map(Value::as_str).filter(|it| it.len() >= SHORTEST_VALUE);
+        values.fold(error.into(), |error, value| error.replace(value, "<value>"))
     }
 
     /// The tools that the model's reply calls.

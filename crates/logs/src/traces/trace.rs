@@ -1,13 +1,14 @@
-//! What the spans of one trace come to: a request, its calls, and the names that its model invented.
+//! What the spans of one run come to: a request, its calls, and the names that its model invented.
 
 use std::collections::BTreeMap;
 
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 use toolhone_base::{Outcome, key};
-use toolhone_core::ToolName;
 use toolhone_core::event::{Offer, TokenUsage, Witness};
+use toolhone_core::{ToolName, text};
 
+use super::runs::Run;
 use super::span::{Called, Mishap, Role, Span};
 use super::toolset::{ByKey, Toolset};
 use crate::call::Arguments;
@@ -23,7 +24,33 @@ pub fn session_of(spans: &[Span]) -> Option<&str> {
     named.min_by_key(|(rank, _)| rank).map(|(_, name)| name.as_str())
 }
 
+/// The parent first.
+pub fn ancestors<'a>(
+    span: &Span,
+    by_id: &HashMap<&'a str, &'a Span>,
+) -> impl Iterator<Item = &'a Span> {
+    let parent =
+        |span: &Span| by_id.get(&*span.parent).copied().filter(|parent| parent.id != span.id);
+    std::iter::successors(parent(span), move |span| parent(span)).take(DEEPEST)
+}
+
+/// What the user asked. Within a call, a prompt is a sub-agent's.
+pub fn request_in<'a>(
+    spans: impl Iterator<Item = &'a Span>,
+    by_id: &HashMap<&'a str, &'a Span>,
+) -> Option<&'a str> {
+    let stated = spans.filter_map(|span| Some((span, span.request.as_ref()?)));
+    let best =
+        stated.min_by_key(|(span, (directness, _))| (is_in_a_call(span, by_id), *directness));
+    best.map(|(_, (_, request))| request.as_str())
+}
+
+pub fn is_in_a_call(span: &Span, by_id: &HashMap<&str, &Span>) -> bool {
+    ancestors(span, by_id).any(|outer| outer.role.is_call())
+}
+
 pub struct Trace<'a> {
+    name: &'a str,
     /// The earliest first; there is at least one.
     spans: &'a [Span],
     by_id: HashMap<&'a str, &'a Span>,
@@ -33,7 +60,7 @@ pub struct Trace<'a> {
 }
 
 impl<'a> Trace<'a> {
-    pub fn new(spans: &'a [Span], toolsets: &'a ByKey) -> Self {
+    pub fn new(Run { name, spans }: &'a Run<'_>, toolsets: &'a ByKey) -> Self {
         let by_id: HashMap<_, _> = spans.iter().map(|span| (&*span.id, span)).collect();
         let keys = spans.iter().flat_map(|span| &span.toolsets).unique();
         let toolsets = keys.filter_map(|key| Some(&**toolsets.get(key)?)).collect();
@@ -42,7 +69,7 @@ impl<'a> Trace<'a> {
             span.has_remote_parent && !span.role.is_call() && !by_id.contains_key(&*span.parent)
         };
         let root = spans.iter().find(|span| span.parent.is_empty());
-        Trace { spans, toolsets, top: root.or_else(|| spans.iter().find(is_entry)), by_id }
+        Trace { name, spans, toolsets, top: root.or_else(|| spans.iter().find(is_entry)), by_id }
     }
 
     /// `sources` has the names of the logs. Format 1 took every trace for a request, so
@@ -69,12 +96,13 @@ impl<'a> Trace<'a> {
             (transcript.place.time, transcript.place.line) = (span.start, span.place.1);
         };
         visit(transcript, first);
+        let request = self.handle(&text::when(!self.name.is_empty(), format!("run {}", self.name)));
         // A later span may name the session; rows written before then must yield.
         transcript.place.is_copy = named.is_none();
         if work.is_some() {
-            transcript.request(self.handle(""), self.request());
+            transcript.request(request, self.request());
         } else if is_upgrade && self.top.is_some() {
-            transcript.withdraw_request(self.handle(""));
+            transcript.withdraw_request(request);
         }
         // Offers belong to a session, so they wait until the trace has one or has ended.
         if named.is_some() || (self.top.is_some() && work.is_some()) {
@@ -102,8 +130,13 @@ impl<'a> Trace<'a> {
                 let within = within.get(&*span.id).map_or(&[][..], Vec::as_slice);
                 write_call(transcript, handle, span, call, within);
             }
-            for name in span.wanted.iter().filter(|name| self.is_invented(name)) {
-                transcript.invented(ToolName::bare(name));
+            for name in &span.wanted {
+                if self.is_invented(name) {
+                    transcript.invented(ToolName::bare(name));
+                } else if self.ran_untraced(name, span) {
+                    let handle = self.handle(&format!("{} {name}", span.id));
+                    transcript.call(handle, ToolName::bare(name), Arguments::default());
+                }
             }
         }
         if let Some(top) = self.top {
@@ -117,14 +150,11 @@ impl<'a> Trace<'a> {
     }
 
     fn ancestors(&self, span: &Span) -> impl Iterator<Item = &'a Span> {
-        let parent = |span: &Span| self.by_id.get(&*span.parent).copied();
-        let parent = move |span: &Span| parent(span).filter(|parent| parent.id != span.id);
-        std::iter::successors(parent(span), move |span| parent(span)).take(DEEPEST)
+        ancestors(span, &self.by_id)
     }
 
     fn request(&self) -> &'a str {
-        let stated = self.spans.iter().filter_map(|span| span.request.as_ref());
-        stated.min_by_key(|(directness, _)| directness).map_or("", |(_, request)| request)
+        request_in(self.spans.iter(), &self.by_id).unwrap_or_default()
     }
 
     fn write_offers(&self, transcript: &mut Transcript) {
@@ -156,13 +186,29 @@ impl<'a> Trace<'a> {
         self.spans.iter().filter_map(|span| Some((span, outermost(span)?))).collect()
     }
 
+    fn is_listed(&self, name: &str) -> bool {
+        self.toolsets.iter().flat_map(|it| &it.tools).any(|tool| tool.name == name)
+    }
+
+    /// A framework makes no span for a tool that is the answer itself, hands over to another agent, or runs in the user's client.
+    fn ran_untraced(&self, name: &str, reply: &Span) -> bool {
+        let mut calls = self.spans.iter().filter_map(|span| span.call.as_ref());
+        reply.role == Role::Model
+            && self.top.is_some()
+            && self.is_listed(name)
+            && !calls.any(|call| name.ends_with(&call.name))
+            && self
+                .ancestors(reply)
+                .find(|it| it.role != Role::Other)
+                .is_some_and(|it| it.role == Role::Agent)
+    }
+
     /// A name that has no span may also be a tool that runs elsewhere, so there must be a sign.
     fn is_invented(&self, name: &str) -> bool {
         let lists = || self.toolsets.iter().filter(|it| it.witness == Witness::Model);
-        let is_listed = self.toolsets.iter().flat_map(|it| &it.tools).any(|tool| tool.name == name);
         let mut mishaps = self.spans.iter().filter_map(|span| span.mishap.as_ref());
         let mut calls = self.spans.iter().filter_map(|span| span.call.as_ref());
-        !is_listed
+        !self.is_listed(name)
             && ((lists().next().is_some() && lists().all(|list| list.is_whole))
                 || mishaps.any(|mishap| mishap.unknown_among.contains(&key(&[name.as_bytes()]))))
             && self.top.is_some()

@@ -22,6 +22,7 @@ class Loader:
         self,
         source: str | os.PathLike[str],
         *,
+        cards: bool = True,
         token: str | None = None,
         timeout: float = 1.0,
         refresh: float = 60.0,
@@ -29,10 +30,12 @@ class Loader:
     ) -> None:
         """
         `source` is the address of `toolhone serve --http`, the address or path of a `snapshot.json`, or a workspace.
+        Without `cards`, the originals stand in for them, so only a text that is on trial or was kept changes anything.
         `token` is the service's, and defaults to TOOLHONE_TOKEN. `timeout` is the longest wait for a first snapshot,
         and `refresh` the time between looks for a newer one; both are in seconds.
         """
         self._source = Source(os.fspath(source), token or os.environ.get("TOOLHONE_TOKEN"), timeout, refresh)
+        self._level = _CARDS if cards else _ORIGINAL
         self._tracer = trace.get_tracer("toolhone-loader", tracer_provider=tracer_provider)
         if not _is_disabled():
             self._source.start_fetching()
@@ -59,7 +62,7 @@ class Loader:
                 span.set_attribute("toolhone.session", session)
             # With no tracing at all, nobody would know of a treatment, so it could not be judged.
             known_as = session if span.get_span_context().is_valid else ""
-            chosen = [_choose(snapshot, it, known_as) for it in definitions]
+            chosen = [_choose(snapshot, it, known_as, self._level) for it in definitions]
             loaded = [described(tool, text) if text else tool for tool, (text, _) in zip(tools, chosen, strict=True)]
             # Last, so that a fault leaves no exposure to a text that was never served.
             for _, exposure in chosen:
@@ -74,14 +77,15 @@ def _is_disabled() -> bool:
     return os.environ.get("TOOLHONE_DISABLE", "") not in ("", "0")
 
 
-def _choose(snapshot: Snapshot, given: dict[str, Any] | None, session: str) -> tuple[str, dict[str, str]]:
+def _choose(snapshot: Snapshot, given: dict[str, Any] | None, session: str, level: int) -> tuple[str, dict[str, str]]:
     """A tool's description, which is empty if it stays as it is, and its exposure if it is on trial."""
     candidates = snapshot.get(given["name"], []) if given else []
     published = next((it for it in candidates if given and _is_unchanged(it["levels"][_ORIGINAL], given)), None)
     if not published or published["tier"] == "internal":
         return "", {}
-    card, persuasion = published["levels"][_CARDS]["description"], published["persuasion"] or {}
-    text, split = persuasion.get("text") or card, persuasion.get("split")
+    card, persuasion = published["levels"][level]["description"], published["persuasion"] or {}
+    text, split = _with_notes(persuasion.get("text") or card, published), persuasion.get("split")
+    card = _with_notes(card, published)
     if not split:
         return text, {}
     if not session:
@@ -95,6 +99,11 @@ def _choose(snapshot: Snapshot, given: dict[str, Any] | None, session: str) -> t
         "feature_flag.result.variant": side,
         "feature_flag.result.reason": "split",
     }
+
+
+def _with_notes(text: str, published: dict[str, Any]) -> str:
+    notes = published.get("parameter_notes")
+    return f"{text}\n{notes}" if notes and text != published["levels"][_ORIGINAL]["description"] else text
 
 
 def _is_unchanged(original: dict[str, Any], given: dict[str, Any]) -> bool:
