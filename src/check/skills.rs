@@ -31,7 +31,7 @@ pub fn check(folders: &Folders, reads_clients: bool, catalog: &Catalog) -> Resul
         }
     }
     let mut places = Learnt::read(folders)?.places;
-    let present = Client::agents().filter(|client| reads_clients && client.is_present());
+    let present = Client::hooked().filter(|client| reads_clients && client.is_present());
     places.extend(present.map(|client| (client, here().ok())));
     for (file, subject) in subjects(folders, catalog, places) {
         for (line, flaw) in front_matter(&file).map(|front| front.flaws).unwrap_or_default() {
@@ -64,7 +64,7 @@ fn subjects(
         let clients = if kind == EntryKind::Agent {
             vec![Client::ClaudeCode]
         } else {
-            Client::agents().collect()
+            Client::hooked().collect()
         };
         subjects.insert(file, Subject { id, kind, clients });
     }

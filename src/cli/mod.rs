@@ -2,6 +2,7 @@
 
 mod commands;
 mod context;
+mod help;
 mod in_turn;
 mod lists;
 mod options;
@@ -32,7 +33,7 @@ use toolhone_workspace::Workspace;
 /// Tunes the descriptions of AI agents' tools from evidence.
 ///
 /// With no command it runs a night and prints the report: in the workspace if there is one here,
-/// and else in your personal one, on the transcripts of Claude Code, Codex and Gemini CLI.
+/// and else in your personal one, on the transcripts of your coding agents.
 #[derive(Parser)]
 #[command(name = "toolhone", version, max_term_width = 100, args_override_self = true)]
 struct Cli {
@@ -63,6 +64,11 @@ pub fn main() -> ExitCode {
         Printer { mode: Mode::Text, quiet: false, no_color, dry_run, spec: None, started };
     let parser =
         Cli::command().color(if printer.no_color { ColorChoice::Never } else { ColorChoice::Auto });
+    let parser = if has("--help") || has("-h") || words == ["help"] {
+        help::grouped(parser)
+    } else {
+        parser
+    };
     let parsed = parser
         .try_get_matches()
         .and_then(|matches| Ok((Cli::from_arg_matches(&matches)?, name_in(&matches))));

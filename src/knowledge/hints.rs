@@ -50,7 +50,7 @@ impl Knowledge<'_> {
 
     /// When a client last ran the hook on a prompt.
     pub fn last_prompt(&self) -> Option<DateTime<Utc>> {
-        Client::agents()
+        Client::hooked()
             .filter_map(|client| journal::last_seen(self.folders, &format!("prompt-{client}")))
             .max()
     }

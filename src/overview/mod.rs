@@ -45,7 +45,7 @@ pub use usage::{ENOUGH_SESSIONS, Prospect, Unused};
 #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Overview {
-    /// The sessions of Claude Code, Codex and Gemini CLI that these answers come from.
+    /// The sessions of coding agents that these answers come from.
     pub transcripts: usize,
     pub bill: Vec<Bill>,
     /// The tools whose results cost the most.

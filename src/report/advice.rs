@@ -159,6 +159,9 @@ fn switch_off(
         Remedy::Disable(table) => {
             action(format!(": in {file}, set `enabled = false` for {listed} under [{table}]."))
         }
+        Remedy::Set { setting } => {
+            action(format!(": set `{setting}` for {listed}, where {} finds each.", client.title))
+        }
         Remedy::Menu(menu) => {
             action(format!(". Type {menu} in {}, and disable {listed}.", client.title))
         }

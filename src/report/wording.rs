@@ -44,7 +44,7 @@ impl From<Task<'_>> for Action {
             Task::UseAClient { looked_in } => {
                 let folders = series(looked_in, usize::MAX);
                 let text = format!(
-                    "There are no transcripts in {folders}. Use Claude Code, Codex or Gemini CLI for a while; or, if yours are elsewhere, set CLAUDE_CONFIG_DIR, CODEX_HOME or GEMINI_CLI_HOME as you do for the client."
+                    "There are no transcripts in {folders}. Use one of those clients for a while; or, if yours are elsewhere, set the variable that you set for the client, such as CLAUDE_CONFIG_DIR or CODEX_HOME."
                 );
                 Action::new(SetUp, "logs", text)
             }

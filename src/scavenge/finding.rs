@@ -8,6 +8,7 @@ use toolhone_base::settings::Scavenge;
 use toolhone_base::warnings::OrWarn;
 use toolhone_base::{Result, warn};
 use toolhone_clients::Client;
+use toolhone_clients::servers::{self, Others};
 use toolhone_loader::journal;
 use toolhone_logs::{Input, find_logs, find_unclaimed_logs};
 use toolhone_store::other;
@@ -66,4 +67,13 @@ pub fn find(folders: &Folders, settings: &Scavenge, paths: &[PathBuf]) -> Result
     logs.sort_by(|a, b| a.name.cmp(&b.name));
     logs.dedup_by(|later, first| later.name == first.name);
     Ok(logs)
+}
+
+/// Those that are switched off too, since a log may be from before that.
+pub fn servers_in(client: &str, project: &str) -> Vec<String> {
+    let servers = client
+        .parse()
+        .into_iter()
+        .flat_map(|client| servers::of(client, project.as_ref(), Others::None));
+    servers.map(|server| server.name).collect()
 }

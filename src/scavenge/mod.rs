@@ -54,8 +54,12 @@ pub fn scavenge(
     let before = store.totals().calls_ending(|_| true);
     let mut result = Scavenged::default();
     let is_upgrade = store.progress().generation > 0 && store.progress().readers == 0;
-    let options =
-        Options { generation: progress.generation, is_upgrade, ..Options::new(settings, now) };
+    let options = Options {
+        generation: progress.generation,
+        is_upgrade,
+        servers_in: finding::servers_in,
+        ..Options::new(settings, now)
+    };
     let staging = store.staging()?;
     let may_have_forgotten = options.is_upgrade && exclusions.has_cutoff();
     let format_1 = may_have_forgotten.then(|| left_by_format_1(store)).transpose()?;

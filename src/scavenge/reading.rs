@@ -8,7 +8,8 @@ use indicatif::{ProgressBar, ProgressStyle};
 use toolhone_base::{Error, Result};
 use toolhone_core::event::{Event, Request};
 use toolhone_core::text;
-use toolhone_logs::{Input, Notes, Options, read_log};
+use toolhone_logs::{Container, Input, Notes, Options, read_database, read_log};
+use toolhone_store::table::Table;
 use toolhone_store::{Cursor, Progress, Staged, Staging, other};
 use toolhone_workspace::files::Fingerprint;
 
@@ -139,11 +140,19 @@ impl Reader<'_> {
         let options = Options { changed: changed.unwrap_or(self.options.now), ..self.options };
         let keeps_ids = amendment.is_none_or(|amendment| amendment.ids.is_empty());
         let known_lines = earlier.filter(|_| keeps_ids).map_or(0, |cursor| cursor.lines);
-        let notes = match log.is_part {
-            true => other::read_part(&log.input.path, sink)
+        // Nothing is known to stay as it is in such a file.
+        let whole = |notes| (Notes { lines: 0, ..notes }, Fingerprint::default());
+        let notes = match log.input.container() {
+            _ if log.is_part => other::read_part(&log.input.path, sink)
                 .map(|()| Default::default())
                 .map_err(io::Error::other),
-            false => log.input.read(bar, |text| {
+            Some(Container::Sqlite) => {
+                read_database(&log.input.path, &log.name, options, self.spans, &mut sink).map(whole)
+            }
+            Some(Container::Parquet) => Table::open(&log.input.path)
+                .and_then(|rows| read_log(rows, &log.name, 0, options, self.spans, &mut sink))
+                .map(whole),
+            None => log.input.read(bar, |text| {
                 read_log(text, &log.name, known_lines, options, self.spans, &mut sink)
             }),
         };

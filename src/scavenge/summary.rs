@@ -146,6 +146,9 @@ impl Scavenged {
                 "timestamp" => {
                     "Such records take the time of this run; write times like 2026-11-01T10:00:00Z"
                 }
+                "duration_ms" | "input_tokens" | "output_tokens" => {
+                    "It is left out; write a plain number, like 1250"
+                }
                 "usage_decision" => {
                     "Such records count as no call; map it in toolhone.toml, under [scavenge.decisions], to used, missed, misused or not_applicable"
                 }

@@ -98,6 +98,7 @@ fn a_command_can_be_the_model() {
 }
 
 #[test]
+#[cfg(feature = "embeddings")]
 fn embeddings_are_never_fetched_unasked() {
     let (world, _) = with_model("", agreeable);
     world.write("toolhone.toml", "[judge]\nembeddings = true\n");
@@ -106,6 +107,7 @@ fn embeddings_are_never_fetched_unasked() {
 
 #[test]
 #[ignore = "needs the embedding model, in the folder that TOOLHONE_TEST_MODEL names"]
+#[cfg(feature = "embeddings")]
 fn embeddings_match_by_meaning_and_are_cached() {
     let world = World::with_tools(&TOOLS);
     world.write(
@@ -174,10 +176,20 @@ fn a_providers_refusal_is_quoted_and_a_long_pause_is_not_cut_short() {
 }
 
 #[test]
+#[cfg(feature = "embeddings")]
 fn a_model_with_another_hash_is_not_kept() {
     let (hub, received) = mock_http(|_, _| (200, String::new(), "{}".into()));
     let world = World::with_tools(&TOOLS);
     assert_has(&world.failure(&["model", "fetch", "--hub", &hub], 70), &["another hash"]);
     assert!(!received.lock().unwrap()[0].0.contains("/main/"));
     assert!(!world.path(".toolhone/model/tokenizer.json").exists());
+}
+
+#[test]
+#[cfg(not(feature = "embeddings"))]
+fn a_build_without_the_runtime_says_how_to_get_it() {
+    assert_has(
+        &World::new().failure(&["model", "fetch", "--hub", "http://127.0.0.1:9"], 10),
+        &["--features embeddings"],
+    );
 }

@@ -3,7 +3,8 @@
 use std::io::Cursor;
 use std::path::Path;
 
-use polars::prelude::{DataFrame, ParquetReader, SerReader};
+use polars_core::prelude::DataFrame;
+use polars_io::prelude::{ParquetReader, SerReader};
 use serde_json::Value;
 
 use crate::transcripts::lines;

@@ -6,6 +6,8 @@ mod apply;
 mod back_ends;
 mod cards;
 #[cfg(unix)]
+mod clients;
+#[cfg(unix)]
 mod consent;
 mod counting;
 mod discovery;
@@ -54,6 +56,7 @@ mod skips;
 mod spans;
 #[cfg(unix)]
 mod surface;
+mod tables;
 mod teacher;
 #[cfg(unix)]
 mod team;

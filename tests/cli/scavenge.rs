@@ -3,7 +3,8 @@
 use std::fs;
 use std::io::Write;
 
-use polars::prelude::{DataType, ParquetReader, SerReader};
+use polars_core::prelude::DataType;
+use polars_io::prelude::{ParquetReader, SerReader};
 use serde_json::{Value, json};
 
 use crate::agent::Transcript;

@@ -27,12 +27,13 @@ pub struct Definition {
     /// The user's folder of its settings, and the name of a project's.
     pub(crate) home: fn() -> PathBuf,
     pub(crate) project_folder: &'static str,
-    /// The files of instructions that it reads in a project. The first is also the user's.
+    /// The files of instructions that it reads in a project, and the user's.
     pub instructions: &'static [&'static str],
+    pub(crate) users_instructions: fn(Client) -> PathBuf,
     /// The name of its file of settings.
     pub settings: &'static str,
-    /// Its folders of transcripts; and whether a path from one is a transcript, and no note or index.
-    pub(crate) transcripts: &'static [&'static str],
+    /// Its folders of transcripts, or its databases; and whether a path from one is a transcript, and no note or index.
+    pub(crate) transcripts: Option<fn() -> Vec<PathBuf>>,
     pub is_transcript: fn(&Path) -> bool,
     pub servers: Servers,
     pub hooks: Option<Hooks>,
@@ -74,6 +75,8 @@ pub struct Servers {
     pub(crate) name_in_plugin: fn(plugin: &str, server: &str) -> String,
     /// The variables that an entry must name, if the proxy is to see them.
     pub(crate) variables_to_pass: fn() -> Vec<&'static str>,
+    /// Whether `install proxy` can rewrite its entries.
+    pub takes_proxy: bool,
 }
 
 /// A file, and the keys that lead to its servers.
@@ -125,6 +128,8 @@ pub enum Remedy {
     Add(String),
     /// Set `enabled = false` under this table of that file.
     Disable(&'static str),
+    /// Put this in each one's own entry or front matter.
+    Set { setting: &'static str },
     /// Type this in the client.
     Menu(&'static str),
 }
@@ -143,18 +148,12 @@ pub const USUAL: Definition = Definition {
     project_folder: "",
     instructions: &["AGENTS.md"],
     settings: "settings.json",
-    transcripts: &[],
+    users_instructions: |client| client.folder().join(client.instructions[0]),
+    transcripts: None,
     is_transcript: |_| true,
     servers: SERVERS,
     hooks: None,
-    skills: Skills {
-        find: |_, _, _| {},
-        refuses: |_| &[],
-        bundled: [""; 3],
-        mark: '/',
-        stays_typeable: false,
-        how_to_load: |_, _, _| String::new(),
-    },
+    skills: SKILLS,
     plugins: |_| Vec::new(),
     plugin_manifests: &[],
     plugin_noun: "plugin",
@@ -162,6 +161,15 @@ pub const USUAL: Definition = Definition {
     remedy: |_| None,
     switches: |_, _, _| Vec::new(),
     foreign_folders: Vec::new,
+};
+
+pub const SKILLS: Skills = Skills {
+    find: |_, _, _| {},
+    refuses: |_| &[],
+    bundled: [""; 3],
+    mark: '/',
+    stays_typeable: false,
+    how_to_load: |_, _, _| String::new(),
 };
 
 pub const SERVERS: Servers = Servers {
@@ -179,6 +187,7 @@ pub const SERVERS: Servers = Servers {
     how_to_load: |_| None,
     name_in_plugin: |_, server| server.into(),
     variables_to_pass: Vec::new,
+    takes_proxy: true,
 };
 
 /// With `_` for all punctuation but what is `kept`.
@@ -200,7 +209,12 @@ impl Client {
 
     /// The coding agents, whose transcripts toolhone reads.
     pub fn agents() -> impl Iterator<Item = Client> + Clone {
-        Client::all().filter(|client| !client.transcripts.is_empty())
+        Client::all().filter(|client| client.transcripts.is_some())
+    }
+
+    /// Those that run toolhone's hook.
+    pub fn hooked() -> impl Iterator<Item = Client> + Clone {
+        Client::all().filter(|client| client.hooks.is_some())
     }
 
     pub fn folder(self) -> PathBuf {
@@ -233,11 +247,13 @@ impl Client {
     }
 
     pub fn is_present(self) -> bool {
-        self.folder().is_dir() || self.servers_file(None).is_some_and(|file| file.is_file())
+        self.folder().is_dir()
+            || self.servers_file(None).is_some_and(|file| file.is_file())
+            || self.transcripts().any(|it| it.exists())
     }
 
     pub fn transcripts(self) -> impl Iterator<Item = PathBuf> {
-        self.transcripts.iter().map(move |name| self.folder().join(name))
+        self.transcripts.into_iter().flat_map(|find| find())
     }
 
     /// Those that exist, by the real paths under which their logs are found.
@@ -256,7 +272,7 @@ impl Client {
     }
 
     pub fn users_instructions(self) -> PathBuf {
-        self.folder().join(self.instructions[0])
+        (self.users_instructions)(self)
     }
 
     pub fn not_the_users(self) -> Vec<PathBuf> {
@@ -282,6 +298,9 @@ impl Client {
             Remedy::Disable(table) => format!(
                 "Set `enabled = false` for {listed} under [{table}], in the file that has it."
             ),
+            Remedy::Set { setting } => {
+                format!("Set `{setting}` for {listed}, where {} finds each.", self.title)
+            }
             Remedy::Menu(menu) => format!("Type {menu} in {}, and disable {listed}.", self.title),
         })
     }

@@ -14,7 +14,7 @@ use crate::launch::{Shell, launches, line_runs, our_words, proxy_words, runs};
 use crate::servers::Server;
 use crate::settings_file::{is_toml, parse_settings};
 use crate::undo::{Undo, diff};
-use crate::{cron, edit, remote};
+use crate::{Program, cron, edit, remote};
 
 const CRONTAB: &str = "crontab";
 
@@ -71,12 +71,19 @@ pub struct Installer<'a> {
     folders: &'a Folders,
     /// The program, `-C` and the workspace.
     words: Vec<String>,
+    program: Program,
     pub changes: Vec<Change>,
 }
 
 impl<'a> Installer<'a> {
     pub fn new(folders: &'a Folders) -> Result<Self> {
-        Ok(Installer { folders, words: our_words(folders)?, changes: Vec::new() })
+        let program = Program::running()?;
+        Ok(Installer {
+            folders,
+            words: our_words(&program.path(), folders)?,
+            program,
+            changes: Vec::new(),
+        })
     }
 
     /// The planned change to a target; at first, one that changes nothing.
@@ -299,6 +306,9 @@ impl<'a> Installer<'a> {
 
     /// Changes each target. Of an installation, it notes how to undo that.
     pub fn apply(mut self, is_installation: bool) -> Result<Vec<Changed>> {
+        if is_installation {
+            self.program.settle()?;
+        }
         let (folders, mut ledger, mut changed) =
             (self.folders, LEDGER.read_or_default(self.folders)?, self.preview());
         for (Change { document, after, parts, .. }, changed) in

@@ -5,18 +5,14 @@ use std::{env, slice};
 
 use itertools::Itertools;
 use serde_json::Value;
-use toolhone_base::{At, Code, Error, Result};
+use toolhone_base::{Code, Error, Result};
 use toolhone_core::json::Lenient;
 use toolhone_core::pattern;
 use toolhone_core::text::shell;
 use toolhone_workspace::Folders;
 
 /// The program, `-C` and the workspace.
-pub(crate) fn our_words(folders: &Folders) -> Result<Vec<String>> {
-    let real = env::current_exe().at("find", Path::new("toolhone"))?;
-    // A package manager's link outlives an upgrade, and the file behind it does not.
-    let mut on_path = which::which_all("toolhone").into_iter().flatten();
-    let linked = on_path.find(|link| link.canonicalize().is_ok_and(|target| target == real));
+pub(crate) fn our_words(program: &Path, folders: &Folders) -> Result<Vec<String>> {
     let word = |path: &Path| {
         let word = dunce::simplified(path).to_str().filter(|path| !path.contains(char::is_control));
         let unfit =
@@ -24,7 +20,7 @@ pub(crate) fn our_words(folders: &Folders) -> Result<Vec<String>> {
         // Forward slashes need no quotes in any shell.
         Ok(word.ok_or_else(|| unfit().at(path, None))?.replace(std::path::MAIN_SEPARATOR, "/"))
     };
-    Ok(vec![word(&linked.unwrap_or(real))?, "-C".into(), word(&folders.root)?])
+    Ok(vec![word(program)?, "-C".into(), word(&folders.root)?])
 }
 
 /// The program and its arguments, if an entry has them.

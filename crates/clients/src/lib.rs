@@ -8,6 +8,7 @@ mod edit;
 pub mod install;
 pub mod launch;
 mod plugins;
+mod program;
 mod remote;
 mod rules;
 pub mod servers;
@@ -19,6 +20,7 @@ pub mod undo;
 
 pub use clients::{Client, is_enabled_plugin};
 pub use definition::{Remedy, Unwanted, project_folders};
+pub use program::Program;
 pub use rules::Rules;
 pub use settings_file::read_settings;
 pub use switch::{Switch, Switchable};
@@ -30,7 +32,7 @@ mod tests {
     #[test]
     fn each_client_spells_names_in_its_own_way() {
         let name = |client: Client, tool: &str| (client.servers.tool_name)("s", tool);
-        let names = Vec::from_iter(Client::agents().flat_map(|it| name(it, "odd.name-with/slash")));
+        let names = Vec::from_iter(Client::hooked().flat_map(|it| name(it, "odd.name-with/slash")));
         assert_eq!(
             names,
             [

@@ -1,4 +1,4 @@
-//! A client's settings, in JSON, JSON with comments, or TOML.
+//! A client's settings, in JSON, JSON with comments, TOML or YAML.
 
 use std::path::Path;
 
@@ -32,6 +32,15 @@ pub fn parse_settings(path: &Path, source: &str) -> Result<Value> {
                 path,
                 cause.span().map(|it| text::line_at(source, it.start)),
                 cause.message(),
+            )
+        });
+    }
+    if files::has_extension(path, "yaml") {
+        return serde_saphyr::from_str(source).map_err(|cause| {
+            unreadable(
+                path,
+                cause.location().map(|it| it.line() as usize),
+                "this is not valid YAML",
             )
         });
     }

@@ -17,9 +17,9 @@ use crate::servers::Server;
 
 const OPENING: &str = "# toolhone's settings. `toolhone config` lists them all.\n";
 
-/// The folders of transcripts that exist.
+/// The folders of transcripts, and the databases, that exist.
 pub fn transcripts() -> Vec<PathBuf> {
-    Client::agents().flat_map(Client::transcripts).filter(|folder| folder.is_dir()).collect()
+    Client::agents().flat_map(Client::transcripts).filter(|folder| folder.exists()).collect()
 }
 
 /// Adds the sources and brings `[[configured]]` up to date. The rest of the file stays as it is.

@@ -109,6 +109,33 @@ impl Finder {
         found
     }
 
+    /// Skills of the Agent Skills standard, and sub-agents in Markdown, from these folders, the weakest first.
+    pub(crate) fn add_standard(&mut self, client: Client, skills: &[PathBuf], agents: &[PathBuf]) {
+        // Clients share folders, so those are no sign of this one.
+        if !client.is_present() {
+            return;
+        }
+        let skills =
+            skills.iter().map(|root| (EntryKind::Skill, visible_skills(root, DEEPEST_SKILL)));
+        let agents = agents.iter().map(|root| (EntryKind::Agent, files_under(root, 1, ".md")));
+        for (kind, files) in skills.chain(agents) {
+            for (file, front) in self.fronts(files) {
+                let mut it = described(client, kind, file, &front);
+                it.name = it.name.trim_end_matches(".agent").into();
+                it.reach = match () {
+                    _ if it.description.is_empty() || front.field("disabled") == "true" => {
+                        Reach::Off
+                    }
+                    _ if front.is_explicit_only() || front.field("mode") == "primary" => {
+                        Reach::ExplicitOnly
+                    }
+                    _ => it.reach,
+                };
+                self.add(it, None);
+            }
+        }
+    }
+
     /// Each file that can be read, with its front matter.
     pub(crate) fn fronts(&mut self, files: Vec<PathBuf>) -> Vec<(PathBuf, Rc<FrontMatter>)> {
         let with_front = |file: PathBuf| {
@@ -126,6 +153,14 @@ impl Finder {
             self.found.installed.insert(installed.id(), installed);
         }
     }
+}
+
+/// A skill's file lies in its own folder, which may lie in one for its group.
+const DEEPEST_SKILL: usize = 3;
+
+/// Each of the `names` in each of the folders, the nearest folder's last.
+pub(crate) fn within(folders: &[&Path], names: &str) -> Vec<PathBuf> {
+    folders.iter().rev().flat_map(|folder| names.split(' ').map(|name| folder.join(name))).collect()
 }
 
 /// An entry as its front matter describes it.

@@ -9,7 +9,9 @@ use toml_edit::{ArrayOfTables, Item, Table, TableLike};
 use toolhone_base::Result;
 use toolhone_core::json::Lenient;
 
+use crate::clients::Client;
 use crate::edit::{toml_text, toml_tree};
+use crate::servers::{self, Others, Server};
 use crate::settings_file::{is_toml, json_tree, parse_settings, unreadable};
 
 /// What a client can be told to leave out.
@@ -45,6 +47,16 @@ impl Switch {
 
     pub fn add(keys: &[&str], item: impl Into<Value>) -> Switch {
         Switch { is_item: true, ..Switch::set(keys, item) }
+    }
+
+    /// A field of a server's own entry, in each of the user's files that has one.
+    pub(crate) fn in_entry(client: Client, server: &str, field: &str, value: bool) -> Switches {
+        let all = servers::of(client, &client.folder(), Others::None).into_iter();
+        let switch = |it: Server| {
+            let keys = Vec::from_iter(it.keys.iter().map(String::as_str).chain([field]));
+            (it.file.clone(), Switch::set(&keys, value))
+        };
+        all.filter(|it| it.name == server && it.project.is_none()).map(switch).collect()
     }
 
     pub fn name(&self) -> String {

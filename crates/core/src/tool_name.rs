@@ -59,10 +59,15 @@ pub fn split_mcp_name(name: &str) -> Option<(&str, &str)> {
 
 /// The clients' own tools that run a skill or a sub-agent: the arguments that may name it, and
 /// what runs if none does.
-pub const LAUNCHERS: [(&str, EntryKind, &[&str], &str); 8] = [
+pub const LAUNCHERS: [(&str, EntryKind, &[&str], &str); 13] = [
     ("Skill", EntryKind::Skill, &["skill", "command", "name"], ""),
     ("SlashCommand", EntryKind::Skill, &["command"], ""),
     ("activate_skill", EntryKind::Skill, &["name"], ""),
+    ("skill", EntryKind::Skill, &["skill", "name"], ""),
+    ("skills", EntryKind::Skill, &["skill"], ""),
+    ("load_skill", EntryKind::Skill, &["name"], ""),
+    ("task", EntryKind::Agent, &["subagent_type", "agent_type"], ""),
+    ("agent", EntryKind::Agent, &["subagent_type"], "general-purpose"),
     ("Agent", EntryKind::Agent, &["subagent_type"], "general-purpose"),
     ("Task", EntryKind::Agent, &["subagent_type"], "general-purpose"),
     ("spawn_agent", EntryKind::Agent, &["agent_type"], "default"),

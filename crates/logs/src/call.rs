@@ -85,8 +85,8 @@ impl Arguments {
             command: command.as_ref().map(command_line).unwrap_or_default(),
             target: text::redact_within(&target.unwrap_or_default(), 200).into_owned(),
             read_path: first_if(
-                matches!(builtin, "Read" | "read_file"),
-                &["file_path", "absolute_path"],
+                matches!(builtin, "Read" | "read_file" | "read" | "view"),
+                &["file_path", "absolute_path", "path", "filePath"],
             ),
             skills_named: listing::skills_in(&command.unwrap_or_default().prose()).collect(),
             resource_server: first_if(

@@ -90,7 +90,8 @@ const SIGNS: [(ErrorKind, &str); 9] = [
     ),
     (
         ErrorKind::UnknownTool,
-        "no such tool|unknown tool|unsupported call|not found in registry|tool not found",
+        "no such tool|unknown tool|unsupported call|not found in registry|tool not found\
+         |unavailable tool|was not advertised|^tool [!-~]+ (?:does not exist|not found)",
     ),
     (
         ErrorKind::InvalidParams,

@@ -11,12 +11,20 @@ use toolhone_workspace::files::{self, Fingerprint};
 use walkdir::{DirEntry, WalkDir};
 use xxhash_rust::xxh3::Xxh3Default;
 
+use crate::databases::write_ahead_log;
+
 /// One log to read.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Input {
     pub path: PathBuf,
     /// Size, and time of the last change in nanoseconds. A pipe has neither.
     pub stamp: Option<(u64, u64)>,
+}
+
+/// A file that is not read from its start to its end.
+pub enum Container {
+    Sqlite,
+    Parquet,
 }
 
 /// The logs at or under `root`. Parts of a folder that cannot be read are warnings.
@@ -45,8 +53,13 @@ pub fn find_unclaimed_logs(
     for entry in WalkDir::new(&root).follow_links(true).into_iter().filter_entry(is_ours) {
         match entry.and_then(|entry| Ok((entry.metadata()?, entry.into_path()))) {
             Ok((metadata, path)) if metadata.is_file() => {
-                let stamp = Some(files::stamp(metadata.len(), metadata.modified()));
-                inputs.push(Input { path, stamp });
+                let (size, changed) = files::stamp(metadata.len(), metadata.modified());
+                let ahead = path
+                    .extension()
+                    .filter(|it| *it == "db")
+                    .and_then(|_| fs::metadata(write_ahead_log(&path)).ok());
+                let ahead = ahead.map_or((0, 0), |it| files::stamp(it.len(), it.modified()));
+                inputs.push(Input { path, stamp: Some((size + ahead.0, changed.max(ahead.1))) });
             }
             Ok((metadata, _)) if metadata.is_dir() => {}
             Ok((_, path)) => warn!(
@@ -71,10 +84,27 @@ fn may_hold_logs(entry: &DirEntry) -> bool {
     let name = entry.file_name().to_string_lossy();
     let housekeeping =
         [".git", ".gitignore", ".gitkeep", ".gitattributes", ".DS_Store", ".toolhone"];
-    entry.depth() == 0 || !(housekeeping.contains(&&*name) || name == "README.md")
+    entry.depth() == 0
+        || !(housekeeping.contains(&&*name)
+            || name == "README.md"
+            || name.ends_with(".db-wal")
+            || name.ends_with(".db-shm"))
 }
 
 impl Input {
+    /// By its first bytes.
+    pub fn container(&self) -> Option<Container> {
+        let mut head = [0; 16];
+        self.stamp.and_then(|_| {
+            File::open(&self.path).and_then(|mut file| file.read_exact(&mut head)).ok()
+        })?;
+        match &head {
+            b"SQLite format 3\0" => Some(Container::Sqlite),
+            [b'P', b'A', b'R', b'1', ..] => Some(Container::Parquet),
+            _ => None,
+        }
+    }
+
     /// Hands the log's text to `read`, and fingerprints the bytes behind it.
     pub fn read<T>(
         &self,

@@ -2,6 +2,7 @@
 
 mod call;
 mod cause;
+mod databases;
 mod ending;
 mod formats;
 mod input;
@@ -14,12 +15,14 @@ mod output;
 mod reader;
 mod reception;
 mod records;
+mod table;
 #[cfg(test)]
 mod tests;
 mod traces;
 mod transcript;
 
 use std::io::{self, Read};
+use std::path::Path;
 
 use chrono::{DateTime, Utc};
 use output::Output;
@@ -35,14 +38,14 @@ use traces::frames::{self, Framing};
 pub use call::relayed_call;
 pub use ending::error_kind;
 pub use formats::{Format, kind_of_log, usage_decision, usage_outcome};
-pub use input::{Input, find_logs, find_unclaimed_logs};
+pub use input::{Container, Input, find_logs, find_unclaimed_logs};
 pub use output::{Notes, Skipped, UnknownValue};
 pub use reception::{Encoding, Reception, without_covered};
 pub use traces::{Held, Spans};
 pub use transcript::Place;
 
 /// Raised when a reader learns more from the same logs, so that they are read again.
-pub const READERS_VERSION: u32 = 2;
+pub const READERS_VERSION: u32 = 3;
 /// How many records may pass before one must show the format.
 const LOOKAHEAD: usize = 2000;
 /// The same, in bytes.
@@ -62,13 +65,24 @@ pub struct Options<'a> {
     pub changed: i64,
     /// The store may hold rows under the ids of format 1.
     pub is_upgrade: bool,
+    /// The servers that a client's settings have for a project, where its logs do not say.
+    pub servers_in: fn(client: &str, project: &str) -> Vec<String>,
 }
 
 impl<'a> Options<'a> {
     pub fn new(settings: &'a Settings, now: DateTime<Utc>) -> Self {
         let (tokenizer, now) = (settings.compress.tokenizer, now.timestamp_millis());
         let (generation, changed, is_upgrade) = Default::default();
-        Options { settings: &settings.scavenge, generation, now, tokenizer, changed, is_upgrade }
+        let servers_in = |_: &str, _: &str| Vec::new();
+        Options {
+            settings: &settings.scavenge,
+            generation,
+            now,
+            tokenizer,
+            changed,
+            is_upgrade,
+            servers_in,
+        }
     }
 }
 
@@ -84,11 +98,31 @@ pub fn read_log(
     let mut output = Output::new(source, options, spans, sink);
     output.known_lines = known_lines;
     let mut head = Vec::new();
-    text.by_ref().take(frames::HEAD).read_to_end(&mut head)?;
+    text.by_ref().take(table::HEAD).read_to_end(&mut head)?;
     let text = head.chain(text);
-    if let Some(framing) = Framing::of(&head) {
-        return frames::read(text, framing, &mut output).map(|()| output.notes);
+    if let Some(framing) = Framing::of(&head[..head.len().min(frames::HEAD as usize)]) {
+        frames::read(text, framing, &mut output)?;
+    } else if let Some(header) = table::Header::of(&head, options.settings) {
+        read_records(&mut header.rows(&head, text)?, &mut output)?;
+    } else {
+        read_records(&mut { text }, &mut output)?;
     }
+    Ok(output.notes)
+}
+
+/// Reads a client's database.
+pub fn read_database(
+    path: &Path,
+    source: &str,
+    options: Options<'_>,
+    spans: &Spans,
+    sink: &mut dyn FnMut(&Event<'_>),
+) -> io::Result<Notes> {
+    let mut output = Output::new(source, options, spans, sink);
+    databases::read(path, &mut output).map(|()| output.notes)
+}
+
+fn read_records(text: &mut dyn Read, output: &mut Output<'_>) -> io::Result<()> {
     let mut records = Records::new(text)?;
     let mut reader: Option<Box<dyn Reader>> = None;
     let mut waiting: Vec<Record<Vec<u8>>> = Vec::new();
@@ -105,7 +139,9 @@ pub fn read_log(
             Err(cause) => return Err(cause),
         };
         if reader.is_none() {
-            let Some(format) = recognise(&record, options.settings, &mut output.notes) else {
+            let Some((format, its_reader)) =
+                recognise(&record, output.options.settings, &mut output.notes)
+            else {
                 waiting.push(record.to_owned());
                 waiting_bytes += record.bytes.len();
                 if waiting.len() > LOOKAHEAD || waiting_bytes > LOOKAHEAD_BYTES {
@@ -114,23 +150,27 @@ pub fn read_log(
                 continue;
             };
             output.notes.format = Some(format);
-            let reader = reader.insert(format.reader());
-            waiting.drain(..).for_each(|early| feed(&mut **reader, &early.borrowed(), &mut output));
+            let reader = reader.insert(its_reader);
+            waiting.drain(..).for_each(|early| feed(&mut **reader, &early.borrowed(), output));
         }
         if let Some(reader) = &mut reader {
-            feed(&mut **reader, &record, &mut output);
+            feed(&mut **reader, &record, output);
         }
     }
     output.notes.lines = records.complete_lines();
     match reader {
-        Some(reader) => reader.finish(&mut output),
+        Some(reader) => reader.finish(output),
         None => output.notes.is_unknown = !waiting.is_empty(),
     }
-    Ok(output.notes)
+    Ok(())
 }
 
 /// If the record cannot be read at all, notes why: for a one-document file that is the reason.
-fn recognise(record: &Record<&[u8]>, settings: &Scavenge, notes: &mut Notes) -> Option<Format> {
+fn recognise(
+    record: &Record<&[u8]>,
+    settings: &Scavenge,
+    notes: &mut Notes,
+) -> Option<(Format, Box<dyn Reader>)> {
     let cause = match serde_json::from_slice(record.bytes) {
         Ok(value) => return Format::recognise(&value, settings),
         Err(cause) => cause,

@@ -40,6 +40,35 @@ pub fn entries<'a>(list: &'a str, names: &[&'a str]) -> Vec<Entry<'a>> {
     entries
 }
 
+/// A skill in a list of the Agent Skills standard's form.
+pub struct Tagged<'a> {
+    name: &'a str,
+    description: String,
+    whole: &'a str,
+}
+
+impl Tagged<'_> {
+    pub fn entry(&self) -> Entry<'_> {
+        Entry { name: self.name, alias: None, description: &self.description, whole: self.whole }
+    }
+}
+
+pub fn tagged_skills(prompt: &str) -> impl Iterator<Item = Tagged<'_>> {
+    let skill = pattern!(
+        r"(?s)<skill>\s*<name>([^<]+)</name>\s*<description>(.*?)</description>.*?</skill>\s*"
+    );
+    let list = prompt.rsplit_once("<available_skills>").unwrap_or_default().1;
+    skill.captures_iter(list).map(|found| {
+        let (whole, [name, description]) = found.extract();
+        let entities =
+            [("&apos;", "'"), ("&quot;", "\""), ("&lt;", "<"), ("&gt;", ">"), ("&amp;", "&")];
+        let description = entities
+            .iter()
+            .fold(description.into(), |text: String, (entity, it)| text.replace(entity, it));
+        Tagged { name, description, whole }
+    })
+}
+
 /// The skills whose `SKILL.md` a path or a command names, each with any plugin's prefix.
 pub fn skills_in(paths: &str) -> impl Iterator<Item = String> {
     let file = pattern!(

@@ -110,9 +110,9 @@ impl<'a> Output<'a> {
 
     pub fn unknown_value(&mut self, field: &'static str, written: &str) {
         let value = text::clip(&text::redact(written), 60).into_owned();
-        // Every unreadable time is a different value, and one example explains them all.
-        let grouped =
-            field == "timestamp" || self.notes.unknown_values.len() >= MOST_UNKNOWN_VALUES;
+        // Every unreadable time or number is a different value, and one example explains them all.
+        let grouped = !text::listed("outcome verdict usage_decision", field)
+            || self.notes.unknown_values.len() >= MOST_UNKNOWN_VALUES;
         let known = (field, value.to_lowercase());
         let key = match grouped && !self.notes.unknown_values.contains_key(&known) {
             true => (field, String::new()),

@@ -44,3 +44,20 @@ impl Occurrences {
         key(&[&content.to_le_bytes(), &repeats.to_le_bytes()])
     }
 }
+
+/// The calls of one log, by the ids that their model gave them. Some models count from 0 in each reply.
+#[derive(Default)]
+pub struct CallIds(HashMap<String, u64>);
+
+impl CallIds {
+    /// The call's own id. `record` is that of the record which has it, in any copy of the log.
+    pub fn begin(&mut self, record: u64, given: &str) -> u64 {
+        let id = key(&[&record.to_le_bytes(), given.as_bytes()]);
+        self.0.insert(given.into(), id);
+        id
+    }
+
+    pub fn get(&self, given: &str) -> Option<u64> {
+        self.0.get(given).copied()
+    }
+}

@@ -40,7 +40,7 @@ fn read(log: &[u8]) -> (Vec<String>, Notes) {
     (lines, notes)
 }
 
-const SAMPLES: [(&str, &str); 10] = [
+const SAMPLES: [(&str, &str); 14] = [
     ("usage.jsonl", "search: success|hello: unknown|fetch: failure|book: success|search: denied"),
     (
         "claude-code.jsonl",
@@ -54,6 +54,19 @@ const SAMPLES: [(&str, &str); 10] = [
     (
         "gemini.jsonl",
         "Tides?: unknown|deep_sea/tides: failure|run_shell_command: failure|SessionStart: success",
+    ),
+    (
+        "copilot.jsonl",
+        "/tidy now: success|Book it: cancelled|bash: failure|sea/tides: denied|view: success|bash: unknown",
+    ),
+    ("pi.jsonl", "/skill:tidy now: cancelled|bash: failure|codemode: success|sea/tides: failure"),
+    (
+        "qwen.jsonl",
+        "Tides?: success|sea/tides: failure|run_shell_command: denied|run_shell_command: failure",
+    ),
+    (
+        "cline.json",
+        "Tides?: success|run_commands: failure|sea/tides: failure|skills: failure|editor: denied",
     ),
     ("openai-requests.jsonl", "Book the ferry: unknown|book: failure|book: success"),
     ("anthropic.jsonl", "Book for one: unknown|Book for two: unknown|book: success|book: failure"),

@@ -7,12 +7,12 @@ use std::borrow::Cow;
 
 use indexmap::IndexSet;
 use itertools::izip;
-use polars::prelude::PolarsResult;
 use polars_arrow::array::{
     Array, BooleanArray, DictionaryArray, PrimitiveArray, Utf8ViewArray, new_null_array,
 };
 use polars_arrow::bitmap::MutableBitmap;
 use polars_arrow::datatypes::{ArrowDataType, ArrowSchema, Field};
+use polars_core::prelude::PolarsResult;
 use polars_parquet::parquet::error::ParquetError;
 use polars_parquet::write::{
     self as parquet, Compressor, DynIter, DynStreamingIterator, Encoding, FallibleStreamingIterator,

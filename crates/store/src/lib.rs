@@ -18,6 +18,7 @@ mod rows;
 mod selection;
 pub mod session_rows;
 mod staging;
+pub mod table;
 mod totals;
 
 use std::collections::{BTreeMap, BTreeSet};

@@ -84,8 +84,11 @@ fn repeated_ids(
         Result::<_>::Ok(rows.iter().map(|row| row.nonzero(Column::EventId)).collect_vec())
     };
     let mut fresh = Vec::with_capacity(staged.iter().map(|staged| staged.part.rows).sum());
-    for staged in staged {
-        fresh.extend(ids(&staged.part)?);
+    // A few parts at a time, so that their ids are not all held twice.
+    for some in staged.chunks(32) {
+        in_parallel(some, |staged| ids(&staged.part))?
+            .into_iter()
+            .for_each(|ids| fresh.extend(ids));
     }
     fresh.par_sort_unstable();
     let mut repeated: Vec<u64> =

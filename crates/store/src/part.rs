@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use chrono::NaiveDate;
-use polars::prelude::{ParallelStrategy, ParquetReader, SerReader};
+use polars_io::prelude::{ParallelStrategy, ParquetReader, SerReader};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use toolhone_base::{At, Code, Error, Result};

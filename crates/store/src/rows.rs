@@ -2,8 +2,8 @@
 
 use std::str::FromStr;
 
-use polars::prelude::{DataFrame, DataType, PolarsResult};
 use polars_arrow::array::{BooleanArray, Int64Array, StaticArray, Utf8ViewArray};
+use polars_core::prelude::{DataFrame, DataType, PolarsResult};
 use strum::VariantArray;
 
 use crate::columns::Column;

@@ -4,9 +4,8 @@ use std::fs::File;
 use std::path::Path;
 
 use itertools::izip;
-use polars::prelude::{
-    Column, DataFrame, ParallelStrategy, ParquetReader, ParquetWriter, PolarsResult, SerReader,
-};
+use polars_core::prelude::{Column, DataFrame, PolarsResult};
+use polars_io::prelude::{ParallelStrategy, ParquetReader, ParquetWriter, SerReader};
 use toolhone_base::{Arm, At, Code, Error, Result};
 use toolhone_core::trials::{Effort, Observation, Opportunity, SessionRow};
 use toolhone_workspace::files;

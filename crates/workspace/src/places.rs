@@ -20,7 +20,7 @@ pub fn user_file() -> Option<PathBuf> {
 }
 
 /// Where programs keep data that stays on this machine.
-pub(crate) fn local_data() -> Option<PathBuf> {
+pub fn local_data() -> Option<PathBuf> {
     let native = choose_native_strategy().ok()?;
     // etcetera calls LOCALAPPDATA the cache.
     let usual = if cfg!(windows) { native.cache_dir() } else { native.data_dir() };

@@ -15,7 +15,7 @@ use crate::cli::prelude::*;
 
 /// Make a workspace from the transcripts and MCP servers on this machine
 ///
-/// It reads the settings of Claude Code, Codex, Gemini CLI, Claude Desktop, Cursor and VS Code. It
+/// It reads the settings of each client that it knows, from Claude Code to VS Code. It
 /// copies no secret, and changes nothing outside the workspace.
 #[derive(clap::Args)]
 pub struct Args {

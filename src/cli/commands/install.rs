@@ -92,7 +92,18 @@ pub fn run(args: Args, context: &Context<'_>) -> Result<Reply> {
             }
         }
         Part::Proxy { servers: names, clients, level, project } => {
-            let clients = if clients.is_empty() { Client::all().collect() } else { clients };
+            if let Some(other) = clients.iter().find(|client| !client.servers.takes_proxy) {
+                let hint = "Put `toolhone -C WORKSPACE proxy --server NAME --` before the server's command yourself";
+                return Err(Error::usage(
+                    format!("toolhone cannot rewrite the servers of {}", other.title),
+                    hint,
+                ));
+            }
+            let clients = if clients.is_empty() {
+                Client::all().filter(|it| it.servers.takes_proxy).collect()
+            } else {
+                clients
+            };
             let found: Vec<_> = clients
                 .into_iter()
                 .flat_map(|client| servers::of(client, &here, Others::Projects))
@@ -104,7 +115,9 @@ pub fn run(args: Args, context: &Context<'_>) -> Result<Reply> {
                 let meant = text::suggestion(unknown, found.iter().map(|server| &*server.name));
                 let hint = meant.unwrap_or("`toolhone init` lists them. For a project's server, run this in the project, with -C".into());
                 return Err(Error::usage(
-                    format!("no client's settings have a server `{unknown}`"),
+                    format!(
+                        "no client's settings have a server `{unknown}` that toolhone can wrap"
+                    ),
                     hint,
                 ));
             }
@@ -124,7 +137,7 @@ pub fn run(args: Args, context: &Context<'_>) -> Result<Reply> {
 }
 
 fn with_hooks(named: Vec<Client>) -> Result<Vec<Client>> {
-    let present = || Client::agents().filter(|client| client.is_present()).collect();
+    let present = || Client::hooked().filter(|client| client.is_present()).collect();
     let clients: Vec<Client> = if named.is_empty() { present() } else { named };
     match clients.iter().find(|client| client.hooks.is_none()) {
         Some(other) => Err(Error::usage(

@@ -1,5 +1,8 @@
 use std::path::PathBuf;
 
+use toolhone_base::warnings::OrWarn;
+use toolhone_clients::Program;
+
 use crate::apply::Ledger;
 use crate::cli::prelude::*;
 use crate::knowledge::Knowledge;
@@ -19,6 +22,7 @@ pub const SPECS: &[Spec] =
 
 pub fn run(args: Args, context: &Context<'_>) -> Result<Reply> {
     let mut known = Knowledge::open_to_publish(context)?;
+    Program::running().and_then(|program| program.refresh_copy()).or_warn();
     let earlier = REPORT.read_if_whole(&context.folders)?;
     let last_night = earlier.as_ref().map(|report| &report.night);
     let night =

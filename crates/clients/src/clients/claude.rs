@@ -30,7 +30,7 @@ pub static CLIENT: Definition = Definition {
     home: || variable("CLAUDE_CONFIG_DIR").unwrap_or_else(|| home().join(".claude")),
     project_folder: ".claude",
     instructions: &["CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md"],
-    transcripts: &["projects"],
+    transcripts: Some(|| vec![super::Client::ClaudeCode.folder().join("projects")]),
     is_transcript: |path| {
         file_name(path).contains(".jsonl")
             && !path.ends_with("journal.jsonl")

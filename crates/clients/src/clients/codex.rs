@@ -32,7 +32,11 @@ pub static CLIENT: Definition = Definition {
     title: "Codex",
     home: || variable("CODEX_HOME").unwrap_or_else(|| home().join(".codex")),
     project_folder: ".codex",
-    transcripts: &["sessions", "archived_sessions"],
+    transcripts: Some(|| {
+        ["sessions", "archived_sessions"]
+            .map(|name| super::Client::Codex.folder().join(name))
+            .into()
+    }),
     is_transcript: |path| file_name(path).contains(".json"),
     servers: Servers {
         file: |client, project| Some(client.folder_of(project).join("config.toml")),

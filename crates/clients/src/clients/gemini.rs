@@ -28,7 +28,7 @@ pub static CLIENT: Definition = Definition {
     home: || variable("GEMINI_CLI_HOME").unwrap_or_else(places::home).join(".gemini"),
     project_folder: ".gemini",
     instructions: &["GEMINI.md"],
-    transcripts: &["tmp"],
+    transcripts: Some(|| vec![Gemini.folder().join("tmp")]),
     is_transcript: |path| path.iter().any(|it| it == "chats") && file_name(path).contains(".json"),
     servers: Servers {
         file: |client, project| Some(client.folder_of(project).join("settings.json")),

@@ -74,7 +74,10 @@ pub fn word_features(word: &str, stem: u64) -> Vec<u64> {
 }
 
 pub fn request_words(request: &str) -> Vec<String> {
-    let mut words = text::words(request);
+    at_both_ends(text::words(request))
+}
+
+pub fn at_both_ends<Word>(mut words: Vec<Word>) -> Vec<Word> {
     if words.len() > 2 * WORDS_AT_EACH_END {
         words.drain(WORDS_AT_EACH_END..words.len() - WORDS_AT_EACH_END);
     }

@@ -1,5 +1,7 @@
 //! BM25, with past requests appended to each tool's text.
 
+use std::ops::Range;
+
 use foldhash::HashMap;
 use itertools::Itertools;
 use rayon::prelude::*;
@@ -7,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Lesson;
 use super::features::{
-    features, pair_features, request_words, stem_feature, weight_of, word_features,
+    at_both_ends, features, pair_features, request_words, stem_feature, weight_of, word_features,
 };
 use super::profile::Profile;
 use crate::text;
@@ -41,6 +43,10 @@ pub struct Index {
 pub struct Scratch {
     positions: HashMap<String, usize>,
     words: Vec<(u64, Vec<f32>, bool)>,
+    /// About how much memory they take, in scores.
+    size: usize,
+    /// The request in hand's features, and where each may be among the index's.
+    sought: Vec<(u64, Range<usize>)>,
 }
 
 /// How a term's counts are spread over the tools.
@@ -59,18 +65,26 @@ impl Spread {
 
 /// What BM25 needs to know of the whole catalog.
 pub struct Scale {
-    pub tools: f32,
-    pub mean_length: f32,
+    tools: f32,
+    mean_length: f32,
+    /// The rarity of a term that one tool has.
+    rarest: f32,
+}
+
+fn rarity(tools: f32, holders: f32) -> f32 {
+    (1.0 + (tools - holders + 0.5) / (holders + 0.5)).ln().powf(RARITY_POWER)
 }
 
 impl Scale {
+    pub fn new(tools: f32, mean_length: f32) -> Scale {
+        Scale { tools, mean_length, rarest: rarity(tools, 1.0) }
+    }
+
     /// Relative to a term that one tool has, so that scores mean the same in any catalog.
     pub fn weight(&self, feature: u64, spread: Spread) -> f32 {
-        let rarity = |holders: f32| {
-            (1.0 + (self.tools - holders + 0.5) / (holders + 0.5)).ln().powf(RARITY_POWER)
-        };
         // A term that one tool has often and others by chance counts as nearly that tool's alone.
-        weight_of(feature) * rarity(spread.sum * spread.sum / spread.squares) / rarity(1.0)
+        weight_of(feature) * rarity(self.tools, spread.sum * spread.sum / spread.squares)
+            / self.rarest
     }
 
     pub fn saturated(&self, count: f32, length: f32) -> f32 {
@@ -97,7 +111,7 @@ impl Index {
         let mut counted: Vec<(u64, u32, f32)> = counted.collect();
         counted.par_sort_unstable_by_key(|&(feature, tool, _)| (feature, tool));
 
-        let scale = Scale { tools: profiles.len() as f32, mean_length };
+        let scale = Scale::new(profiles.len() as f32, mean_length);
         let mut index = Index { tools: profiles.len(), starts: vec![0], ..Index::default() };
         index.postings.reserve(counted.len());
         for holders in counted.chunk_by(|a, b| a.0 == b.0) {
@@ -120,11 +134,12 @@ impl Index {
 
     /// Every tool's score, where one word that only it has gives about 1; and the request's length.
     pub fn scores(&self, request: &str, scratch: &mut Scratch) -> (Vec<f32>, usize) {
-        if scratch.words.len() * self.tools.max(64) > REMEMBERED_SCORES {
+        if scratch.size > REMEMBERED_SCORES {
             *scratch = Scratch::default();
         }
-        let mut words: Vec<usize> =
-            request_words(request).into_iter().map(|word| self.look_up(word, scratch)).collect();
+        let mut words = Vec::with_capacity(32);
+        text::each_word(request, |word| words.push(self.look_up(word, scratch)));
+        let mut words = at_both_ends(words);
         let stem = |&word: &usize| (scratch.words[word].0, scratch.words[word].2);
         let mut pairs = pair_features(&words.iter().map(stem).collect_vec());
         words.retain(|&word| scratch.words[word].2);
@@ -137,7 +152,7 @@ impl Index {
         for &word in &words {
             scores.iter_mut().zip(&scratch.words[word].1).for_each(|(sum, score)| *sum += score);
         }
-        self.add(&pairs, &mut scores);
+        self.add(&pairs, &mut scores, scratch);
         (scores, words.len())
     }
 
@@ -145,7 +160,7 @@ impl Index {
     pub fn telling_words(&self, request: &str, tool: usize, scratch: &mut Scratch) -> Vec<String> {
         let mut scored: Vec<(f32, String)> = Vec::new();
         for word in request_words(request) {
-            let position = self.look_up(word.clone(), scratch);
+            let position = self.look_up(&word, scratch);
             scored.extend(scratch.words[position].1.get(tool).map(|&score| (score, word)));
         }
         scored.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1)));
@@ -163,30 +178,52 @@ impl Index {
         })
     }
 
-    fn look_up(&self, word: String, scratch: &mut Scratch) -> usize {
-        *scratch.positions.entry(word).or_insert_with_key(|word| {
-            let (stem, mut scores) = (stem_feature(word), vec![0.0; self.tools]);
-            let is_meaningful = !text::is_stop_word(word);
-            if is_meaningful {
-                self.add(&word_features(word, stem), &mut scores);
-            }
-            let scores = if scores.iter().any(|&score| score > 0.0) { scores } else { Vec::new() };
-            scratch.words.push((stem, scores, is_meaningful));
-            scratch.words.len() - 1
-        })
+    fn look_up(&self, word: &str, scratch: &mut Scratch) -> usize {
+        if let Some(&position) = scratch.positions.get(word) {
+            return position;
+        }
+        let (stem, mut scores) = (stem_feature(word), vec![0.0; self.tools]);
+        let is_meaningful = !text::is_stop_word(word);
+        let is_known = is_meaningful && self.add(&word_features(word, stem), &mut scores, scratch);
+        let scores = if is_known { scores } else { Vec::new() };
+        scratch.size += scores.len() + 32;
+        scratch.positions.insert(word.into(), scratch.words.len());
+        scratch.words.push((stem, scores, is_meaningful));
+        scratch.words.len() - 1
     }
 
-    fn add(&self, features: &[u64], scores: &mut [f32]) {
+    /// True if any tool has any of the features. It goes in steps, so that the waits for memory overlap.
+    fn add(
+        &self,
+        features: &[u64],
+        scores: &mut [f32],
+        Scratch { sought, .. }: &mut Scratch,
+    ) -> bool {
         let span = |ends: &[u32], at: usize| {
             ends.get(at..at + 2).map_or(0..0, |ends| ends[0] as usize..ends[1] as usize)
         };
-        for &feature in features {
-            let mut bucket = span(&self.buckets, bucket_of(feature, self.features.len()));
-            let Some(at) = bucket.find(|&at| self.features[at] == feature) else { continue };
-            for &(tool, score) in &self.postings[span(&self.starts, at)] {
-                scores[tool as usize] += score;
-            }
+        sought.clear();
+        sought.extend(
+            features
+                .iter()
+                .map(|&it| (it, span(&self.buckets, bucket_of(it, self.features.len())))),
+        );
+        for (feature, range) in sought.iter_mut() {
+            // Most buckets have one feature or none, and this has no branch that waits for it.
+            range.start +=
+                usize::from(self.features.get(range.start).is_some_and(|it| it < feature));
         }
+        for (feature, range) in sought.iter_mut() {
+            *range = range
+                .find(|&at| self.features[at] == *feature)
+                .map_or(0..0, |at| span(&self.starts, at));
+        }
+        for (_, holders) in sought.iter() {
+            self.postings[holders.clone()]
+                .iter()
+                .for_each(|&(tool, score)| scores[tool as usize] += score);
+        }
+        sought.iter().any(|(_, holders)| !holders.is_empty())
     }
 }
 

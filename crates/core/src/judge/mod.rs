@@ -207,11 +207,17 @@ fn best_of(scores: &[f32], limit: usize) -> Vec<(usize, f32)> {
     // No room to spare: the Teacher keeps a million of these.
     let mut best: Vec<(usize, f32)> = Vec::with_capacity(limit.min(scores.len()));
     let mut floor = 0.0;
-    for (tool, &score) in scores.iter().enumerate() {
-        if score > floor {
-            best.truncate(limit - 1);
-            best.insert(best.partition_point(|&(_, other)| other >= score), (tool, score));
-            floor = best.get(limit - 1).map_or(0.0, |last| last.1);
+    for (some, first) in scores.chunks(16).zip((0..).step_by(16)) {
+        // Without an early exit, the compiler tests many scores at once.
+        if !some.iter().fold(false, |is_any, &score| is_any | (score > floor)) {
+            continue;
+        }
+        for (&score, tool) in some.iter().zip(first..) {
+            if score > floor {
+                best.truncate(limit - 1);
+                best.insert(best.partition_point(|&(_, other)| other >= score), (tool, score));
+                floor = best.get(limit - 1).map_or(0.0, |last| last.1);
+            }
         }
     }
     best

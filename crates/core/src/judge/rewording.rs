@@ -44,10 +44,7 @@ impl<'a> Rewording<'a> {
     pub fn drawn(&self, tool: usize, reworded: &Profile) -> Vec<(usize, f32)> {
         let (old, tools) = (&self.profiles[tool], self.profiles.len() as f32);
         let lengths = self.profiles.iter().map(|profile| profile.length).sum::<f32>();
-        let scale = Scale {
-            tools,
-            mean_length: ((lengths - old.length + reworded.length) / tools).max(1.0),
-        };
+        let scale = Scale::new(tools, ((lengths - old.length + reworded.length) / tools).max(1.0));
         let term = |profile: &Profile, feature: &u64| {
             let count = |profile: &Profile| profile.features.get(feature).copied().unwrap_or(0.0);
             if count(profile) == 0.0 {

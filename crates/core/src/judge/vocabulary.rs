@@ -2,13 +2,15 @@
 //! pairs that recur across requests and sessions.
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
 use foldhash::HashSet;
 use itertools::Itertools;
+use rayon::prelude::*;
 
 use super::Lesson;
 use crate::pattern;
-use crate::text::{self, listed};
+use crate::text::{self};
 
 const MOST_TOPICS: usize = 18;
 /// A word of one session may be private. Among many requests two are chance, so one more is needed.
@@ -43,8 +45,9 @@ struct Topic {
 impl<'a> Vocabulary<'a> {
     /// `usages` has each request once for each tool.
     pub fn new(lessons: &'a [Lesson<'a>]) -> Self {
-        let stems = lessons.iter().flat_map(|lesson| topics_in(lesson.request).into_keys());
-        Vocabulary { lessons, everywhere: stems.counts() }
+        let stems =
+            lessons.par_iter().flat_map_iter(|lesson| topics_in(lesson.request).into_keys());
+        Vocabulary { lessons, everywhere: stems.collect::<Vec<_>>().into_iter().counts() }
     }
 
     /// The topics that mark a tool's requests, the most telling first.
@@ -91,6 +94,7 @@ fn is_harmless(request: &str) -> bool {
 
 /// Plain lower-case words and adjacent pairs of them, by stem. Names, paths and ids are none.
 fn topics_in(request: &str) -> BTreeMap<String, String> {
+    static EMPTY: LazyLock<HashSet<&str>> = LazyLock::new(|| NO_TOPIC.split_whitespace().collect());
     let mut topics = BTreeMap::new();
     let mut before: Option<(String, String)> = None;
     for (position, written) in request.split_whitespace().take(120).enumerate() {
@@ -99,7 +103,7 @@ fn topics_in(request: &str) -> BTreeMap<String, String> {
         let is_topic = (3..=18).contains(&word.chars().count())
             && word.chars().all(char::is_lowercase)
             && !text::is_stop_word(&word)
-            && !listed(NO_TOPIC, &word);
+            && !EMPTY.contains(&*word);
         let current = is_topic.then(|| (text::stem(&word), word));
         if let Some(((first_stem, first), (stem, word))) = before.as_ref().zip(current.as_ref()) {
             topics.insert(format!("{first_stem} {stem}"), format!("{first} {word}"));

@@ -11,7 +11,7 @@ use super::episode::Episode;
 use super::history::{History, Request, TextId, ToolIndex};
 use crate::catalog::Catalog;
 use crate::judge::{
-    Chat, Judge, Lesson, Models, OUT_OF_PLACE, Profile, Ranking, SHORTLIST, Vectors,
+    Chat, Judge, Lesson, Models, OUT_OF_PLACE, Profile, Ranker, Ranking, SHORTLIST, Vectors,
 };
 use crate::text;
 
@@ -34,7 +34,7 @@ struct Candidate<'a> {
 /// The requests that each catalog tool served, or that a log says it fitted.
 pub fn lessons<'a>(
     history: &'a History,
-    episodes: &[Episode<'_>],
+    episodes: &[Episode<'a>],
     profiles: &[Profile],
 ) -> Vec<Lesson<'a>> {
     let mut candidates = Vec::new();
@@ -60,21 +60,20 @@ pub fn lessons<'a>(
     candidates.par_sort_unstable_by_key(|it| (it.tool, Reverse(it.request.time), it.request.id));
     let vectors = Vectors::default();
     let unschooled = Judge::unschooled(if candidates.is_empty() { &[] } else { profiles });
-    let mut ranker = unschooled.ranker(&vectors);
-    // A habitual substitute often succeeds. Learning it would hide the very miss that is sought.
-    let mut is_substitute = |candidate: &Candidate<'_>| {
-        let by_description = ranker.rank(history.texts.get(candidate.request.text), SHORTLIST);
-        by_description.confidence >= SURE
-            && by_description.score_of(candidate.tool as usize) < OUT_OF_PLACE
-    };
-    let mut lessons = Vec::new();
-    for of_tool in candidates.chunk_by(|a, b| a.tool == b.tool) {
+    let of_tool = |ranker: &mut Ranker<'_>, of_tool: &[Candidate<'a>]| {
+        // A habitual substitute often succeeds. Learning it would hide the very miss that is sought.
+        let mut is_substitute = |candidate: &Candidate<'_>| {
+            let by_description = ranker.rank(history.texts.get(candidate.request.text), SHORTLIST);
+            by_description.confidence >= SURE
+                && by_description.score_of(candidate.tool as usize) < OUT_OF_PLACE
+        };
         let newest = of_tool.iter().unique_by(|it| it.request.text).take(4 * LESSONS_PER_TOOL);
         let trusted =
             newest.filter(|it| !(it.is_inferred && is_substitute(it))).take(LESSONS_PER_TOOL);
-        lessons.extend(trusted.map(|it| history.lesson(it.tool as usize, it.request, it.weight)));
-    }
-    lessons
+        trusted.map(|it| history.lesson(it.tool as usize, it.request, it.weight)).collect_vec()
+    };
+    let by_tool = candidates.par_chunk_by(|a, b| a.tool == b.tool);
+    by_tool.map_init(|| unschooled.ranker(&vectors), of_tool).flatten_iter().collect()
 }
 
 /// Ranks each request for which no decision was logged, with a judge that has learnt neither it nor

@@ -16,7 +16,7 @@ pub use request::{is_correction, is_follow_up};
 pub use sentences::{
     Sentence, announces_deprecation, irreversibility, margins, sentences, without_filler,
 };
-pub use terms::{is_cjk, is_stop_word, stem, terms, words};
+pub use terms::{each_word, is_cjk, is_stop_word, stem, terms, words};
 pub use toolhone_base::text::*;
 
 /// A regular expression that is compiled on first use.

@@ -1,8 +1,9 @@
 //! Words and stems for matching requests with tools.
 
+use std::cell::RefCell;
 use std::sync::LazyLock;
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use rust_stemmers::{Algorithm, Stemmer};
 use unicode_normalization::UnicodeNormalization;
 
@@ -11,6 +12,8 @@ const STOP_WORDS: &str = "a about all also am an and any are as at be been being
     me might my no not of on or our please re s shall she should so some such t than that the \
     their them then there these they this those to us ve very was we were what which will with \
     would you your";
+
+const REMEMBERED_STEMS: usize = 50_000;
 
 pub fn is_stop_word(word: &str) -> bool {
     static WORDS: LazyLock<HashSet<&str>> =
@@ -27,39 +30,68 @@ pub fn is_cjk(character: char) -> bool {
 
 /// Lower-case words. Identifiers are split, and text without spaces gives overlapping pairs.
 pub fn words(text: &str) -> Vec<String> {
-    let is_ascii = text.is_ascii();
-    let characters: Vec<char> =
-        if is_ascii { text.bytes().map(char::from).collect() } else { text.nfkc().collect() };
-    let mut words = Vec::with_capacity(characters.len() / 4);
+    let mut words = Vec::with_capacity(text.len() / 6);
+    each_word(text, |word| words.push(word.into()));
+    words
+}
+
+/// The same words, without making a string of each.
+pub fn each_word(text: &str, mut take: impl FnMut(&str)) {
+    if text.is_ascii() {
+        let (bytes, lower, mut start) = (text.as_bytes(), text.to_ascii_lowercase(), 0);
+        for (at, byte) in
+            bytes.iter().chain(b" ").enumerate().filter(|(_, it)| !it.is_ascii_lowercase())
+        {
+            let is_gap = !byte.is_ascii_alphanumeric();
+            if at > start && (is_gap || starts_word(bytes, at)) {
+                take(&lower[start..at]);
+                start = at;
+            }
+            start += usize::from(is_gap);
+        }
+        return;
+    }
+    let characters: Vec<char> = text.nfkc().collect();
     let same_word =
         |a: &char, b: &char| a.is_alphanumeric() == b.is_alphanumeric() && is_cjk(*a) == is_cjk(*b);
     for run in characters.chunk_by(same_word).filter(|run| run[0].is_alphanumeric()) {
         if is_cjk(run[0]) {
-            words.extend(run.windows(run.len().min(2)).map(String::from_iter));
+            run.windows(run.len().min(2)).for_each(|pair| take(&String::from_iter(pair)));
             continue;
         }
         let mut start = 0;
         for end in (1..=run.len()).filter(|&end| end == run.len() || starts_word(run, end)) {
-            let letters = run[start..end].iter();
-            words.push(match is_ascii {
-                true => letters.map(char::to_ascii_lowercase).collect(),
-                false => letters.flat_map(|c| c.to_lowercase()).collect(),
-            });
+            take(&String::from_iter(run[start..end].iter().flat_map(|c| c.to_lowercase())));
             start = end;
         }
     }
-    words
 }
 
 /// The humps of `parseHTTPHeader`; the "s" of `URLs` is none.
-fn starts_word(run: &[char], index: usize) -> bool {
-    let lower_at = |index: usize| run.get(index).is_some_and(|c| c.is_lowercase());
-    run[index].is_uppercase()
-        && (!run[index - 1].is_uppercase() || (lower_at(index + 1) && lower_at(index + 2)))
+fn starts_word(run: &[impl Copy + Into<char>], index: usize) -> bool {
+    let at = |index: usize| run.get(index).map_or(' ', |&letter| letter.into());
+    at(index).is_uppercase()
+        && (!at(index - 1).is_uppercase()
+            || (at(index + 1).is_lowercase() && at(index + 2).is_lowercase()))
 }
 
 pub fn stem(word: &str) -> String {
-    Stemmer::create(Algorithm::English).stem(word).into_owned()
+    thread_local! {
+        /// Stemming the same words again was an eighth of a large night.
+        static STEMS: RefCell<HashMap<Box<str>, String>> = RefCell::default();
+    }
+    if word.bytes().all(|byte| byte.is_ascii_digit()) {
+        return word.into();
+    }
+    STEMS.with_borrow_mut(|stems| {
+        stems.get(word).cloned().unwrap_or_else(|| {
+            if stems.len() == REMEMBERED_STEMS {
+                stems.clear();
+            }
+            let stem = Stemmer::create(Algorithm::English).stem(word).into_owned();
+            stems.entry(word.into()).or_insert(stem).clone()
+        })
+    })
 }
 
 /// The stems of the words that carry meaning.

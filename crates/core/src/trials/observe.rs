@@ -1,6 +1,7 @@
 //! Reduces a session to one bit for each metric, blind to its arm.
 
 use foldhash::{HashMap, HashSet};
+use rayon::prelude::*;
 use toolhone_base::time::DAY_MS;
 use toolhone_base::{Arm, Decision, TrialId};
 
@@ -92,9 +93,9 @@ pub fn baseline(
 ) -> (Rule, f64, f64) {
     // As one arm of a trial that has not begun.
     let mut before: Metrics<Table> = Metrics::default();
-    for session in episodes.chunk_by(|a, b| a.request.session == b.request.session) {
-        before.add(Arm::Control, observer.session(session));
-    }
+    let sessions = episodes.par_chunk_by(|a, b| a.request.session == b.request.session);
+    let observed: Vec<_> = sessions.map(|session| observer.session(session)).collect();
+    observed.into_iter().for_each(|session| before.add(Arm::Control, session));
     let before = Metrics::of(|metric| before[metric].control);
     let days: HashSet<i64> =
         episodes.iter().map(|episode| episode.request.time.div_euclid(DAY_MS)).collect();

@@ -1,4 +1,6 @@
-//! Any other JSONL, read as usage records through a mapping in the settings.
+//! Any other JSONL or table, read as usage records through a mapping in the settings.
+
+use std::borrow::Cow;
 
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -26,12 +28,15 @@ fn find<'a>(record: &Value, settings: &'a Scavenge) -> Option<&'a Mapping> {
         let telling = mapping.fields.iter().any(|(field, path)| field.is_telling() && has(path));
         has(&mapping.session_id)
             && telling
-            && mapping.when.iter().all(|(path, wanted)| follow(record, path) == wanted)
+            && mapping.when.iter().all(|(path, wanted)| is_same(&follow(record, path), wanted))
     })
 }
 
-/// The value at a dotted path. A key may hold dots itself, and a number indexes a list.
-fn follow<'a>(value: &'a Value, path: &str) -> &'a Value {
+/// The value at a dotted path. A key may hold dots itself, a number indexes a list, and a text may hold JSON.
+fn follow<'a>(value: &'a Value, path: &str) -> Cow<'a, Value> {
+    if let Cow::Owned(inner @ (Value::Object(_) | Value::Array(_))) = value.unquoted() {
+        return Cow::Owned(follow(&inner, path).into_owned());
+    }
     let step =
         |name: &str| value.get(name).or_else(|| value.list().get(name.parse::<usize>().ok()?));
     let deeper = || {
@@ -40,7 +45,13 @@ fn follow<'a>(value: &'a Value, path: &str) -> &'a Value {
             .filter_map(|(dot, _)| Some(follow(step(&path[..dot])?, &path[dot + 1..])));
         found.find(|value| !value.is_null())
     };
-    step(path).or_else(deeper).unwrap_or(&Value::Null)
+    step(path).map(Cow::Borrowed).or_else(deeper).unwrap_or_default()
+}
+
+/// A table has numbers and truth values as text.
+fn is_same(found: &Value, wanted: &Value) -> bool {
+    found == wanted
+        || (!wanted.is_string() && found.text().eq_ignore_ascii_case(&wanted.to_string()))
 }
 
 impl Reader for Log {
@@ -48,9 +59,9 @@ impl Reader for Log {
         let line: Value = serde_json::from_slice(record.bytes)?;
         let Some(mapping) = find(&line, output.options.settings) else { return Ok(()) };
         let mut fields = Map::new();
-        fields.insert("session_id".into(), follow(&line, &mapping.session_id).clone());
+        fields.insert("session_id".into(), follow(&line, &mapping.session_id).into_owned());
         for (field, path) in &mapping.fields {
-            fields.insert(json!(field).text().into(), follow(&line, path).clone());
+            fields.insert(json!(field).text().into(), follow(&line, path).into_owned());
         }
         let fields = Value::Object(fields);
         let Loose(mapped) = Loose::deserialize(&fields)?;

@@ -11,9 +11,9 @@ use crate::reader::Reader;
 pub use usage::fields::{decision as usage_decision, outcome as usage_outcome};
 
 /// Each line gives a format's variant, its stored name, its module, and what its logs hold. The
-/// module has `recognises`, for one record, and a `Log` that is a `Reader`.
+/// module has `recognises`, for one record, and a `Log` that is a `Reader`. Those of databases follow.
 macro_rules! formats {
-    ($($format:ident = $name:literal in $module:ident: $kind:ident,)+) => {
+    ($($format:ident = $name:literal in $module:ident: $kind:ident,)+; $($database:ident = $its_name:literal,)+) => {
         $(pub(crate) mod $module;)+
 
         /// The kind of log that a row came from.
@@ -22,18 +22,16 @@ macro_rules! formats {
         #[strum(const_into_str)]
         pub enum Format {
             $(#[serde(rename = $name)] #[strum(serialize = $name)] $format,)+
+            $(#[serde(rename = $its_name)] #[strum(serialize = $its_name)] $database,)+
         }
 
         impl Format {
-            /// The first format that one record shows, if it shows any.
-            pub(crate) fn recognise(record: &Value, settings: &Scavenge) -> Option<Format> {
-                None$(.or_else(|| $module::recognises(record, settings).then_some(Format::$format)))+
-            }
-
-            pub(crate) fn reader(self) -> Box<dyn Reader> {
-                match self {
-                    $(Format::$format => Box::<$module::Log>::default(),)+
-                }
+            /// The first format that one record shows, if it shows any, and its reader.
+            pub(crate) fn recognise(record: &Value, settings: &Scavenge) -> Option<(Format, Box<dyn Reader>)> {
+                $(if $module::recognises(record, settings) {
+                    return Some((Format::$format, Box::<$module::Log>::default()));
+                })+
+                None
             }
         }
 
@@ -41,6 +39,7 @@ macro_rules! formats {
         pub fn kind_of_log(format: &str) -> LogKind {
             match format {
                 $($name => LogKind::$kind,)+
+                $($its_name => LogKind::Transcripts,)+
                 _ => LogKind::default(),
             }
         }
@@ -55,8 +54,15 @@ formats! {
     Atif = "atif" in atif: Conversations,
     Gemini = "gemini-cli" in gemini: Transcripts,
     Codex = "codex" in codex: Transcripts,
+    Cline = "cline" in cline: Transcripts,
+    Copilot = "copilot-cli" in copilot: Transcripts,
+    Pi = "pi" in pi: Transcripts,
+    Qwen = "qwen-code" in qwen: Transcripts,
     ClaudeCode = "claude-code" in claude: Transcripts,
     Tooli = "tooli" in tooli: Calls,
     Usage = "usage-records" in usage: UsageRecords,
     Messages = "messages" in messages: Conversations,
+    ;
+    OpenCode = "opencode",
+    Goose = "goose",
 }

@@ -115,9 +115,13 @@ impl Transcript {
             // Another file may have more of a trace: its words, and the name of its session.
             let standing =
                 u64::from(!request.text.is_empty()) * 2 + u64::from(!request.place.is_copy);
-            // A sub-agent's log may replay its parent's requests.
+            // A sub-agent's log, or a fork's, may replay its parent's requests.
             let is_trace = output.notes.format == Some(Format::Otlp);
-            let standing = if is_trace { standing } else { u64::from(!request.place.subagent) };
+            let standing = if is_trace {
+                standing
+            } else {
+                u64::from(!request.place.subagent && !request.place.is_copy)
+            };
             let follows_up = text::is_follow_up(&request.text);
             if !follows_up && !self.superseded.contains(&request.id) {
                 *topic = &request.text;

@@ -313,8 +313,10 @@ impl Transcript {
         let description = definition["description"].text();
         let (server, tool) = (name.server.as_bytes(), name.tool.as_bytes());
         let id = key(&[b"definition", server, tool, description.as_bytes()]);
-        let schema =
-            definition["input_schema"].or(&definition["inputSchema"]).or(&definition["parameters"]);
+        let schema = definition["input_schema"]
+            .or(&definition["inputSchema"])
+            .or(&definition["parameters"])
+            .or(&definition["parametersJsonSchema"]);
         // Of a call's own definition, which is all that Gemini CLI logs, no bill can be made.
         let is_paid_for = offer == Offer::Listed && schema.is_object();
         let whole = || {

@@ -264,7 +264,9 @@ impl Log {
         for block in of_type("tool_result") {
             self.tool_result(block, &line.tool_denial_kind)?;
         }
-        if self.transcript.place.subagent {
+        let has_only_results =
+            !blocks.is_empty() && blocks.iter().all(|block| block.r#type.as_str() == "tool_result");
+        if self.transcript.place.subagent || (has_only_results && !line.is_meta.is_true()) {
             return Ok(());
         }
         let from_person = matches!(line.origin["kind"].as_str(), None | Some("human"));
@@ -334,7 +336,7 @@ impl Log {
                 self.transcript
                     .offer(ToolName::in_client(reference["tool_name"].text()), Offer::Loaded);
             }
-        } else if Refusal::unmarked(raw).is_some() && self.transcript.is_shell_call(call) {
+        } else if self.transcript.is_shell_call(call) && Refusal::unmarked(raw).is_some() {
             self.transcript.note_refusal(call, &prose()?);
         }
         // An image's bytes are no text.

@@ -102,7 +102,7 @@ impl<'a> UsageRecord<'a> {
 }
 
 /// Lower case without separators, so that `toolName`, `Tool Name` and `tool_name` are one.
-fn folded<'b>(text: &str, buffer: &'b mut [u8; 24]) -> &'b [u8] {
+pub fn folded<'b>(text: &str, buffer: &'b mut [u8; 24]) -> &'b [u8] {
     let mut length = 0;
     for byte in text.bytes().filter(|byte| !matches!(byte, b'_' | b'-' | b' ')) {
         let Some(slot) = buffer.get_mut(length) else { return &[] };

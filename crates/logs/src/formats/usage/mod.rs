@@ -2,6 +2,7 @@
 
 pub mod fields;
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use fields::UsageRecord;
@@ -33,7 +34,29 @@ pub struct Log {
     offers: HashSet<u64>,
     /// How often each `event_id` has come again.
     repeats: HashMap<u64, u8>,
+    plain: PlainRequests,
     buffer: Vec<u8>,
+}
+
+/// The keys of requests that are known to be short and to hold no secret. Each of its calls repeats one.
+#[derive(Default)]
+struct PlainRequests(HashSet<u64>);
+
+impl PlainRequests {
+    const MOST: usize = 50_000;
+
+    fn redacted<'a>(&mut self, request: &'a str) -> Cow<'a, str> {
+        let known_as = key(&[request.as_bytes()]);
+        if self.0.contains(&known_as) {
+            return request.into();
+        }
+        if self.0.len() == Self::MOST {
+            self.0.clear();
+        }
+        let kept = text::redact_within(request, LONGEST_REQUEST);
+        self.0.extend(matches!(kept, Cow::Borrowed(_)).then_some(known_as));
+        kept
+    }
 }
 
 /// A session's latest request.
@@ -144,9 +167,20 @@ impl Log {
         if let Some(id) = former_id {
             output.emit(Event { id, ..shared }.superseded());
         }
-        let [input, output_tokens] =
-            [&record.input_tokens, &record.output_tokens].map(|it| it.number().unwrap_or(0));
-        let (outcome, duration_ms) = (meaning.outcome, record.duration_ms.number());
+        let numbers = [
+            ("input_tokens", &record.input_tokens),
+            ("output_tokens", &record.output_tokens),
+            ("duration_ms", &record.duration_ms),
+        ];
+        let [input, output_tokens, duration_ms] = numbers.map(|(field, written)| {
+            let number = written.number();
+            if number.is_none() && !written.is_empty() {
+                output.unknown_value(field, written);
+            }
+            number
+        });
+        let (input, output_tokens, outcome) =
+            (input.unwrap_or(0), output_tokens.unwrap_or(0), meaning.outcome);
         let tokens = TokenUsage { input, output: output_tokens, cached: 0 };
         let error = &*text::redact_within(
             if is_verdict { &record.note } else { &record.error },
@@ -171,7 +205,7 @@ impl Log {
             Kind::Verdict => What::Verdict { outcome, note: error },
             _ => What::Request(Turn { outcome, error, duration_ms, tokens, text_tokens: 0 }),
         };
-        let text = &*text::redact_within(context, LONGEST_REQUEST);
+        let text = &*self.plain.redacted(context);
         let topic =
             &*text::redact_within(if follows_up { &turn.topic } else { "" }, LONGEST_REQUEST);
         let corrected = repeats.map(|it| correction(&meaning, output.options.changed, it));
