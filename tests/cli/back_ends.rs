@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::agent::{TOOL, TOOLS};
-use crate::world::{Received, World, about, assert_has, files_under, mock_http};
+use crate::world::{Received, World, about, assert_has, mock_http};
 
 /// Six failed requests whose words lean to `weather`, and a mock that answers with `answer`.
 fn with_model(
@@ -125,9 +125,11 @@ fn embeddings_match_by_meaning_and_are_cached() {
         world.json(&["eval", "cases.jsonl", "--backend", backend])["variants"][0]["top_1"].clone()
     };
     assert_eq!((top_1("lexical"), top_1("embeddings")), (json!(0.0), json!(1.0)));
-    let cached = files_under(&world.path(".toolhone/cache"));
+    let cached = crate::world::files_under(&world.path(".toolhone/cache"));
     top_1("embeddings");
-    assert!(!cached.is_empty() && files_under(&world.path(".toolhone/cache")) == cached);
+    assert!(
+        !cached.is_empty() && crate::world::files_under(&world.path(".toolhone/cache")) == cached
+    );
 }
 
 #[test]

@@ -5,6 +5,7 @@ use std::fs::{self, File};
 use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
+use rayon::slice::ParallelSliceMut;
 use strum::VariantArray;
 use toolhone_base::{At, Result, key};
 use xxhash_rust::xxh3::xxh3_64;
@@ -36,7 +37,8 @@ impl FromIterator<u64> for Keys {
     fn from_iter<Ids: IntoIterator<Item = u64>>(ids: Ids) -> Keys {
         let mut keys: Vec<u32> = ids.into_iter().map(|id| id as u32).collect();
         keys.dedup();
-        keys.sort_unstable();
+        // The standard sort of this type would be shared with a crate that is built unoptimised.
+        keys.par_sort_unstable();
         keys.dedup();
         Keys(keys)
     }

@@ -16,7 +16,8 @@ const CLOSE: f64 = 0.55;
 
 /// Whether `word` is among the space-separated words of `list`.
 pub fn listed(list: &str, word: &str) -> bool {
-    list.split_ascii_whitespace().any(|entry| entry == word)
+    // The first test is much the quicker, and most words fail it.
+    list.contains(word) && list.split_ascii_whitespace().any(|entry| entry == word)
 }
 
 /// The number of the line that a byte is on.

@@ -67,7 +67,7 @@ pub fn pair_features(words: &[(u64, bool)]) -> Vec<u64> {
 
 /// Its pieces, then its stem. Pieces match what stems miss: compounds, typos and other languages' endings.
 pub fn word_features(word: &str, stem: u64) -> Vec<u64> {
-    let marked = format!("<{word}>");
+    let marked = ["<", word, ">"].concat();
     let most = if word.starts_with(text::is_cjk) { 0 } else { MOST_PIECES };
     let pieces = marked.as_bytes().windows(marked.len().min(4)).take(most);
     pieces.map(|piece| feature(Kind::Piece, &[piece])).chain([stem]).collect()

@@ -1,5 +1,7 @@
 //! Which requests one tool would draw under other words, found without indexing the catalog again.
 
+use std::sync::OnceLock;
+
 use foldhash::HashMap;
 use itertools::Itertools;
 use rayon::prelude::*;
@@ -16,6 +18,8 @@ pub struct Rewording<'a> {
     profiles: Vec<Profile>,
     spreads: HashMap<u64, Spread>,
     requests: Vec<&'a str>,
+    /// Of each request that a text has come in reach of.
+    features: Vec<OnceLock<Box<[u64]>>>,
     /// For each stem, the requests that have it.
     by_stem: HashMap<u64, Vec<u32>>,
     /// Each request's ranking by the descriptions alone, as they are.
@@ -37,7 +41,8 @@ impl<'a> Rewording<'a> {
         for (stems, position) in stems.into_iter().zip(0..) {
             stems.into_iter().for_each(|stem| by_stem.entry(stem).or_default().push(position));
         }
-        Rewording { profiles, spreads, requests, by_stem, before }
+        let features = vec![OnceLock::new(); requests.len()];
+        Rewording { profiles, spreads, requests, features, by_stem, before }
     }
 
     /// The positions of the requests that go to `tool` as `reworded` and went elsewhere, with its fit.
@@ -66,7 +71,8 @@ impl<'a> Rewording<'a> {
             before.best() != Some(tool) && by_stems[position] > IN_REACH * before.fit
         };
         let won = |position: usize| {
-            let features = request_features(self.requests[position]).1;
+            let features = self.features[position]
+                .get_or_init(|| request_features(self.requests[position]).1.into());
             let score =
                 |profile| features.iter().map(|feature| term(profile, feature)).sum::<f32>();
             let fit = score(reworded);

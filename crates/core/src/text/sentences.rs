@@ -114,7 +114,8 @@ pub fn irreversibility() -> &'static regex::Regex {
 
 /// Whether the text says that the tool, or its whole server, is on its way out.
 pub fn announces_deprecation(text: &str) -> bool {
-    pattern!(
+    let has_the_word = pattern!("(?i-u)deprecated").is_match(text);
+    has_the_word && pattern!(
         r"(?i)(?:^|[.!\n(\[:-] *\**)@?deprecated\**(?: *[:.,;!)\]-]| in | since | use |\n|$)",
         r"|\b(?:this|the) [^.\n]{0,40}(?:tool|server|function|command|endpoint|api|method)\b[^.\n]{0,60}(?:is|has been) (?:now )?deprecated"
     )

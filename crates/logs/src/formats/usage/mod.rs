@@ -2,7 +2,6 @@
 
 pub mod fields;
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use fields::UsageRecord;
@@ -34,29 +33,7 @@ pub struct Log {
     offers: HashSet<u64>,
     /// How often each `event_id` has come again.
     repeats: HashMap<u64, u8>,
-    plain: PlainRequests,
     buffer: Vec<u8>,
-}
-
-/// The keys of requests that are known to be short and to hold no secret. Each of its calls repeats one.
-#[derive(Default)]
-struct PlainRequests(HashSet<u64>);
-
-impl PlainRequests {
-    const MOST: usize = 50_000;
-
-    fn redacted<'a>(&mut self, request: &'a str) -> Cow<'a, str> {
-        let known_as = key(&[request.as_bytes()]);
-        if self.0.contains(&known_as) {
-            return request.into();
-        }
-        if self.0.len() == Self::MOST {
-            self.0.clear();
-        }
-        let kept = text::redact_within(request, LONGEST_REQUEST);
-        self.0.extend(matches!(kept, Cow::Borrowed(_)).then_some(known_as));
-        kept
-    }
 }
 
 /// A session's latest request.
@@ -205,7 +182,7 @@ impl Log {
             Kind::Verdict => What::Verdict { outcome, note: error },
             _ => What::Request(Turn { outcome, error, duration_ms, tokens, text_tokens: 0 }),
         };
-        let text = &*self.plain.redacted(context);
+        let text = &*text::redact_within(context, LONGEST_REQUEST);
         let topic =
             &*text::redact_within(if follows_up { &turn.topic } else { "" }, LONGEST_REQUEST);
         let corrected = repeats.map(|it| correction(&meaning, output.options.changed, it));
