@@ -73,6 +73,31 @@ fn a_parquet_file_gives_them_too() {
 }
 
 #[test]
+fn a_parquet_files_texts_are_read_as_a_csvs_are() {
+    let columns = vec![
+        Column::new("date".into(), ["02/10/2026", "30/10/2026"]),
+        Column::new("time".into(), ["15:00:00", "09:00:00"]),
+        Column::new("session".into(), [7.0, 7.0]),
+        Column::new("tool".into(), ["book", "pay"]),
+        Column::new("context".into(), [ASKED, "Pay"]),
+        Column::new("duration_ms".into(), [f64::NAN; 2]),
+    ];
+    let mut file = Vec::new();
+    ParquetWriter::new(&mut file).finish(&mut DataFrame::new(2, columns).unwrap()).unwrap();
+    assert_eq!(events(&read(&file)), as_json());
+}
+
+#[test]
+fn a_list_of_tools_is_read_however_its_writer_spells_lists() {
+    for list in [r#"["book","pay"]"#, "[book, pay]", "['book', 'pay']", "{book,pay}", "book; pay"] {
+        let world = read(format!("session_id\ttool_name\ttools\na\tbook\t{list}\n"));
+        assert_eq!(world.warnings(&["scavenge"]), "");
+        let expected = [["call", "book"], ["offer", "book"], ["offer", "pay"]];
+        assert_eq!(rows(&world, &["kind", "tool"]), expected, "{list}");
+    }
+}
+
+#[test]
 fn what_could_be_read_two_ways_is_named_with_its_line() {
     let world = read("Title\nsession_id,tool_name,date\n\na,book,03/03/2026\nb,book,02/10/2026\n");
     assert_has(&world.warnings(&["scavenge"]), &["`02/10/2026` on line 5 is ambiguous"]);

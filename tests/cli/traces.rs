@@ -65,7 +65,9 @@ fn the_collectors_binary_files_give_what_its_lines_do() {
     };
     let plain = framed(&protobuf);
     let compressed_json = framed(&|it| zstd(it.to_string().as_bytes()));
+    let code_as_text = batch(&spans).to_string().replace(r#""code":2"#, r#""code":"2""#);
     for file in [
+        &code_as_text.into_bytes(),
         &plain,
         &framed(&|it| zstd(&protobuf(it))),
         &compressed_json,

@@ -103,11 +103,26 @@ pub fn read_log(
     if let Some(framing) = Framing::of(&head[..head.len().min(frames::HEAD as usize)]) {
         frames::read(text, framing, &mut output)?;
     } else if let Some(header) = table::Header::of(&head, options.settings) {
-        read_records(&mut header.rows(&head, text)?, &mut output)?;
+        read_records(&mut header.records(&head, text)?, &mut output)?;
     } else {
         read_records(&mut { text }, &mut output)?;
     }
     Ok(output.notes)
+}
+
+/// Reads the rows of a table whose columns have these names. A row's number stands for its line.
+pub fn read_table(
+    names: Vec<String>,
+    rows: impl Iterator<Item = io::Result<Vec<Value>>>,
+    source: &str,
+    options: Options<'_>,
+    spans: &Spans,
+    sink: &mut dyn FnMut(&Event<'_>),
+) -> io::Result<Notes> {
+    let mut output = Output::new(source, options, spans, sink);
+    let rows = (1..).zip(rows).map(|(line, cells)| Ok((line, cells?)));
+    let mut records = table::Columns::named(names, options.settings).records(rows);
+    read_records(&mut records, &mut output).map(|()| output.notes)
 }
 
 /// Reads a client's database.

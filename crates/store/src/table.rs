@@ -1,7 +1,6 @@
-//! A Parquet file of someone else's, as one line of JSON for each row. It is read below polars'
+//! A Parquet file of someone else's, as rows of JSON values. It is read below polars'
 //! data frames, which this build has for only the store's own types.
 
-use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{self, Cursor, Read, Seek, SeekFrom};
 use std::path::Path;
@@ -9,8 +8,8 @@ use std::path::Path;
 use chrono::{DateTime, SecondsFormat};
 use itertools::Itertools;
 use polars_arrow::array::{
-    Array, BinaryViewArray, BooleanArray, ListArray, MapArray, PrimitiveArray, StructArray,
-    Utf8ViewArray, get_display,
+    Array, BinaryViewArray, BooleanArray, FixedSizeBinaryArray, ListArray, MapArray,
+    PrimitiveArray, StructArray, Utf8ViewArray, get_display,
 };
 use polars_arrow::datatypes::{ArrowDataType, ArrowSchema, Field, TimeUnit};
 use polars_core::error::PolarsResult;
@@ -18,7 +17,8 @@ use polars_parquet::read::{
     BasicDecompressor, FileMetadata, PageReader, RowGroupMetadata, column_iter_to_arrays,
     read_metadata, schema,
 };
-use serde_json::{Map, Value};
+use serde_json::Value;
+use toolhone_base::warn;
 use toolhone_core::json::Lenient;
 
 pub struct Table {
@@ -29,7 +29,6 @@ pub struct Table {
     /// Of the group in hand, and the rows of it that are left.
     columns: Vec<Box<dyn Array>>,
     rows: std::ops::Range<usize>,
-    ready: VecDeque<u8>,
 }
 
 impl Table {
@@ -37,9 +36,20 @@ impl Table {
         let mut file = File::open(path)?;
         let metadata = read_metadata(&mut file).map_err(io::Error::other)?;
         // By Parquet's own types, and not by those that its writer had in memory.
-        let schema = schema::parquet_to_arrow_schema(metadata.schema().fields());
-        let (next_group, columns, rows, ready) = Default::default();
-        Ok(Table { file, metadata, schema, next_group, columns, rows, ready })
+        let mut schema = schema::parquet_to_arrow_schema(metadata.schema().fields());
+        schema.retain(|name, field| {
+            let is_too_wide = matches!(field.dtype(), ArrowDataType::Decimal(39.., _));
+            if is_too_wide {
+                warn!("{}: the column `{name}` is left out, since it has decimals of over 38 digits. Export it as a narrower type if it is needed", path.display());
+            }
+            !is_too_wide
+        });
+        let (next_group, columns, rows) = Default::default();
+        Ok(Table { file, metadata, schema, next_group, columns, rows })
+    }
+
+    pub fn names(&self) -> Vec<String> {
+        self.schema.iter_names().map(ToString::to_string).collect()
     }
 }
 
@@ -63,24 +73,23 @@ fn column(
     polars_arrow::compute::concatenate::concatenate(&arrays.iter().map(AsRef::as_ref).collect_vec())
 }
 
-impl Read for Table {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        while self.ready.len() < buffer.len() {
+impl Iterator for Table {
+    type Item = io::Result<Vec<Value>>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        loop {
             if let Some(row) = self.rows.next() {
-                let names = self.schema.iter_names().map(ToString::to_string);
-                let record: Map<_, _> =
-                    names.zip(self.columns.iter().map(|column| cell(&**column, row))).collect();
-                serde_json::to_writer(&mut self.ready, &record)?;
-                self.ready.push_back(b'\n');
-                continue;
+                return Some(Ok(self.columns.iter().map(|column| cell(&**column, row)).collect()));
             }
-            let Some(group) = self.metadata.row_groups.get(self.next_group) else { break };
-            let columns = self.schema.iter_values().map(|field| column(&self.file, group, field));
-            self.columns = columns.try_collect().map_err(io::Error::other)?;
-            self.rows = 0..self.columns.iter().map(|column| column.len()).min().unwrap_or(0);
+            let group = self.metadata.row_groups.get(self.next_group)?;
             self.next_group += 1;
+            let columns = self.schema.iter_values().map(|field| column(&self.file, group, field));
+            match columns.try_collect() {
+                Ok(columns) => self.columns = columns,
+                Err(cause) => return Some(Err(io::Error::other(cause))),
+            }
+            self.rows = 0..self.columns.iter().map(|column| column.len()).min().unwrap_or(0);
         }
-        self.ready.read(buffer)
     }
 }
 
@@ -96,6 +105,11 @@ fn cell(array: &dyn Array, row: usize) -> Value {
         texts.value(row).into()
     } else if let Some(texts) = any.downcast_ref::<BinaryViewArray>() {
         String::from_utf8_lossy(texts.value(row)).into()
+    } else if let Some(ids) = any.downcast_ref::<FixedSizeBinaryArray>() {
+        // Nearly always a UUID, which must be spelt as in the logs that it joins.
+        let hyphen = |at| if ids.size() == 16 && [4, 6, 8, 10].contains(&at) { "-" } else { "" };
+        let bytes = ids.value(row).iter().enumerate();
+        bytes.map(|(at, byte)| format!("{}{byte:02x}", hyphen(at))).join("").into()
     } else if let Some(flags) = any.downcast_ref::<BooleanArray>() {
         flags.value(row).into()
     } else if let (ArrowDataType::Timestamp(unit, _), Some(times)) =
@@ -122,6 +136,10 @@ fn cell(array: &dyn Array, row: usize) -> Value {
     } else {
         // Numbers of every width, decimals and dates.
         let written = std::fmt::from_fn(|out| get_display(array, "")(out, row)).to_string();
-        written.parse::<serde_json::Number>().map_or(Value::String(written), Value::Number)
+        match written.parse() {
+            Ok(number) => Value::Number(number),
+            Err(_) if written == "NaN" => Value::Null,
+            Err(_) => written.into(),
+        }
     }
 }

@@ -62,7 +62,7 @@ fn sent(mut span: Value) -> Sent {
         name: span["name"].text().into(),
         start: time::parse(&text("startTimeUnixNano", "start_time_unix_nano")),
         end: time::parse(&text("endTimeUnixNano", "end_time_unix_nano")),
-        has_error_status: *code == 2 || code == "STATUS_CODE_ERROR",
+        has_error_status: code.number() == Some(2) || code == "STATUS_CODE_ERROR",
         status_message: span["status"]["message"].text().into(),
         is_cut: field("droppedAttributesCount", "dropped_attributes_count").number() > Some(0),
         attributes,
