@@ -57,6 +57,45 @@ fn the_readme_works_and_shows_real_output() {
     }
 }
 
+/// The sessions of an invented shop, with one of each thing that a first report finds.
+fn invent_a_history(world: &World) {
+    let skills = [
+        ("release", "Cut a release of the shop: version, changelog, tag and announcement."),
+        ("write-changelog", "Write the changelog from the commits since the last tag."),
+        ("review-migration", "Review a database migration for locks, lost data and a way back."),
+        ("make-slides", "Turn notes into a deck of slides. Use for talks, pitches and reviews."),
+        ("fill-pdf", "Fill in, merge, split or sign PDF forms. Use whenever a PDF is mentioned."),
+        ("brand-colours", "Apply the brand's colours and type to a page, a chart or a document."),
+    ];
+    for (name, description) in skills {
+        let source = format!("---\nname: {name}\ndescription: {description}\n---\nSteps.\n");
+        world.install(&format!(".claude/skills/{name}/SKILL.md"), source);
+    }
+    let listing = skills.map(|(name, description)| format!("- {name}: {description}")).join("\n");
+    for number in 0..30 {
+        let session = world.claude().attach(json!({"type": "skill_listing", "content": listing}));
+        let release = "1. Raise the version.\n2. Use the write-changelog skill.\n3. Tag it.";
+        match number % 6 {
+            0 if number == 0 => session.types("release", release).loads("write-changelog"),
+            0 => session.types("release", release).runs("git log --oneline"),
+            1 => session.says("is this migration safe?").loads("review-migration"),
+            2 | 3 => (session.says("tidy the cart's code"))
+                .fails("eslint cart", "Exit code 127\nzsh: command not found: eslint"),
+            _ => session.says("mend the checkout's rounding").runs("npm test"),
+        }
+        .works();
+    }
+}
+
+#[test]
+fn the_readme_opens_with_a_real_first_report() {
+    let world = World::new();
+    invent_a_history(&world);
+    let printed = run_script(&world, "cd ~ && toolhone");
+    let shown = &blocks("README.md", "console")[0];
+    assert!(words(&format!("$ toolhone {printed}")).starts_with(&words(shown)), "{printed}");
+}
+
 #[test]
 fn the_developers_guide_works() {
     let world = World::new();
