@@ -225,6 +225,8 @@ class Bench:
             "teach": self.toolhone("teach"),
         }
         race("a million distinct requests, 500 tools", entrants, lambda: self.with_tools(500), 3)
+        night: dict[str, Command] = {"a first night": self.toolhone("run", self.traffic(500, 1_000_000))}
+        race("the same, from the logs on", night, lambda: self.with_tools(500), 3)
 
     def scale(self) -> None:
         for tools, events in itertools.product((200, 2000), (1_000_000, 10_000_000)):

@@ -97,13 +97,19 @@ pub fn rank_undecided<'a>(
     let requests = texts.iter().map(|&text| history.texts.get(text));
     let vectors = Vectors::of(models, profiles, lessons, requests)?;
     let folds = if lessons.is_empty() { 1 } else { FOLDS };
-    let fold_of = |request: &str| {
+    let wording = |request: &str| {
         let letters = request.bytes().filter(|byte| !byte.is_ascii() || byte.is_ascii_alphabetic());
-        key(&[&letters.map(|byte| byte.to_ascii_lowercase()).collect_vec()]) % folds
+        key(&[&letters.map(|byte| byte.to_ascii_lowercase()).collect_vec()])
     };
-    let assigned: Vec<u64> = texts.par_iter().map(|&it| fold_of(history.texts.get(it))).collect();
-    for (fold, held_out) in assigned.into_iter().zip(texts).into_group_map() {
-        let others = lessons.iter().filter(|it| fold_of(it.request) != fold).copied().collect_vec();
+    let mut worded: Vec<_> =
+        texts.into_par_iter().map(|it| (wording(history.texts.get(it)), it)).collect();
+    // Requests that differ only in their numbers come together, and find their terms still in the processor's cache.
+    worded.par_sort_unstable();
+    for (fold, held_out) in
+        worded.into_iter().map(|(wording, text)| (wording % folds, text)).into_group_map()
+    {
+        let others =
+            lessons.iter().filter(|it| wording(it.request) % folds != fold).copied().collect_vec();
         rankings.extend(rank(
             history,
             &held_out,
