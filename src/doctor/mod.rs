@@ -163,7 +163,12 @@ impl Examination<'_> {
             );
         }
         let store = Store::open(self.folders)?;
-        let fix = "Check `scavenge.sources`; `toolhone init` finds the clients' transcripts";
+        let fix = match self.settings.scavenge.clients {
+            true => {
+                "If you have used a client since, run `toolhone run`, with any variable that moves its folder"
+            }
+            false => "Check `scavenge.sources`; `toolhone init` finds the clients' transcripts",
+        };
         match store.totals().newest.map(time::instant) {
             None => self.fail("logs", "the store has no events", fix),
             Some(newest) if (self.now - newest).num_days() >= QUIET_DAYS => {

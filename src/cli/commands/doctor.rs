@@ -17,7 +17,13 @@ pub const SPECS: &[Spec] =
     &[Spec::of::<Output>("doctor", Effect::Reads, &["doctor"]).listing("checks")];
 
 pub fn run(_: Args, workspace: &Workspace) -> Result<Reply> {
-    let checks = doctor::examine(&workspace.folders, &workspace.settings, workspace.now, &here()?);
+    let mut checks =
+        doctor::examine(&workspace.folders, &workspace.settings, workspace.now, &here()?);
+    for fix in
+        checks.iter_mut().flat_map(|check| &mut check.fix).filter(|_| workspace.is_personal())
+    {
+        *fix = fix.replace("`toolhone ", "`toolhone -g ");
+    }
     let healthy = checks.iter().all(|check| check.status != Health::Failed);
     let line = |Check { name, status, detail, fix }: &Check| {
         format!(
