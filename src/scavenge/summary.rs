@@ -19,9 +19,9 @@ use toolhone_workspace::places::abbreviated;
 pub(super) const NAMED: usize = 5;
 
 pub(super) fn advice_on_unknown(names: &[&String]) -> &'static str {
-    match names.iter().any(|name| pattern!(r"(?i)\.[ct]sv(?:\.|$)").is_match(name)) {
+    match names.iter().any(|name| pattern!(r"(?i)\.(?:[ct]sv|parquet)(?:\.|$)").is_match(name)) {
         true => {
-            "CSV is not read; turn it into one JSON object a line, as `mlr --c2l cat FILE` does"
+            "A table needs a column session_id, and one of tool_name, context and verdict. For other names, add [[scavenge.mappings]] to toolhone.toml"
         }
         false => "For other JSONL, add [[scavenge.mappings]] to toolhone.toml",
     }

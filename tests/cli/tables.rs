@@ -115,6 +115,16 @@ fn what_could_be_read_two_ways_is_named_with_its_line() {
 }
 
 #[test]
+fn a_table_with_other_columns_is_told_which_it_needs() {
+    let world = World::new();
+    world.write("export.csv", "run,function\nr,book\n");
+    assert_has(
+        &world.failure(&["scavenge", "export.csv"], 65),
+        &["a column session_id", "mappings"],
+    );
+}
+
+#[test]
 fn a_mapping_reads_a_tables_columns_and_the_json_in_them() {
     let world = read(
         "run,ok,when,call\nr,TRUE,30 Oct 2026,\"{\"\"name\"\": \"\"book\"\"}\"\nr,FALSE,30 Oct 2026,{}\n",

@@ -314,6 +314,21 @@ fn each_run_under_a_batchs_span_is_a_request_of_its_own_session() {
 }
 
 #[test]
+fn two_roots_of_one_trace_are_one_request() {
+    let mut trace = Trace::new("roots", night(-1));
+    for session in ["a", "b"] {
+        let attributes =
+            [("gen_ai.operation.name", "invoke_agent"), ("gen_ai.conversation.id", session)];
+        let root = trace.spans.len() + 1;
+        trace.span(0, "run", &attributes).call(root, session);
+    }
+    let world = World::new();
+    world.log("1.jsonl", [batch(&trace.spans)]);
+    let scavenged = world.json(&["scavenge"]);
+    assert_eq!([&scavenged["requests"], &scavenged["calls"]], [1, 2]);
+}
+
+#[test]
 fn a_listed_tool_that_gets_no_span_is_still_called_and_an_error_keeps_no_argument() {
     let mut trace = Trace::new("t", night(-1));
     let asked = [

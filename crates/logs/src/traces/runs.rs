@@ -121,7 +121,10 @@ impl<'a> Tree<'a> {
                 }
             }
         }
-        if groups.len() < 2 {
+        // Roots that only share an id are under no batch, and stay one request as any trace is.
+        let is_under_a_span =
+            groups.iter().flat_map(|it| &it.heads).any(|it| !it.parent.is_empty());
+        if groups.len() < 2 || !is_under_a_span {
             return None;
         }
         groups.sort_by_key(|group| group.heads.iter().map(|head| head.end).max());
