@@ -8,7 +8,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use toolhone_base::{Error, Result};
 use toolhone_core::event::{Event, Request};
 use toolhone_core::text;
-use toolhone_logs::{Container, Input, Notes, Options, read_database, read_log, read_table};
+use toolhone_logs::{Container, Input, Notes, Options, read_database, read_log, table_as_log};
 use toolhone_store::table::Table;
 use toolhone_store::{Cursor, Progress, Staged, Staging, other};
 use toolhone_workspace::files::Fingerprint;
@@ -150,9 +150,8 @@ impl Reader<'_> {
                 read_database(&log.input.path, &log.name, options, self.spans, &mut sink).map(whole)
             }
             Some(Container::Parquet) => Table::open(&log.input.path)
-                .and_then(|rows| {
-                    read_table(rows.names(), rows, &log.name, options, self.spans, &mut sink)
-                })
+                .map(|rows| table_as_log(rows.names(), rows, options.settings))
+                .and_then(|text| read_log(text, &log.name, 0, options, self.spans, &mut sink))
                 .map(whole),
             None => log.input.read(bar, |text| {
                 read_log(text, &log.name, known_lines, options, self.spans, &mut sink)

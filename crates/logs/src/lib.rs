@@ -110,19 +110,14 @@ pub fn read_log(
     Ok(output.notes)
 }
 
-/// Reads the rows of a table whose columns have these names. A row's number stands for its line.
-pub fn read_table(
+/// The rows of a table whose columns have these names, as a log. A row's number stands for its line.
+pub fn table_as_log(
     names: Vec<String>,
     rows: impl Iterator<Item = io::Result<Vec<Value>>>,
-    source: &str,
-    options: Options<'_>,
-    spans: &Spans,
-    sink: &mut dyn FnMut(&Event<'_>),
-) -> io::Result<Notes> {
-    let mut output = Output::new(source, options, spans, sink);
+    settings: &Scavenge,
+) -> impl Read {
     let rows = (1..).zip(rows).map(|(line, cells)| Ok((line, cells?)));
-    let mut records = table::Columns::named(names, options.settings).records(rows);
-    read_records(&mut records, &mut output).map(|()| output.notes)
+    table::Columns::named(names, settings).records(rows)
 }
 
 /// Reads a client's database.
