@@ -5,10 +5,9 @@
 
 use std::borrow::Cow;
 
-use indexmap::IndexSet;
 use itertools::izip;
 use polars_arrow::array::{
-    Array, BooleanArray, DictionaryArray, PrimitiveArray, Utf8ViewArray, new_null_array,
+    Array, BooleanArray, DictionaryArray, MutableBinaryViewArray, PrimitiveArray, new_null_array,
 };
 use polars_arrow::bitmap::MutableBitmap;
 use polars_arrow::datatypes::{ArrowDataType, ArrowSchema, Field};
@@ -18,6 +17,7 @@ use polars_parquet::write::{
     self as parquet, Compressor, DynIter, DynStreamingIterator, Encoding, FallibleStreamingIterator,
 };
 use strum::VariantArray;
+use toolhone_core::text::{TextId, Texts};
 
 use crate::columns::Column;
 use crate::keys::{Keys, UNDATED};
@@ -29,8 +29,8 @@ struct Values {
     present: MutableBitmap,
     numbers: Vec<i64>,
     /// For text: each row's entry in the dictionary.
-    keys: Vec<u32>,
-    dictionary: IndexSet<Box<str>, foldhash::fast::RandomState>,
+    keys: Vec<TextId>,
+    dictionary: Texts,
 }
 
 pub struct Batch {
@@ -66,12 +66,13 @@ impl Batch {
         if !text.is_empty() {
             let row = self.rows;
             let Values { keys, dictionary, .. } = self.fill(column, 4);
-            let last =
-                keys.last().map(|&key| key as usize).filter(|&key| *dictionary[key] == *text);
-            let known = last.or_else(|| dictionary.get_index_of(text));
+            let (last, known) = (keys.last().copied(), dictionary.last_id());
+            let key = last
+                .filter(|&last| dictionary.get(last) == text)
+                .unwrap_or_else(|| dictionary.id(text));
             keys.resize(row, 0);
-            keys.push(known.unwrap_or_else(|| dictionary.insert_full(text.into()).0) as u32);
-            self.bytes += if known.is_none() { text.len() + 32 } else { 0 };
+            keys.push(key);
+            self.bytes += if key > known { text.len() + 32 } else { 0 };
         }
         self
     }
@@ -117,7 +118,7 @@ impl Batch {
         let ids = |column| {
             of(column).numbers.iter().filter(|id| **id != 0).map(|id| id.cast_unsigned()).collect()
         };
-        let names = |column| of(column).dictionary.iter().map(AsRef::as_ref);
+        let names = |column| of(column).dictionary.iter().skip(1);
         let undated = (!of(Column::Undated).present.is_empty()).then_some(UNDATED);
         [
             ids(Column::EventId),
@@ -142,12 +143,16 @@ impl Batch {
         for (values, column, kind) in
             izip!(self.columns, Column::VARIANTS, writer.parquet_schema().fields())
         {
+            // Most columns are empty, and setting zstd up for each is most of a small part's cost.
+            let compression = match values.present.is_empty() {
+                true => parquet::CompressionOptions::Uncompressed,
+                false => options.compression,
+            };
             let (array, encoding) = values.finish(column.data_type(), self.rows)?;
             for pages in parquet::array_to_columns(array, kind.clone(), options, &[encoding])? {
                 let pages =
                     pages.map(|it| it.map_err(|it| ParquetError::OutOfSpec(it.to_string())));
-                let compressed =
-                    Compressor::new(DynIter::new(pages), options.compression, Vec::new());
+                let compressed = Compressor::new(DynIter::new(pages), compression, Vec::new());
                 chunks.push(Ok(DynStreamingIterator::new(compressed.map_err(Into::into))));
             }
         }
@@ -174,7 +179,9 @@ impl Values {
             ArrowDataType::Utf8 => {
                 self.keys.resize(rows, 0);
                 let keys = PrimitiveArray::from_vec(self.keys).with_validity(validity);
-                let entries = Utf8ViewArray::from_slice_values(Vec::from_iter(self.dictionary));
+                let entries =
+                    MutableBinaryViewArray::<str>::from_values_iter(self.dictionary.iter())
+                        .freeze();
                 let array = DictionaryArray::try_from_keys(keys, entries.boxed(), false)?;
                 return Ok((array.boxed(), Encoding::RleDictionary));
             }

@@ -5,7 +5,6 @@ use std::fs::{self, File};
 use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
-use rayon::slice::ParallelSliceMut;
 use strum::VariantArray;
 use toolhone_base::{At, Result, key};
 use xxhash_rust::xxh3::xxh3_64;
@@ -37,8 +36,8 @@ impl FromIterator<u64> for Keys {
     fn from_iter<Ids: IntoIterator<Item = u64>>(ids: Ids) -> Keys {
         let mut keys: Vec<u32> = ids.into_iter().map(|id| id as u32).collect();
         keys.dedup();
-        // The standard sort of this type would be shared with a crate that is built unoptimised.
-        keys.par_sort_unstable();
+        // Without a key, the code of the sort would be shared with a crate that is built unoptimised.
+        keys.sort_unstable_by_key(|&key| key);
         keys.dedup();
         Keys(keys)
     }

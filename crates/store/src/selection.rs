@@ -15,7 +15,7 @@ use toolhone_core::event::{Event, Kind};
 use crate::columns::Column;
 use crate::keys::{Keys, Section, UNDATED};
 use crate::part::{Part, in_parallel};
-use crate::rows::Rows;
+use crate::rows::{Row, Rows};
 
 /// What a reader has gone through already. A part never changes, so any other is news.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -112,19 +112,29 @@ impl<'a> Selection<'a> {
     }
 
     fn visit(&self, columns: Option<&[Column]>, mut visit: impl FnMut(&Event<'_>)) -> Result<()> {
-        for parts in self.parts.chunks(rayon::current_num_threads()) {
-            let read: Vec<Result<Rows>> =
-                parts.par_iter().map(|it| it.read(self.folder, columns)).collect();
-            for (part, rows) in parts.iter().zip(read) {
-                let is_seen = |hash: &u64| self.seen.is_some_and(|seen| seen.0.contains(hash));
-                let runs =
-                    part.joined.iter().flat_map(|(hash, rows)| repeat_n(is_seen(hash), *rows));
-                let rows = rows?;
-                let unseen =
-                    rows.iter().zip(runs.chain(repeat(false))).filter(|(_, is_seen)| !is_seen);
-                unseen.for_each(|(row, _)| visit(&row.event()));
-            }
+        let read = |parts: &[&Part]| -> Result<Vec<Rows>> {
+            parts.par_iter().map(|it| it.read(self.folder, columns)).collect()
+        };
+        let mut in_hand: (&[&Part], Vec<Rows>) = Default::default();
+        // Each share is read while the one before it is visited.
+        for parts in self.parts.chunks(rayon::current_num_threads()).chain([&[][..]]) {
+            let mut next = Ok(Vec::new());
+            rayon::in_place_scope(|scope| {
+                scope.spawn(|_| next = read(parts));
+                for (part, rows) in in_hand.0.iter().zip(in_hand.1) {
+                    self.unseen_in(part, &rows).for_each(|row| visit(&row.event()));
+                }
+            });
+            in_hand = (parts, next?);
         }
         Ok(())
+    }
+
+    fn unseen_in<'r>(&self, part: &Part, rows: &'r Rows) -> impl Iterator<Item = Row<'r>> {
+        let is_seen = |hash: &u64| self.seen.is_some_and(|seen| seen.0.contains(hash));
+        let runs = part.joined.iter().flat_map(move |(hash, rows)| repeat_n(is_seen(hash), *rows));
+        rows.iter()
+            .zip(runs.chain(repeat(false)))
+            .filter_map(|(row, is_seen)| (!is_seen).then_some(row))
     }
 }

@@ -100,28 +100,31 @@ fn count(folder: &Path, parts: &[&Part]) -> Result<(Totals, Ids)> {
         [&ID_COLUMNS[..], &[Time, Server, Tool, Builtin, Column::Outcome, Arguments]].concat();
     let of_part = |part: &&Part| {
         let (rows, mut calls) = (part.read(folder, Some(&columns))?, HashMap::default());
-        for row in rows.iter().filter(|row| row.parsed(Column::Kind) == Some(Kind::Call)) {
-            *calls
-                .entry((row.name(), row.text(Column::Outcome), row.text(Arguments)))
-                .or_default() += 1;
+        let activity = activity(&rows);
+        for row in activity.iter().filter(|row| row.text(Column::Kind) == Kind::Call.into_str()) {
+            let (name, outcome, arguments) =
+                (row.name(), row.text(Column::Outcome), row.text(Arguments));
+            let first = || CallCount {
+                name: name.owned(),
+                outcome: outcome.parse().unwrap_or_default(),
+                arguments: arguments.into(),
+                count: 0,
+            };
+            // By a hash, since glibc is very slow to compare two empty texts on some processors.
+            let alike = key(&[outcome.as_bytes(), arguments.as_bytes()]);
+            calls.entry((name.spelling(), alike)).or_insert_with(first).count += 1;
         }
-        let calls = calls.into_iter().map(|((name, outcome, arguments), count)| CallCount {
-            name: name.owned(),
-            outcome: outcome.parse().unwrap_or_default(),
-            arguments: arguments.into(),
-            count,
-        });
-        let times = activity(&rows).map(|row| row.nonzero(Time) as i64).collect_vec();
-        Ok((part.day, calls.collect_vec(), times, ids_of(&rows)))
+        let newest = activity.iter().map(|row| row.nonzero(Time) as i64).max();
+        Ok((part.day, calls, activity.len(), newest, ids_of(&activity)))
     };
     let (mut totals, mut all_ids) = (Totals::default(), Ids::default());
     // A few parts at a time, so that their ids are not all held twice.
     for parts in parts.chunks(32) {
-        for (day, calls, times, ids) in in_parallel(parts, of_part)? {
+        for (day, calls, rows, newest, ids) in in_parallel(parts, of_part)? {
             all_ids.iter_mut().zip(ids).for_each(|(all, ids)| all.extend(ids));
-            totals.calls.extend(calls);
-            *totals.activity.entry(day).or_default() += times.len() as u64;
-            totals.newest = totals.newest.max(times.into_iter().max());
+            totals.calls.extend(calls.into_values());
+            *totals.activity.entry(day).or_default() += rows as u64;
+            totals.newest = totals.newest.max(newest);
         }
     }
     Ok((totals, sorted(all_ids)))
@@ -156,7 +159,7 @@ fn found_in(folder: &Path, parts: &[&Part], sought: &[&Ids]) -> Result<Ids> {
         {
             return Ok(Ids::default());
         }
-        let ids = ids_of(&part.read(folder, Some(&ID_COLUMNS))?);
+        let ids = ids_of(&activity(&part.read(folder, Some(&ID_COLUMNS))?));
         Ok([0, 1].map(|kind| {
             ids[kind].iter().copied().filter(|id| sought[kind].contains(id)).collect_vec()
         }))
@@ -164,12 +167,11 @@ fn found_in(folder: &Path, parts: &[&Part], sought: &[&Ids]) -> Result<Ids> {
     Ok(sorted([0, 1].map(|kind| found.iter().flat_map(|ids| &ids[kind]).copied().collect())))
 }
 
-fn activity(rows: &Rows) -> impl Iterator<Item = Row<'_>> {
-    rows.iter().filter(|row| row.parsed(Column::Kind).is_some_and(Kind::is_activity))
+fn activity(rows: &Rows) -> Vec<Row<'_>> {
+    rows.iter().filter(|row| row.parsed(Column::Kind).is_some_and(Kind::is_activity)).collect()
 }
 
-fn ids_of(rows: &Rows) -> Ids {
-    let rows = activity(rows).collect_vec();
+fn ids_of(rows: &[Row<'_>]) -> Ids {
     let sessions =
         rows.iter().map(|row| row.text(Column::Session)).filter(|it| !it.is_empty()).dedup();
     let requests =

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use foldhash::HashMap;
 use itertools::Itertools;
 use toolhone_base::ToolId;
 
@@ -13,7 +12,7 @@ use crate::catalog::Catalog;
 use crate::judge::{Judge, Profile, Vectors};
 use crate::teacher::episode::{Episode, episodes};
 use crate::teacher::history::History;
-use crate::teacher::judging;
+use crate::teacher::judging::Rankings;
 use crate::trials::{EARLY_MS, Observer, WINDOW_MS};
 
 /// A hint is obeyed in its request, or in the next.
@@ -29,20 +28,22 @@ pub fn observe(trial: &mut HintTrial, history: &History, catalog: &Catalog, clos
             exposed.entry(session).or_default().push((time, tool, arm, share));
         }
     }
-    // By the descriptions alone, which no hint can have moved.
-    let judge = std::cell::LazyCell::new(|| {
-        Judge::unschooled(&catalog.tools.iter().map(Profile::of).collect_vec())
-    });
-    for (session, mut exposures) in exposed {
+    let closed = exposed.into_iter().filter_map(|(session, mut exposures)| {
         exposures.sort_by(|a, b| (a.0, &a.1).cmp(&(b.0, &b.1)));
         let closes = exposures[0].0 + WINDOW_MS;
-        let all = episodes(history, session, i64::MIN..closes);
-        if !closing.contains(&closes) || all.is_empty() {
-            continue;
-        }
-        let texts = all.iter().map(|it| it.request.text).collect_vec();
-        let rankings: HashMap<_, _> =
-            judging::rank(history, &texts, &judge, &Vectors::default()).into_iter().collect();
+        closing
+            .contains(&closes)
+            .then(|| (session, exposures, closes, episodes(history, session, i64::MIN..closes)))
+    });
+    let closed = closed.collect_vec();
+    let texts = closed.iter().flat_map(|(.., all)| all).map(|it| it.request.text).collect_vec();
+    if texts.is_empty() {
+        return;
+    }
+    // By the descriptions alone, which no hint can have moved.
+    let judge = Judge::unschooled(&catalog.tools.iter().map(Profile::of).collect_vec());
+    let rankings = Rankings::of(history, &texts, &judge, &Vectors::default());
+    for (session, exposures, closes, all) in closed {
         let opportunity = |(time, tool, arm, share): (i64, ToolId, _, _)| {
             let requests = history
                 .requests_of(session)

@@ -41,8 +41,12 @@ pub fn weight_of(feature: u64) -> f32 {
 pub fn stem_feature(word: &str) -> u64 {
     static STEMS: LazyLock<HashSet<&str>> =
         LazyLock::new(|| POLITE.split_ascii_whitespace().collect());
-    let stem = text::stem(word);
-    feature(if STEMS.contains(&*stem) { Kind::PoliteStem } else { Kind::Stem }, &[stem.as_bytes()])
+    text::with_stem(word, |stem| {
+        feature(
+            if STEMS.contains(stem) { Kind::PoliteStem } else { Kind::Stem },
+            &[stem.as_bytes()],
+        )
+    })
 }
 
 /// Neighbouring stems in order; and, counting for less, stems up to two apart in any order, and a

@@ -23,6 +23,9 @@ const LESSON_WEIGHT: f32 = 0.7;
 /// How many words a reason names.
 const TELLING_WORDS: usize = 4;
 
+/// A word fits few tools if it has no more postings than the tools divided by this.
+const FEW: usize = 8;
+
 /// Bounds the memory of one thread's remembered words.
 const REMEMBERED_SCORES: usize = 8 << 20;
 
@@ -37,12 +40,39 @@ pub struct Index {
     postings: Vec<(u32, f32)>,
 }
 
-/// For each word seen: its stem, its score for every tool (none if no tool has it), and whether
-/// it carries meaning.
+struct Word {
+    stem: u64,
+    is_meaningful: bool,
+    scores: Scores,
+}
+
+/// What a word adds to the tools' scores.
+enum Scores {
+    OfEach(Vec<f32>),
+    /// Numbers and names fit few tools, and are most of the words there are.
+    OfFew(Vec<(u32, f32)>),
+}
+
+impl Scores {
+    fn add_to(&self, sums: &mut [f32]) {
+        match self {
+            Scores::OfEach(scores) => {
+                sums.iter_mut().zip(scores).for_each(|(sum, score)| *sum += score)
+            }
+            Scores::OfFew(postings) => add(postings, sums),
+        }
+    }
+}
+
+fn add(postings: &[(u32, f32)], sums: &mut [f32]) {
+    postings.iter().for_each(|&(tool, score)| sums[tool as usize] += score);
+}
+
+/// The words that one thread has seen.
 #[derive(Default)]
 pub struct Scratch {
     positions: HashMap<String, usize>,
-    words: Vec<(u64, Vec<f32>, bool)>,
+    words: Vec<Word>,
     /// About how much memory they take, in scores.
     size: usize,
     /// The request in hand's features, and where each may be among the index's.
@@ -140,19 +170,22 @@ impl Index {
         let mut words = Vec::with_capacity(32);
         text::each_word(request, |word| words.push(self.look_up(word, scratch)));
         let mut words = at_both_ends(words);
-        let stem = |&word: &usize| (scratch.words[word].0, scratch.words[word].2);
+        let seen = &scratch.words;
+        let stem = |&word: &usize| (seen[word].stem, seen[word].is_meaningful);
         let mut pairs = pair_features(&words.iter().map(stem).collect_vec());
-        words.retain(|&word| scratch.words[word].2);
+        words.retain(|&word| seen[word].is_meaningful);
+        let with_repeats = words.len();
         // In the order of their stems, so that sums do not depend on which words a thread met first.
-        words.sort_by_key(|&word| scratch.words[word].0);
-        words.dedup_by_key(|word| scratch.words[*word].0);
-        pairs.sort_unstable();
-        pairs.dedup();
-        let mut scores = vec![0.0; self.tools];
-        for &word in &words {
-            scores.iter_mut().zip(&scratch.words[word].1).for_each(|(sum, score)| *sum += score);
+        words.sort_by_key(|&word| seen[word].stem);
+        words.dedup_by_key(|word| seen[*word].stem);
+        // No pair comes twice unless a stem does.
+        if words.len() < with_repeats {
+            pairs.sort_unstable();
+            pairs.dedup();
         }
-        self.add(&pairs, &mut scores, scratch);
+        let mut scores = vec![0.0; self.tools];
+        words.iter().for_each(|&word| seen[word].scores.add_to(&mut scores));
+        self.postings_of(&pairs, scratch).for_each(|postings| add(postings, &mut scores));
         (scores, words.len())
     }
 
@@ -160,8 +193,9 @@ impl Index {
     pub fn telling_words(&self, request: &str, tool: usize, scratch: &mut Scratch) -> Vec<String> {
         let mut scored: Vec<(f32, String)> = Vec::new();
         for word in request_words(request) {
-            let position = self.look_up(&word, scratch);
-            scored.extend(scratch.words[position].1.get(tool).map(|&score| (score, word)));
+            let (position, mut scores) = (self.look_up(&word, scratch), vec![0.0; self.tools]);
+            scratch.words[position].scores.add_to(&mut scores);
+            scored.extend(scores.get(tool).map(|&score| (score, word)));
         }
         scored.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1)));
         scored.dedup();
@@ -182,23 +216,28 @@ impl Index {
         if let Some(&position) = scratch.positions.get(word) {
             return position;
         }
-        let (stem, mut scores) = (stem_feature(word), vec![0.0; self.tools]);
-        let is_meaningful = !text::is_stop_word(word);
-        let is_known = is_meaningful && self.add(&word_features(word, stem), &mut scores, scratch);
-        let scores = if is_known { scores } else { Vec::new() };
-        scratch.size += scores.len() + 32;
+        let (stem, is_meaningful) = (stem_feature(word), !text::is_stop_word(word));
+        let features = if is_meaningful { word_features(word, stem) } else { Vec::new() };
+        let postings = self.postings_of(&features, scratch).collect_vec().concat();
+        let (size, scores) = if postings.len() * FEW <= self.tools {
+            (2 * postings.len(), Scores::OfFew(postings))
+        } else {
+            let mut scores = vec![0.0; self.tools];
+            add(&postings, &mut scores);
+            (self.tools, Scores::OfEach(scores))
+        };
+        scratch.size += size + 32;
         scratch.positions.insert(word.into(), scratch.words.len());
-        scratch.words.push((stem, scores, is_meaningful));
+        scratch.words.push(Word { stem, is_meaningful, scores });
         scratch.words.len() - 1
     }
 
-    /// True if any tool has any of the features. It goes in steps, so that the waits for memory overlap.
-    fn add(
+    /// For each feature, the tools that have it. It goes in steps, so that the waits for memory overlap.
+    fn postings_of(
         &self,
         features: &[u64],
-        scores: &mut [f32],
         Scratch { sought, .. }: &mut Scratch,
-    ) -> bool {
+    ) -> impl Iterator<Item = &[(u32, f32)]> {
         let span = |ends: &[u32], at: usize| {
             ends.get(at..at + 2).map_or(0..0, |ends| ends[0] as usize..ends[1] as usize)
         };
@@ -218,12 +257,7 @@ impl Index {
                 .find(|&at| self.features[at] == *feature)
                 .map_or(0..0, |at| span(&self.starts, at));
         }
-        for (_, holders) in sought.iter() {
-            self.postings[holders.clone()]
-                .iter()
-                .for_each(|&(tool, score)| scores[tool as usize] += score);
-        }
-        sought.iter().any(|(_, holders)| !holders.is_empty())
+        sought.iter().map(|(_, holders)| &self.postings[holders.clone()])
     }
 }
 

@@ -12,6 +12,7 @@ use foldhash::HashMap;
 use index::{Index, Scratch};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 use toolhone_base::key;
 
 pub use models::{Chat, Models};
@@ -68,10 +69,13 @@ pub struct Judge {
     centres: Vec<Vec<f32>>,
 }
 
+/// They lie within their ranking, of which the Teacher keeps a million.
+type Leaders = SmallVec<[(usize, f32); SHORTLIST]>;
+
 #[derive(Clone, Debug, Default)]
 pub struct Ranking {
     /// Tools with their scores, best first. The best scores 1, and none scores 0.
-    pub tools: Vec<(usize, f32)>,
+    pub tools: Leaders,
     /// The chance that the first tool is the right one.
     pub confidence: f32,
     /// The chance that one of the first `CLOSE` is.
@@ -203,9 +207,8 @@ impl Ranker<'_> {
     }
 }
 
-fn best_of(scores: &[f32], limit: usize) -> Vec<(usize, f32)> {
-    // No room to spare: the Teacher keeps a million of these.
-    let mut best: Vec<(usize, f32)> = Vec::with_capacity(limit.min(scores.len()));
+fn best_of(scores: &[f32], limit: usize) -> Leaders {
+    let mut best = Leaders::new();
     let mut floor = 0.0;
     for (some, first) in scores.chunks(16).zip((0..).step_by(16)) {
         // Without an early exit, the compiler tests many scores at once.

@@ -16,7 +16,8 @@ const IN_REACH: f32 = 0.15;
 
 pub struct Rewording<'a> {
     profiles: Vec<Profile>,
-    spreads: HashMap<u64, Spread>,
+    /// With the weight that each gives its term.
+    spreads: HashMap<u64, (Spread, f32)>,
     requests: Vec<&'a str>,
     /// Of each request that a text has come in reach of.
     features: Vec<OnceLock<Box<[u64]>>>,
@@ -35,6 +36,10 @@ impl<'a> Rewording<'a> {
             let spread = spreads.entry(feature).or_default();
             *spread = spread.with(count);
         }
+        // A weight does not depend on the texts' lengths.
+        let scale = Scale::new(profiles.len() as f32, 1.0);
+        let weighed = |(feature, spread)| (feature, (spread, scale.weight(feature, spread)));
+        let spreads = spreads.into_iter().map(weighed).collect();
         let stems: Vec<_> =
             requests.par_iter().map(|request| request_features(request).0).collect();
         let mut by_stem: HashMap<u64, Vec<u32>> = HashMap::default();
@@ -50,14 +55,21 @@ impl<'a> Rewording<'a> {
         let (old, tools) = (&self.profiles[tool], self.profiles.len() as f32);
         let lengths = self.profiles.iter().map(|profile| profile.length).sum::<f32>();
         let scale = Scale::new(tools, ((lengths - old.length + reworded.length) / tools).max(1.0));
+        let count = |profile: &Profile, feature: &u64| {
+            profile.features.get(feature).copied().unwrap_or(0.0)
+        };
+        let weigh = |feature: &u64| {
+            let (spread, _) = self.spreads.get(feature).copied().unwrap_or_default();
+            let spread = spread.with(-count(old, feature)).with(count(reworded, feature));
+            (*feature, scale.weight(*feature, spread))
+        };
+        let changed: HashMap<u64, f32> =
+            old.features.keys().chain(reworded.features.keys()).map(weigh).collect();
         let term = |profile: &Profile, feature: &u64| {
-            let count = |profile: &Profile| profile.features.get(feature).copied().unwrap_or(0.0);
-            if count(profile) == 0.0 {
-                return 0.0;
-            }
-            let spread = self.spreads.get(feature).copied().unwrap_or_default();
-            let spread = spread.with(-count(old)).with(count(reworded));
-            scale.weight(*feature, spread) * scale.saturated(count(profile), profile.length)
+            profile.features.get(feature).map_or(0.0, |&count| {
+                let weight = changed.get(feature).unwrap_or_else(|| &self.spreads[feature].1);
+                weight * scale.saturated(count, profile.length)
+            })
         };
         let mut by_stems = vec![0.0; self.requests.len()];
         let stems = reworded.features.keys().filter_map(|stem| self.by_stem.get_key_value(stem));

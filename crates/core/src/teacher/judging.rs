@@ -2,7 +2,6 @@
 
 use std::cmp::Reverse;
 
-use foldhash::HashMap;
 use itertools::Itertools;
 use rayon::prelude::*;
 use toolhone_base::{Outcome, Result, key, warn};
@@ -22,6 +21,33 @@ const SURE: f32 = 0.8;
 
 /// The newest requests that are learnt for each tool; more add little.
 const LESSONS_PER_TOOL: usize = 60;
+const RANKED_AT_ONCE: usize = 200_000;
+
+/// What the judge makes of requests, by their texts.
+#[derive(Default)]
+pub struct Rankings(Vec<Option<Ranking>>);
+
+impl Rankings {
+    pub fn of(history: &History, texts: &[TextId], judge: &Judge, vectors: &Vectors) -> Rankings {
+        let mut rankings = Rankings::default();
+        rankings.add(history, texts, judge, vectors);
+        rankings
+    }
+
+    fn add(&mut self, history: &History, texts: &[TextId], judge: &Judge, vectors: &Vectors) {
+        self.0.resize(history.texts.last_id() as usize + 1, None);
+        // A part at a time, so that they are not all held twice.
+        for texts in texts.chunks(RANKED_AT_ONCE) {
+            let requests = texts.iter().map(|&text| history.texts.get(text)).collect();
+            let ranked: Vec<Ranking> = judge.rank_all(requests, vectors).collect();
+            texts.iter().zip(ranked).for_each(|(&text, it)| self.0[text as usize] = Some(it));
+        }
+    }
+
+    pub fn get(&self, text: TextId) -> Option<&Ranking> {
+        self.0.get(text as usize)?.as_ref()
+    }
+}
 
 struct Candidate<'a> {
     tool: ToolIndex,
@@ -84,11 +110,11 @@ pub fn rank_undecided<'a>(
     profiles: &'a [Profile],
     lessons: &[Lesson<'a>],
     models: &dyn Models,
-) -> Result<HashMap<TextId, Ranking>> {
+) -> Result<Rankings> {
     let open = episodes.iter().filter(|episode| !episode.is_decided() && !episode.is_repair);
     let mut texts =
         open.map(|episode| episode.request.text).filter(|&text| text != 0).collect_vec();
-    let mut rankings = HashMap::default();
+    let mut rankings = Rankings::default();
     if texts.is_empty() || profiles.is_empty() {
         return Ok(rankings);
     }
@@ -97,37 +123,30 @@ pub fn rank_undecided<'a>(
     let requests = texts.iter().map(|&text| history.texts.get(text));
     let vectors = Vectors::of(models, profiles, lessons, requests)?;
     let folds = if lessons.is_empty() { 1 } else { FOLDS };
-    let wording = |request: &str| {
-        let letters = request.bytes().filter(|byte| !byte.is_ascii() || byte.is_ascii_alphabetic());
-        key(&[&letters.map(|byte| byte.to_ascii_lowercase()).collect_vec()])
-    };
     let mut worded: Vec<_> =
         texts.into_par_iter().map(|it| (wording(history.texts.get(it)), it)).collect();
     // Requests that differ only in their numbers come together, and find their terms still in the processor's cache.
     worded.par_sort_unstable();
+    let taught = lessons.iter().map(|&it| (wording(it.request) % folds, it)).collect_vec();
     for (fold, held_out) in
         worded.into_iter().map(|(wording, text)| (wording % folds, text)).into_group_map()
     {
-        let others =
-            lessons.iter().filter(|it| wording(it.request) % folds != fold).copied().collect_vec();
-        rankings.extend(rank(
-            history,
-            &held_out,
-            &Judge::new(profiles, &others, &vectors),
-            &vectors,
-        ));
+        let others = taught.iter().filter(|(its, _)| *its != fold).map(|&(_, it)| it).collect_vec();
+        rankings.add(history, &held_out, &Judge::new(profiles, &others, &vectors), &vectors);
     }
     Ok(rankings)
 }
 
-pub fn rank(
-    history: &History,
-    texts: &[TextId],
-    judge: &Judge,
-    vectors: &Vectors,
-) -> Vec<(TextId, Ranking)> {
-    let requests = texts.iter().map(|&text| history.texts.get(text)).collect();
-    texts.par_iter().copied().zip(judge.rank_all(requests, vectors)).collect()
+/// The same for requests that differ only in case, numbers and punctuation.
+fn wording(request: &str) -> u64 {
+    let (mut letters, mut length) = (request.to_ascii_lowercase().into_bytes(), 0);
+    // `retain` would branch at every space.
+    for at in 0..letters.len() {
+        let byte = letters[at];
+        letters[length] = byte;
+        length += usize::from(!byte.is_ascii() | byte.is_ascii_lowercase());
+    }
+    key(&[&letters[..length]])
 }
 
 /// Asks the language model about the newest requests that look like misses, and then the others.
@@ -136,15 +155,15 @@ pub fn consult(
     catalog: &Catalog,
     history: &History,
     episodes: &[Episode<'_>],
-    rankings: &mut HashMap<TextId, Ranking>,
+    rankings: &mut Rankings,
 ) {
     let judged = episodes.iter().rev().filter_map(|episode| {
-        let best = rankings.get(&episode.request.text)?.best()?;
+        let best = rankings.get(episode.request.text)?.best()?;
         Some((episode.called(best as ToolIndex), episode.request.text))
     });
     let mut unanswered = 0;
     for text in judged.sorted_by_key(|&(was_called, _)| was_called).map(|(_, text)| text).unique() {
-        let Some(ranking) = rankings.get_mut(&text) else { continue };
+        let Some(ranking) = &mut rankings.0[text as usize] else { continue };
         match chat.rerank(history.texts.get(text), &catalog.tools, ranking) {
             Ok(answered) => unanswered += usize::from(!answered),
             Err(fault) => warn!("{fault}; the built-in judge stood in. {}", fault.hint()),

@@ -10,6 +10,7 @@ use toolhone_base::{Decision, Outcome, ToolId};
 
 use super::episode::Episode;
 use super::history::{History, Step, TextId, ToolIndex};
+use super::judging::Rankings;
 use super::offers::{Availability, Offers};
 use super::substitutes::{Job, Substitutes};
 use crate::event::LogKind;
@@ -61,6 +62,9 @@ pub enum Instead<'a> {
 #[derive(Clone, Copy)]
 pub struct Label<'a> {
     pub episode: usize,
+    /// Those of its request, which a tool's labels would each have to fetch from afar.
+    pub time: i64,
+    pub session: u32,
     pub tool: ToolIndex,
     pub evidence: Evidence,
     /// None if the tool was used.
@@ -75,7 +79,7 @@ pub struct Label<'a> {
 
 pub struct Labeller<'a> {
     history: &'a History,
-    rankings: &'a HashMap<TextId, Ranking>,
+    rankings: &'a Rankings,
     offers: Offers<'a>,
     jobs: HashMap<TextId, Vec<Job>>,
     /// Tools whose misses the shell shows in full, so that their uses must count in full too.
@@ -90,7 +94,7 @@ pub struct Labeller<'a> {
 impl<'a> Labeller<'a> {
     pub fn new(
         history: &'a History,
-        rankings: &'a HashMap<TextId, Ranking>,
+        rankings: &'a Rankings,
         mut substitutes: Substitutes<'_>,
         offers: Offers<'a>,
         corrections: &Corrections,
@@ -165,6 +169,8 @@ impl<'a> Labeller<'a> {
             let is_served = is_judged_miss && episode.succeeded.unwrap_or(is_guess);
             labels.push(Label {
                 episode: index,
+                time: episode.request.time,
+                session: episode.request.session,
                 tool,
                 evidence,
                 instead,
@@ -226,7 +232,7 @@ impl<'a> Labeller<'a> {
                 add(tool, Evidence::Shell, Some(Instead::Command(&job.name)));
             }
         }
-        let ranking = self.rankings.get(&episode.request.text);
+        let ranking = self.rankings.get(episode.request.text);
         for (failed, worked) in episode.calls().zip(episode.calls().skip(1)) {
             if self.is_recovery(episode, failed, worked, ranking) {
                 add(worked.tool, Evidence::Recovery, Some(Instead::Tool(failed.tool)));

@@ -119,12 +119,12 @@ fn teach(
     let mut by_tool: Vec<Vec<Label<'_>>> = vec![Vec::new(); history.tools.len()];
     let mut usual_success = Rate::default();
     let mended = history.tools.iter().map(|tool| mended.get(&tool.id).copied()).collect_vec();
-    let time = |label: &Label<'_>| episodes[label.episode].request.time;
+
     for label in labeller.label_all(episodes) {
         if let (Some(good), None) = (label.succeeded, label.instead) {
             usual_success.add(good);
         }
-        if Some(time(&label)) >= mended[label.tool as usize] {
+        if Some(label.time) >= mended[label.tool as usize] {
             by_tool[label.tool as usize].push(label);
         }
     }
@@ -140,7 +140,7 @@ fn teach(
             let weigher =
                 Weigher { tool, episodes, history, usual_success, settings: &settings.teach };
             let recent =
-                labels.iter().filter(|label| time(label) >= history.since).copied().collect_vec();
+                labels.iter().filter(|label| label.time >= history.since).copied().collect_vec();
             let mut finding = weigher.finding(&recent);
             if finding.verdict == Verdict::InsufficientEvidence && recent.len() < labels.len() {
                 finding = weigher.dated(labels);
@@ -182,7 +182,7 @@ fn teach(
 fn needs_repair(tool: usize, calls: &[&Step], Study { history, rankings, .. }: &Study<'_>) -> bool {
     let belongs = |call: &&Step| {
         let request = history.requests.get(call.request as usize);
-        let ranking = request.and_then(|request| rankings.get(&request.text));
+        let ranking = request.and_then(|request| rankings.get(request.text));
         let leaning =
             ranking.filter(|ranking| ranking.confidence >= LEANING).and_then(Ranking::best);
         call.decision.map_or(leaning.is_none_or(|best| best == tool), |it| it == Decision::Used)

@@ -3,19 +3,20 @@
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 use itertools::Itertools;
 use rayon::prelude::*;
 use toolhone_base::settings::Settings;
 use toolhone_base::{Result, ToolId};
 
 use super::episode::{Episode, episodes};
-use super::history::{History, TextId};
+use super::history::History;
+use super::judging::Rankings;
 use super::labels::Corrections;
 use super::{Teaching, judging, teach};
 use crate::cards::OwnRequests;
 use crate::catalog::Catalog;
-use crate::judge::{Chat, Judge, Lesson, Models, Profile, Ranking};
+use crate::judge::{Chat, Judge, Lesson, Models, Profile};
 use crate::stats::Rate;
 use crate::text;
 
@@ -33,7 +34,7 @@ pub struct Study<'a> {
     pub models: &'a dyn Models,
     pub episodes: Vec<Episode<'a>>,
     pub profiles: Vec<Profile>,
-    pub rankings: HashMap<TextId, Ranking>,
+    pub rankings: Rankings,
     pub teaching: Teaching,
     lessons: Vec<Lesson<'a>>,
     cases: OnceLock<Vec<Lesson<'a>>>,

@@ -127,8 +127,7 @@ impl Weigher<'_> {
     }
 
     fn counted(&self, labels: &[Label<'_>]) -> Finding {
-        let request = |label: &Label<'_>| self.episodes[label.episode].request;
-        let times = || labels.iter().map(|label| request(label).time);
+        let times = || labels.iter().map(|label| label.time);
         let middle = times().min().unwrap_or(0).midpoint(times().max().unwrap_or(0));
         let ((verdict, missing), all) = (self.verdict(labels), missed(labels, |_| true));
         let (low, high) = all.wilson(TWO_SIDED);
@@ -139,14 +138,14 @@ impl Weigher<'_> {
             opportunities: all.total,
             missed: all.count,
             served: labels.iter().filter(|label| label.is_served).count() as u64,
-            sessions: HashSet::from_iter(labels.iter().map(|label| request(label).session)).len(),
+            sessions: HashSet::from_iter(labels.iter().map(|label| label.session)).len(),
             interval: all.share().map(|_| (rounded(low), rounded(high))),
             alternatives: self.alternatives(labels),
             success_when_used: success(labels, false),
             success_when_missed: success(labels, true),
             trend: Trend {
-                earlier: missed(labels, |label| request(label).time < middle),
-                later: missed(labels, |label| request(label).time >= middle),
+                earlier: missed(labels, |label| label.time < middle),
+                later: missed(labels, |label| label.time >= middle),
             },
             samples: self.samples(labels),
             ..Finding::default()

@@ -8,6 +8,7 @@ mod request;
 mod sentences;
 pub mod shell;
 mod terms;
+mod texts;
 
 pub use planted::planted_instruction;
 pub use redact::{quotable, redact, redact_name, redact_within};
@@ -16,7 +17,8 @@ pub use request::{is_correction, is_follow_up};
 pub use sentences::{
     Sentence, announces_deprecation, irreversibility, margins, sentences, without_filler,
 };
-pub use terms::{each_word, is_cjk, is_stop_word, stem, terms, words};
+pub use terms::{each_word, is_cjk, is_stop_word, stem, terms, with_stem, words};
+pub use texts::{TextId, Texts};
 pub use toolhone_base::text::*;
 
 /// A regular expression that is compiled on first use.

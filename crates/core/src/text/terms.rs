@@ -76,21 +76,26 @@ fn starts_word(run: &[impl Copy + Into<char>], index: usize) -> bool {
 }
 
 pub fn stem(word: &str) -> String {
+    with_stem(word, str::to_owned)
+}
+
+pub fn with_stem<T>(word: &str, take: impl FnOnce(&str) -> T) -> T {
     thread_local! {
         /// Stemming the same words again was an eighth of a large night.
         static STEMS: RefCell<HashMap<Box<str>, String>> = RefCell::default();
     }
     if word.bytes().all(|byte| byte.is_ascii_digit()) {
-        return word.into();
+        return take(word);
     }
     STEMS.with_borrow_mut(|stems| {
-        stems.get(word).cloned().unwrap_or_else(|| {
-            if stems.len() == REMEMBERED_STEMS {
-                stems.clear();
-            }
-            let stem = Stemmer::create(Algorithm::English).stem(word).into_owned();
-            stems.entry(word.into()).or_insert(stem).clone()
-        })
+        if let Some(stem) = stems.get(word) {
+            return take(stem);
+        }
+        if stems.len() == REMEMBERED_STEMS {
+            stems.clear();
+        }
+        let stem = Stemmer::create(Algorithm::English).stem(word).into_owned();
+        take(stems.entry(word.into()).or_insert(stem))
     })
 }
 

@@ -7,8 +7,9 @@ use toolhone_base::{Result, ToolId, TrialId};
 use super::observe::Observer;
 use super::tally::SessionRow;
 use crate::judge::{Judge, Lesson, Models, Vectors};
+use crate::teacher::Study;
 use crate::teacher::history::History;
-use crate::teacher::{Study, judging};
+use crate::teacher::judging::Rankings;
 
 #[derive(Serialize, Deserialize)]
 pub struct FrozenJudge {
@@ -49,7 +50,7 @@ impl FrozenJudge {
             true => models.vectors(texts.iter().map(|&text| history.texts.get(text)).collect())?,
             false => Vectors::default(),
         };
-        let rankings = &judging::rank(history, &texts, &self.judge, &vectors).into_iter().collect();
+        let rankings = &Rankings::of(history, &texts, &self.judge, &vectors);
         let rows = |&&Watch { ref phase, tool, judged_as }: &&Watch| {
             Observer { history, tool: tool as u32, judged_as, rankings }.exposed(phase)
         };

@@ -1,16 +1,18 @@
 //! Reduces a session to one bit for each metric, blind to its arm.
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
+use itertools::Itertools;
 use rayon::prelude::*;
 use toolhone_base::time::DAY_MS;
 use toolhone_base::{Arm, Decision, TrialId};
 
 use super::rule::{Metrics, Observation, Opportunity, Rule};
 use super::tally::{Effort, SessionRow};
-use crate::judge::{OUT_OF_PLACE, Ranking};
+use crate::judge::OUT_OF_PLACE;
 use crate::stats::{Rate, Table};
 use crate::teacher::episode::{Episode, episodes};
-use crate::teacher::history::{History, TextId, ToolIndex};
+use crate::teacher::history::{History, ToolIndex};
+use crate::teacher::judging::Rankings;
 
 /// A session is watched for this long after its first exposure, and counted once that has passed.
 pub const WINDOW_MS: i64 = DAY_MS;
@@ -25,7 +27,7 @@ pub struct Observer<'a> {
     pub tool: ToolIndex,
     /// The tool's position for the judge that ranked the requests.
     pub judged_as: usize,
-    pub rankings: &'a HashMap<TextId, Ranking>,
+    pub rankings: &'a Rankings,
 }
 
 impl Observer<'_> {
@@ -75,7 +77,7 @@ impl Observer<'_> {
         if episode.is_repair || episode.is_decided() {
             return None;
         }
-        let ranking = self.rankings.get(&episode.request.text)?;
+        let ranking = self.rankings.get(episode.request.text)?;
         match ranking.best() {
             Some(best) if best == self.judged_as => ranking.likely().map(|_| true),
             _ => (ranking.score_of(self.judged_as) < OUT_OF_PLACE).then_some(false),
@@ -98,7 +100,7 @@ pub fn baseline(
     observed.into_iter().for_each(|session| before.add(Arm::Control, session));
     let before = Metrics::of(|metric| before[metric].control);
     let days: HashSet<i64> =
-        episodes.iter().map(|episode| episode.request.time.div_euclid(DAY_MS)).collect();
+        episodes.iter().map(|episode| episode.request.time.div_euclid(DAY_MS)).dedup().collect();
     // Long silences are holidays or gaps in the logs, and say nothing of the traffic to come.
     let span = days.iter().max().zip(days.iter().min()).map_or(1, |(last, first)| last - first + 1);
     let nightly = |sessions: u64| sessions as f64 / span.min(2 * days.len().max(1) as i64) as f64;

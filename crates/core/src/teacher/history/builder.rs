@@ -1,6 +1,7 @@
 //! Joins events, in whatever order the store yields them, into a `History`.
 
 use foldhash::HashMap;
+use rayon::prelude::*;
 use serde_json::Value;
 use toolhone_base::{EntryKind, Outcome, ToolId, key};
 
@@ -270,10 +271,12 @@ impl<'a> HistoryBuilder<'a> {
                 history.requests[index as usize].verdict = Some(good);
             }
         }
-        history.requests.sort_unstable_by_key(|it| (it.session, it.time, it.line, it.id));
+        history.requests.par_sort_unstable_by_key(|it| (it.session, it.time, it.line, it.id));
         let mut moved = vec![0; history.requests.len()];
+        let former: Vec<u32> =
+            history.requests.par_iter().map(|it| self.requests[&it.id]).collect();
         for (index, request) in history.requests.iter().enumerate() {
-            moved[self.requests[&request.id] as usize] = index as u32;
+            moved[former[index] as usize] = index as u32;
             let range = &mut history.sessions[request.session as usize].requests;
             *range = if range.end == 0 { index } else { range.start }..index + 1;
         }
@@ -289,7 +292,7 @@ impl<'a> HistoryBuilder<'a> {
             let request = history.requests.get(step.request as usize);
             step.session = request.map_or(step.session, |request| request.session);
         }
-        history.steps.sort_by_key(|step| (step.request, step.time, step.line));
+        history.steps.par_sort_by_key(|step| (step.request, step.time, step.line));
         for (index, step) in (0..).zip(&history.steps) {
             if let Some(Request { steps, .. }) = history.requests.get_mut(step.request as usize) {
                 *steps = if steps.end == 0 { index } else { steps.start }..index + 1;
@@ -299,7 +302,7 @@ impl<'a> HistoryBuilder<'a> {
             session.offers.sort_by_key(|&(tool, offer, time)| (tool, time, offer))
         });
         history.servings.values_mut().for_each(|servings| servings.sort_unstable());
-        history.texts.ids = HashMap::default();
+
         history
     }
 }

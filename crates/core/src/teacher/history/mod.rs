@@ -4,7 +4,6 @@ mod builder;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::Arc;
 
 use foldhash::HashMap;
 use toolhone_base::{Arm, Decision, ErrorKind, Level, Outcome, ToolId, TrialId};
@@ -13,42 +12,11 @@ use crate::Asker;
 use crate::event::{LogKind, Offer};
 use crate::judge::Lesson;
 
+pub use crate::text::{TextId, Texts};
 pub use builder::HistoryBuilder;
 
-/// A position in `Texts`. Zero is the empty text.
-pub type TextId = u32;
 /// A position in `History::tools`, which begins with the catalog's tools in their order.
 pub type ToolIndex = u32;
-
-/// Each distinct text once.
-pub struct Texts {
-    ids: HashMap<Arc<str>, TextId>,
-    all: Vec<Arc<str>>,
-}
-
-impl Default for Texts {
-    fn default() -> Self {
-        Texts { ids: HashMap::default(), all: vec!["".into()] }
-    }
-}
-
-impl Texts {
-    pub fn id(&mut self, text: &str) -> TextId {
-        if text.is_empty() {
-            return 0;
-        }
-        self.ids.get(text).copied().unwrap_or_else(|| {
-            let (text, id) = (Arc::<str>::from(text), self.all.len() as TextId);
-            self.all.push(text.clone());
-            self.ids.insert(text, id);
-            id
-        })
-    }
-
-    pub fn get(&self, id: TextId) -> &str {
-        &self.all[id as usize]
-    }
-}
 
 #[derive(Default)]
 pub struct KnownTool {
