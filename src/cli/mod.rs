@@ -131,8 +131,12 @@ fn execute(
     if global.personal {
         workspace.settle_personal()?;
     }
-    let mut reply = command.run(&Context { workspace: &workspace, global, program: &PROGRAM });
-    aside.warnings = warnings::take();
+    let reply = command.run(&Context { workspace: &workspace, global, program: &PROGRAM });
+    let mut reply = reply.map_err(|error| {
+        let hint = workspace.advice(error.hint());
+        error.with_hint(hint)
+    });
+    aside.warnings = warnings::take().iter().map(|warning| workspace.advice(warning)).collect();
     aside.plan = dry_run.map(|dry_run| dry_run.finish(&workspace.folders)).unwrap_or_default();
     if let Ok(reply) = &mut reply {
         aside.shaped = listing.apply(spec, reply);

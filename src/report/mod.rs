@@ -25,7 +25,7 @@ use toolhone_core::cards::Savings;
 use toolhone_core::teacher::Verdict;
 use toolhone_core::text::{self, count};
 use toolhone_core::trials::{Purpose, State, Summary};
-use toolhone_workspace::{StateFile, Workspace};
+use toolhone_workspace::{StateFile, Workspace, personal};
 
 use crate::apply::Ledger;
 use crate::knowledge::{REPORT_FILE, TRIALS};
@@ -116,6 +116,8 @@ impl Report {
                 *command = format!("toolhone -g {rest}");
             }
         }
+        let to_set_up = self.actions.iter_mut().filter(|action| action.kind == ActionKind::SetUp);
+        to_set_up.for_each(|action| action.text = personal::with_personal_flag(&action.text));
     }
 
     /// The command that shows every item.

@@ -35,6 +35,7 @@ fn a_bare_command_reports_and_writes_only_in_the_personal_workspace() {
     assert_eq!((home, files_under(&world.path(""))), before);
     assert_eq!(world.json(&["-g", "describe", "pack"])["description"], "Does the pack job.");
     assert_has(&world.failure(&["-g", "-C", ".", "report"], 2), &["Give one of them"]);
+    assert_has(&world.failure(&["-g", "label", "ff", "pack"], 2), &["`toolhone -g teach`"]);
     let advice = world.output(&["-g", "doctor"]).stdout;
     assert_has(&String::from_utf8_lossy(&advice), &["`toolhone -g install cron`"]);
 

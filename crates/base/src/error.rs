@@ -118,6 +118,11 @@ impl Error {
         self
     }
 
+    pub fn with_hint(mut self, hint: String) -> Self {
+        self.0.hint = hint;
+        self
+    }
+
     pub fn with_example(mut self, command: impl Into<String>) -> Self {
         self.0.example = Some(command.into());
         self

@@ -8,7 +8,7 @@ pub mod files;
 mod folders;
 mod generated;
 pub mod layers;
-mod personal;
+pub mod personal;
 pub mod places;
 mod state_file;
 

@@ -23,6 +23,11 @@ pub(super) fn is_at(root: &Path) -> bool {
     folder() == Some(root.canonicalize().unwrap_or(root.into()))
 }
 
+/// Adds `-g` to each command in backticks that has no flag in that place yet.
+pub fn with_personal_flag(words: &str) -> String {
+    words.replace("`toolhone ", "`toolhone -g ").replace("`toolhone -g -", "`toolhone -")
+}
+
 impl Workspace {
     /// Opens it, whether or not it exists yet.
     pub fn personal(flags: &[String]) -> Result<Workspace> {
@@ -37,6 +42,11 @@ impl Workspace {
 
     pub fn is_personal(&self) -> bool {
         is_at(&self.folders.root)
+    }
+
+    /// Our own words, with their commands choosing this workspace if it is the personal one.
+    pub fn advice(&self, words: &str) -> String {
+        if self.is_personal() { with_personal_flag(words) } else { words.into() }
     }
 
     /// Writes a new personal workspace's settings, so that cron and hooks can name it with -C.

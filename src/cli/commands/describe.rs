@@ -46,7 +46,7 @@ pub fn run(args: Args, context: &Context<'_>) -> Result<Reply> {
         Some(skill) => skill.file.unwrap_or_default(),
         None if named.as_ref() == Some(tool) && tool.server == "server" => String::new(),
         None if tool.is_learnt && !tool.is_traced() => {
-            "`toolhone init --import` asks its server for the definition.".into()
+            context.advice("`toolhone init --import` asks its server for the definition.")
         }
         None => format!("{:#}", tool.schema()),
     };

@@ -19,10 +19,8 @@ pub const SPECS: &[Spec] =
 pub fn run(_: Args, workspace: &Workspace) -> Result<Reply> {
     let mut checks =
         doctor::examine(&workspace.folders, &workspace.settings, workspace.now, &here()?);
-    for fix in
-        checks.iter_mut().flat_map(|check| &mut check.fix).filter(|_| workspace.is_personal())
-    {
-        *fix = fix.replace("`toolhone ", "`toolhone -g ");
+    for fix in checks.iter_mut().flat_map(|check| &mut check.fix) {
+        *fix = workspace.advice(fix);
     }
     let healthy = checks.iter().all(|check| check.status != Health::Failed);
     let line = |Check { name, status, detail, fix }: &Check| {

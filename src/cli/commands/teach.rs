@@ -28,8 +28,9 @@ pub fn run(_: Args, workspace: &Workspace) -> Result<Reply> {
     terminal::health(&mut page, &teaching, Depth::ALL);
     let text = match teaching.requests {
         _ if !page.sections.is_empty() => page.to_string(),
-        0 => "No requests are in the store. Read some logs with `toolhone scavenge PATH`.".into(),
-        _ => "No tools are in the catalog. Add some with `toolhone import`.".into(),
+        0 => workspace
+            .advice("No requests are in the store. Read some logs with `toolhone scavenge PATH`."),
+        _ => workspace.advice("No tools are in the catalog. Add some with `toolhone import`."),
     };
     Reply::answer(&teaching, text)
 }

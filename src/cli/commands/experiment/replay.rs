@@ -57,7 +57,7 @@ pub fn run(args: Args, context: &Context<'_>) -> Result<Reply> {
     }
     let replay = prepared.run()?;
     let text = match replay.is_finished || !context.global.dry_run {
-        true => page(&tool, path, &replay).to_string(),
+        true => context.advice(&page(&tool, path, &replay).to_string()),
         false => outlook,
     };
     if !replay.is_finished && !context.global.dry_run {
