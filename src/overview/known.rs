@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use toolhone_base::{EntryKind, ToolId};
-use toolhone_clients::skills::plugin_in;
+use toolhone_clients::skills::{name_by_place, plugin_in};
 use toolhone_core::catalog::{Catalog, skill_id};
 use toolhone_core::text::orders::{Mention, Noun, Word, spoken};
 use toolhone_core::{Via, split_mcp_name};
@@ -27,7 +27,9 @@ pub struct Target {
 pub struct Known {
     /// The ids that a listing, a file or the catalog gives.
     established: HashSet<ToolId>,
-    /// Those and the ones that were used, by each name in lower case.
+    /// The skills whose folder has another name, by the id that a log would make of their path.
+    by_place: HashMap<ToolId, ToolId>,
+    /// The established and the ones that were used, by each name in lower case.
     by_name: BTreeMap<String, BTreeSet<ToolId>>,
 }
 
@@ -44,7 +46,12 @@ impl Known {
         established.extend(
             catalog.tools.iter().filter(|tool| !tool.is_learnt).map(|tool| tool.id.clone()),
         );
-        let mut known = Known { established, by_name: BTreeMap::new() };
+        let installed = setups.all.iter().flat_map(|(_, setup)| &setup.found.installed);
+        let by_place = installed
+            .map(|(id, it)| (ToolId::new(it.kind, &name_by_place(&it.file)), id.clone()))
+            .filter(|(place, _)| !established.contains(place))
+            .collect();
+        let mut known = Known { established, by_place, by_name: BTreeMap::new() };
         let deeds = sessions.all.iter().flat_map(|session| &session.deeds);
         let used: HashSet<_> = deeds
             .filter(|deed| matches!(deed.how, How::Called | How::Via(Via::Typed)))
@@ -82,7 +89,13 @@ impl Known {
         let is_used = || self.by_name.get(&name.to_lowercase()).is_some_and(|ids| ids.contains(id));
         skill_id(kind, name, |id| self.established.contains(id))
             .map(ToolId)
+            .or_else(|| self.at_place(id).cloned())
             .or_else(|| (is_certain || is_used()).then(|| id.into()))
+    }
+
+    /// The skill in the folder that `id` names, if its own name is another.
+    pub fn at_place(&self, id: &str) -> Option<&ToolId> {
+        self.by_place.get(id)
     }
 
     /// The one that a name means. Where several have it, one of the `plugin` comes first.

@@ -259,7 +259,7 @@ pub fn short_name(id: &str) -> &str {
 /// Whether the error of a call to a skill or a sub-agent says that there is none of that name.
 pub fn says_missing(message: &str) -> bool {
     pattern!(
-        r"(?i)^unknown (?:skill|agent|slash)|^(?:sub)?agent\b.* not found|^params/name must be"
+        r"(?i)^unknown (?:skill|agent|slash)|^(?:sub)?agent\b.* not found|^skill (?:\S+ )?not found|^params/name must be"
     )
     .is_match(message)
 }

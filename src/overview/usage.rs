@@ -93,13 +93,13 @@ fn touched(material: &Material<'_>) -> HashSet<(String, String)> {
         .filter(|deed| !matches!(deed.how, How::Ran | How::Via(Via::Delegated)))
         .map(|deed| deed.id)
         .collect();
-    // Format 1 kept a typed command only as the request's first word.
-    let turns =
-        sessions.all.iter().filter(|session| !session.is_whole).flat_map(|session| &session.turns);
+    // Format 1, and a client that does not expand it, has a typed command only as the request's first word.
+    let turns = sessions.all.iter().flat_map(|session| &session.turns);
     let typed =
         turns.filter_map(|turn| pattern!(r"^/(\S+)").captures(sessions.texts.get(turn.text)));
     let owners = ids.into_iter().filter_map(|id| owner(sessions.texts.get(id)));
-    let owners: Vec<ToolId> = owners.collect();
+    let owners = owners.flat_map(|id| [material.known.at_place(&id).cloned(), Some(id)]);
+    let owners: Vec<ToolId> = owners.flatten().collect();
     // A sub-agent starts with the skills that its file names, and calls none of them.
     let installed = material.setups.all.iter().flat_map(|(_, setup)| &setup.found.installed);
     let preloaded =

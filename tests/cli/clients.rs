@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::real_data::data;
 use crate::world::{World, assert_has, each, files_under, list, night};
 
-fn at_home(world: &World, name: &str, content: impl AsRef<[u8]>) {
+pub fn at_home(world: &World, name: &str, content: impl AsRef<[u8]>) {
     let path = world.home().join(name);
     fs::create_dir_all(path.parent().unwrap()).unwrap();
     fs::write(&path, content).unwrap();
@@ -28,18 +28,18 @@ fn counts(scavenged: &Value) -> [u64; 4] {
     ["sessions", "requests", "calls", "failed"].map(|name| scavenged[name].as_u64().unwrap())
 }
 
-struct OpenCode(Connection);
+pub struct OpenCode(pub Connection);
 
 impl OpenCode {
     const FOLDER: &str = ".local/share/opencode";
 
-    fn new(world: &World) -> OpenCode {
+    pub fn new(world: &World) -> OpenCode {
         let tables = "CREATE TABLE session (id, parent_id, directory, version, time_created);
             CREATE TABLE message (id, session_id, time_created, data); CREATE TABLE part (id, message_id, data)";
         OpenCode(database(world, &format!("{}/opencode.db", Self::FOLDER), tables))
     }
 
-    fn session(&self, id: &str, parent: Option<&str>, minute: i64) {
+    pub fn session(&self, id: &str, parent: Option<&str>, minute: i64) {
         let time = night(-1).timestamp_millis() + minute * 60_000;
         self.0
             .execute(
@@ -50,15 +50,20 @@ impl OpenCode {
     }
 
     /// A request and a reply with one call.
-    fn turn(&self, session: &str, minute: i64, tool: &str, state: Value) {
+    pub fn turn(&self, session: &str, minute: i64, tool: &str, state: Value) {
+        self.turn_with(session, minute, "\"Check the tides\"", tool, state)
+    }
+
+    pub fn turn_with(&self, session: &str, minute: i64, said: &str, tool: &str, state: Value) {
         let call = json!({"type": "tool", "tool": tool, "callID": "call_0", "state": state});
-        for (late, role, part) in [
-            (0, "user", json!({"type": "text", "text": "\"Check the tides\""})),
-            (1, "assistant", call),
-        ] {
+        for (late, role, part) in
+            [(0, "user", json!({"type": "text", "text": said})), (1, "assistant", call)]
+        {
             let time = night(-1).timestamp_millis() + minute * 60_000 + late;
-            let (id, message) =
-                (format!("{session} {time}"), json!({"role": role, "time": {"created": time}}));
+            let (id, message) = (
+                format!("{session} {time}"),
+                json!({"role": role, "agent": "pilot", "time": {"created": time}}),
+            );
             self.0
                 .execute(
                     "INSERT INTO message VALUES (?, ?, ?, ?)",

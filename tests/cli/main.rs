@@ -6,6 +6,8 @@ mod apply;
 mod back_ends;
 mod cards;
 #[cfg(unix)]
+mod client_uses;
+#[cfg(unix)]
 mod clients;
 #[cfg(unix)]
 mod consent;

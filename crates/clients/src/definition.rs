@@ -8,13 +8,14 @@ use strum::VariantArray;
 use toolhone_base::{EntryKind, Result};
 use toolhone_core::manifest::front_matter::Flaw;
 use toolhone_core::text::{listed, series, shell};
-use toolhone_workspace::places::{abbreviated, home};
+use toolhone_workspace::places::{abbreviated, home, resolve};
 
 use crate::clients::Client;
 use crate::launch::Shell;
 use crate::plugins::{Installation, Plugin};
 use crate::rules;
 use crate::servers::{Consent, Listed, Server};
+use crate::settings_file::settings;
 use crate::skills::Finder;
 use crate::switch::{Switchable, Switches};
 
@@ -224,6 +225,13 @@ impl Client {
     /// The user's folder of its settings, or a project's.
     pub fn folder_of(self, project: Option<&Path>) -> PathBuf {
         project.map_or_else(self.home, |project| project.join(self.project_folder))
+    }
+
+    /// The folder at these keys of the user's settings, unless it is a different one for each project.
+    pub(crate) fn folder_set_by(self, keys: &[&str]) -> Option<PathBuf> {
+        let settings = settings(&self.folder().join(self.settings));
+        let written = keys.iter().fold(&settings, |within, key| &within[key]).as_str()?;
+        Some(resolve(Path::new(""), Path::new(written))).filter(|it| it.is_absolute())
     }
 
     /// The user's folder, and then those of the project, the nearest last.

@@ -192,7 +192,7 @@ pub fn declared_name(front: &FrontMatter, file: &Path) -> String {
 }
 
 /// A skill's folder, or any other file's stem.
-pub(crate) fn name_by_place(file: &Path) -> String {
+pub fn name_by_place(file: &Path) -> String {
     let name = match file.ends_with("SKILL.md") {
         true => file.parent().and_then(Path::file_name),
         false => file.file_stem(),

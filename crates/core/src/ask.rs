@@ -25,7 +25,7 @@ pub enum Asker {
 pub enum Via {
     /// The person typed or mentioned it, and the client expanded that.
     Typed,
-    /// The person typed it, and the client dealt with it alone, as it does its own commands.
+    /// The person typed or chose it, and the client dealt with it alone, as it does its own commands.
     Entered,
     /// The model read its file, or a server's resource.
     Read,

@@ -91,11 +91,11 @@ const SIGNS: [(ErrorKind, &str); 9] = [
     (
         ErrorKind::UnknownTool,
         "no such tool|unknown tool|unsupported call|not found in registry|tool not found\
-         |unavailable tool|was not advertised|^tool [!-~]+ (?:does not exist|not found)",
+         |unavailable tool|was not advertised|is not registered in this session|^tool [!-~]+ (?:does not exist|not found)",
     ),
     (
         ErrorKind::InvalidParams,
-        "-32602|validationerror|validation error|invalid param|invalid_param|invalid arg|invalid_arg\
+        "-32602|validationerror|validation error|validation failed for tool|invalid param|invalid_param|invalid arg|invalid_arg\
              |invalid input|missing required|required param|is required|required property|parse function arguments",
     ),
     (ErrorKind::Timeout, "timed out|timeout|timed_out|deadline exceeded"),

@@ -43,30 +43,44 @@ pub fn entries<'a>(list: &'a str, names: &[&'a str]) -> Vec<Entry<'a>> {
 /// A skill in a list of the Agent Skills standard's form.
 pub struct Tagged<'a> {
     name: &'a str,
+    /// Where the model uses it by reading its file, whose folder may have another name.
+    folder: Option<String>,
     description: String,
     whole: &'a str,
 }
 
 impl Tagged<'_> {
     pub fn entry(&self) -> Entry<'_> {
-        Entry { name: self.name, alias: None, description: &self.description, whole: self.whole }
+        let Tagged { name, folder, description, whole } = self;
+        Entry { name, alias: folder.as_deref(), description, whole }
     }
 }
 
 pub fn tagged_skills(prompt: &str) -> impl Iterator<Item = Tagged<'_>> {
     let skill = pattern!(
-        r"(?s)<skill>\s*<name>([^<]+)</name>\s*<description>(.*?)</description>.*?</skill>\s*"
+        r"(?s)<skill>\s*<name>([^<]+)</name>\s*<description>(.*?)</description>(.*?)</skill>\s*"
     );
     let list = prompt.rsplit_once("<available_skills>").unwrap_or_default().1;
     skill.captures_iter(list).map(|found| {
-        let (whole, [name, description]) = found.extract();
+        let (whole, [name, description, location]) = found.extract();
         let entities =
             [("&apos;", "'"), ("&quot;", "\""), ("&lt;", "<"), ("&gt;", ">"), ("&amp;", "&")];
         let description = entities
             .iter()
             .fold(description.into(), |text: String, (entity, it)| text.replace(entity, it));
-        Tagged { name, description, whole }
+        Tagged {
+            name,
+            folder: skill_at(location.trim().trim_end_matches("</location>")),
+            description,
+            whole,
+        }
     })
+}
+
+/// The name by which a skill's file goes: its folder's, or its own if it lies among the folders.
+pub fn skill_at(path: &str) -> Option<String> {
+    let alone = || pattern!(r"[/\\]skills[/\\]([A-Za-z0-9_.-]+)\.md$").captures(path);
+    skills_in(path).next().or_else(|| Some(alone()?[1].into()))
 }
 
 /// The skills whose `SKILL.md` a path or a command names, each with any plugin's prefix.

@@ -52,7 +52,11 @@ pub struct CallIds(HashMap<String, u64>);
 impl CallIds {
     /// The call's own id. `record` is that of the record which has it, in any copy of the log.
     pub fn begin(&mut self, record: u64, given: &str) -> u64 {
-        let id = key(&[&record.to_le_bytes(), given.as_bytes()]);
+        self.adopt(key(&[&record.to_le_bytes(), given.as_bytes()]), given)
+    }
+
+    /// For a call whose own id comes from elsewhere.
+    pub fn adopt(&mut self, id: u64, given: &str) -> u64 {
         self.0.insert(given.into(), id);
         id
     }

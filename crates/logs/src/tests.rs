@@ -57,12 +57,17 @@ const SAMPLES: [(&str, &str); 14] = [
     ),
     (
         "copilot.jsonl",
-        "/tidy now: success|Book it: cancelled|bash: failure|sea/tides: denied|view: success|bash: unknown",
+        "/tidy now: success|Book it: cancelled|bash: failure|sea/tides: denied|task: success|view: success|bash: cancelled",
     ),
-    ("pi.jsonl", "/skill:tidy now: cancelled|bash: failure|codemode: success|sea/tides: failure"),
+    (
+        "pi.jsonl",
+        "/skill:tidy now: cancelled|Sum it up: unknown|bash: failure|codemode: success|sea/tides: failure\
+         |codemode: cancelled|sea/tides: cancelled|read: unknown",
+    ),
     (
         "qwen.jsonl",
-        "Tides?: success|sea/tides: failure|run_shell_command: denied|run_shell_command: failure",
+        "Tides?: success|/moor now: cancelled|And now?: failure|sea/tides: failure|run_shell_command: denied\
+         |run_shell_command: failure|agent: cancelled|sea/charts: failure",
     ),
     (
         "cline.json",

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use serde_json::json;
+use toolhone_base::ToolId;
 use toolhone_core::json::Lenient;
 use toolhone_workspace::places::{home, variable};
 
@@ -20,9 +20,9 @@ pub static CLIENT: Definition = Definition {
     home: || variable("PI_CODING_AGENT_DIR").unwrap_or_else(|| home().join(".pi/agent")),
     project_folder: ".pi",
     transcripts: Some(|| {
-        vec![
-            variable("PI_CODING_AGENT_SESSION_DIR").unwrap_or_else(|| Pi.folder().join("sessions")),
-        ]
+        let usual =
+            variable("PI_CODING_AGENT_SESSION_DIR").unwrap_or_else(|| Pi.folder().join("sessions"));
+        [usual].into_iter().chain(Pi.folder_set_by(&["sessionDir"])).collect()
     }),
     is_transcript: |path| file_name(path).contains(".jsonl"),
     servers: Servers { takes_proxy: false, ..SERVERS },
@@ -45,32 +45,31 @@ fn find(finder: &mut Finder, folders: &[&Path], _: &[Plugin]) {
     }
 }
 
-/// The path is from the folder that has the skills' folder.
-fn exclusion(skill: &str) -> String {
-    format!("-skills/{skill}/SKILL.md")
-}
-
 fn remedy(unwanted: Unwanted<'_>) -> Option<Remedy> {
     match unwanted {
         Unwanted::Servers(_) => Some(Remedy::Set { setting: "\"enabled\": false" }),
-        Unwanted::Skills { skills, agents: [] } => Some(Remedy::adding([(
-            "skills",
-            json!(Vec::from_iter(skills.iter().map(|it| exclusion(it)))),
-            skills,
-        )])),
+        Unwanted::Skills { agents: [], .. } => {
+            Some(Remedy::Set { setting: "disable-model-invocation: true" })
+        }
         _ => None,
     }
 }
 
 fn switches(kind: Switchable, name: &str, _: &[&Path]) -> Switches {
-    let is_the_users = [Pi.folder(), home().join(".agents")]
-        .iter()
-        .any(|it| it.join(&exclusion(name)[1..]).is_file());
     match kind {
-        Switchable::Skill if is_the_users => {
-            vec![(Pi.folder().join("settings.json"), Switch::add(&["skills"], exclusion(name)))]
-        }
+        Switchable::Skill => Vec::from_iter(
+            exclusion(name)
+                .map(|rule| (Pi.folder().join("settings.json"), Switch::add(&["skills"], rule))),
+        ),
         Switchable::Server => Switch::in_entry(Pi, name, "enabled", false),
         _ => Vec::new(),
     }
+}
+
+/// For one of the user's own skills. The path is from the folder that has the skills' folder.
+fn exclusion(name: &str) -> Option<String> {
+    let skill = Finder::default().find(Pi, None).installed.remove(&ToolId::new("skill", name))?;
+    let roots = [Pi.folder(), home().join(".agents")];
+    let path = roots.iter().find_map(|root| skill.file.strip_prefix(root).ok())?;
+    Some(format!("-{}", path.to_string_lossy().replace('\\', "/")))
 }

@@ -1,18 +1,20 @@
 //! Qwen Code.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
-use serde_json::json;
+use serde_json::{Value, json};
 use toolhone_base::ToolId;
 use toolhone_core::json::Lenient;
 use toolhone_workspace::places::{home, variable};
 
 use super::Client::Qwen;
 use crate::definition::{
-    Definition, Expands, Remedy, SERVERS, SKILLS, Servers, Skills, USUAL, Unwanted, file_name,
+    Definition, Expands, Place, Remedy, SERVERS, SKILLS, Servers, Skills, USUAL, Unwanted,
+    file_name,
 };
 use crate::plugins::Plugin;
+use crate::servers::{Consent, Server};
 use crate::settings_file::settings;
 use crate::skills::{Finder, within};
 use crate::switch::{Switch, Switchable, Switches};
@@ -23,7 +25,9 @@ pub static CLIENT: Definition = Definition {
     project_folder: ".qwen",
     instructions: &["QWEN.md", "AGENTS.md"],
     transcripts: Some(|| {
-        vec![variable("QWEN_RUNTIME_DIR").unwrap_or_else(|| Qwen.folder()).join("projects")]
+        let usual = variable("QWEN_RUNTIME_DIR").unwrap_or_else(|| Qwen.folder());
+        let moved = Qwen.folder_set_by(&["advanced", "runtimeOutputDir"]);
+        [usual].into_iter().chain(moved).map(|it| it.join("projects")).collect()
     }),
     is_transcript: |path| {
         path.iter().any(|it| it == "chats" || it == "subagents")
@@ -31,6 +35,8 @@ pub static CLIENT: Definition = Definition {
     },
     servers: Servers {
         file: |client, project| Some(client.folder_of(project).join("settings.json")),
+        places,
+        consent,
         expands: Expands::AlsoBare,
         streamable_address: "httpUrl",
         takes_proxy: false,
@@ -46,6 +52,26 @@ pub static CLIENT: Definition = Definition {
 const BUNDLED: &str = "batch browser-use computer-use coordinate dataviz extension-creator goal-draft loop new-app \
     qc-helper review simplify stuck workflow-authoring workflow-creator zvec-grep-install";
 const AGENTS: &str = "Explore claude-code codex general-purpose review-agent statusline-setup";
+
+/// A project's `.mcp.json` is also Claude Code's, so it is no sign of this client.
+fn places(file: PathBuf) -> Vec<Place> {
+    let is_a_projects = Qwen.folder().is_dir() && !file.starts_with(Qwen.folder());
+    let project = file.ancestors().nth(2).filter(|_| is_a_projects);
+    let shared = project.map(|project| project.join(".mcp.json"));
+    shared.into_iter().chain([file]).map(|file| (file, &["mcpServers"][..])).collect()
+}
+
+/// An approval is of one version of the entry, by a hash that is not checked here.
+fn consent(server: &Server, users: &Value, folders: &[&Path]) -> Consent {
+    let is_approved = |project: &PathBuf| {
+        let approvals = settings(&Qwen.folder().join("mcpApprovals.json"));
+        approvals[&*project.to_string_lossy()][&server.name]["status"] == "approved"
+    };
+    match server.file.ends_with(".mcp.json") && !server.project.as_ref().is_some_and(is_approved) {
+        true => Consent::Refused,
+        false => (SERVERS.consent)(server, users, folders),
+    }
+}
 
 fn find(finder: &mut Finder, folders: &[&Path], _: &[Plugin]) {
     let here = &folders[..folders.len().min(1)];

@@ -1,13 +1,15 @@
 //! OpenCode's database: sessions of messages of parts, the last two as JSON.
 
+use std::path::Path;
+
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 use rusqlite::Connection;
 use serde_json::Value;
-use toolhone_base::{Outcome, key};
+use toolhone_base::{EntryKind, Outcome, key};
 use toolhone_core::event::TokenUsage;
 use toolhone_core::json::Lenient;
-use toolhone_core::{ToolName, pattern, text};
+use toolhone_core::{ToolName, Via, pattern, text};
 
 use super::json_in;
 use crate::call::Arguments;
@@ -49,11 +51,16 @@ pub fn read(database: &Connection, output: &mut Output<'_>) -> rusqlite::Result<
         "SELECT rowid, id, data FROM message WHERE session_id = ? ORDER BY time_created, id",
     )?;
     let mut parts = database.prepare("SELECT data FROM part WHERE message_id = ? ORDER BY id")?;
-    let (mut seen, mut servers) = (HashSet::default(), HashMap::default());
+    let folders =
+        sessions.iter().map(|it| &*it.folder).unique().filter(|it| Path::new(it).is_dir());
+    let servers_in = |folder| (folder, (output.options.servers_in)("opencode", folder));
+    let servers: HashMap<&str, Vec<String>> = folders.map(servers_in).collect();
+    // A folder that has gone, such as a worktree, most likely had the servers of one that is left.
+    let users = (output.options.servers_in)("opencode", "/");
+    let all = servers.values().flatten().chain(&users).cloned().sorted().dedup().collect_vec();
+    let mut seen = HashSet::default();
     for session in &sessions {
-        let servers = servers
-            .entry(&session.folder)
-            .or_insert_with(|| (output.options.servers_in)("opencode", &session.folder));
+        let servers = servers.get(&*session.folder).unwrap_or(&all);
         let mut transcript = Transcript::default();
         let line = std::iter::successors(Some(&*session.id), |id| parents.get(id).copied());
         transcript.begin_session(line.take(DEEPEST).last().unwrap_or_default());
@@ -82,7 +89,10 @@ pub fn read(database: &Connection, output: &mut Output<'_>) -> rusqlite::Result<
                 "user" if its.iter().any(|part| part["text"].text().starts_with(SHELL_ESCAPE)) => {
                     is_escape = true
                 }
-                "user" => user(&mut transcript, created, &said, &its),
+                "user" if !transcript.place.subagent => {
+                    user(&mut transcript, created, &said, &its);
+                    transcript.led_by(message["agent"].text());
+                }
                 "assistant" if !std::mem::take(&mut is_escape) => {
                     assistant(&mut transcript, &message, &said, &its, servers)
                 }
@@ -95,19 +105,30 @@ pub fn read(database: &Connection, output: &mut Output<'_>) -> rusqlite::Result<
 }
 
 fn user(transcript: &mut Transcript, created: i64, said: &str, parts: &[Value]) {
-    let delegated =
-        parts.iter().find(|part| part["type"] == "subtask").map(|part| part["prompt"].text());
-    let said = Some(said.trim()).filter(|it| !it.is_empty()).or(delegated);
-    if let Some(said) = said.filter(|_| !transcript.place.subagent) {
-        // `opencode run` puts quotation marks around an argument of several words.
-        let bare = pattern!(r#"^"((?:[^"\\]|\\.)*)"$"#)
-            .captures(said)
-            .map(|found| found[1].replace("\\\"", "\""));
-        transcript.request(
-            key(&[b"opencode", &created.to_le_bytes(), said.as_bytes()]),
-            bare.as_deref().unwrap_or(said),
-        );
+    let delegated = parts.iter().find(|part| part["type"] == "subtask").unwrap_or_default();
+    let Some(said) = Some(said.trim()).filter(|it| !it.is_empty()).or(delegated["prompt"].as_str())
+    else {
+        return;
+    };
+    let id = key(&[b"opencode", &created.to_le_bytes(), said.as_bytes()]);
+    let skill = pattern!(
+        r"(?s)^(.*)\nBase directory for this skill: [^\n]*[/\\]([^/\\\n]+)\nRelative paths[^\n]*(.*)"
+    );
+    match skill.captures(said).map(|found| found.extract()) {
+        Some((_, [body, name, words])) => {
+            transcript.typed_command(id, &format!("/{name} {}", unquoted(words.trim())), name, body)
+        }
+        None => transcript.request(id, &unquoted(said)),
     }
+    for mention in parts.iter().filter(|part| part["type"] == "agent") {
+        transcript.used(id, EntryKind::Agent, mention["name"].text(), Via::Typed);
+    }
+}
+
+/// `opencode run` puts quotation marks around an argument of several words.
+fn unquoted(said: &str) -> String {
+    let quoted = pattern!(r#"^"((?:[^"\\]|\\.)*)"$"#).captures(said);
+    quoted.map_or(said.into(), |found| found[1].replace("\\\"", "\""))
 }
 
 fn assistant(
@@ -187,9 +208,15 @@ fn ending(state: &Value) -> Option<Ending> {
     let (output, error) = (state["output"].text(), state["error"].text());
     let denied =
         pattern!(r"^(?:Error: )?The user (?:rejected permission|has specified a rule|dismissed)");
+    let stopped = pattern!(
+        r"<(?:bash|shell)_metadata>\n(?:(User aborted)|(\w+ tool terminated command[^.\n]*))"
+    );
     let ending = match state["status"].text() {
-        "completed" if output.contains("<bash_metadata>\nUser aborted") => {
-            Ending::new(Outcome::Cancelled)
+        "completed"
+            if let Some(found) =
+                stopped.captures(output).filter(|_| state["metadata"]["exit"].is_null()) =>
+        {
+            found.get(2).map_or(Ending::new(Outcome::Cancelled), |it| Ending::failure(it.as_str()))
         }
         "completed" => Ending::exit(
             state["metadata"]["exit"].as_i64().unwrap_or(0),

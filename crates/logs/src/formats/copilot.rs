@@ -23,6 +23,9 @@ pub struct Log {
     began: Option<i64>,
     /// A skill that the user typed is logged before their message.
     typed_skill: Option<Value>,
+    /// The main agent's calls in the turn in hand, and those of the turns that were aborted.
+    of_turn: Vec<u64>,
+    aborted: Vec<u64>,
 }
 
 pub fn recognises(record: &Value, _: &Scavenge) -> bool {
@@ -35,7 +38,11 @@ impl Reader for Log {
         let (transcript, data) = (&mut self.transcript, &event["data"]);
         let id =
             key(&[b"copilot", event["id"].text().as_bytes(), event["timestamp"].text().as_bytes()]);
-        let is_subagent = event["agentId"].or(&data["parentToolCallId"]).is_string();
+        let agent = event["agentId"].or(&data["parentToolCallId"]).text();
+        let is_subagent = !agent.is_empty();
+        // Each agent's model may count its calls from 0.
+        let call_id = || format!("{agent} {}", data["toolCallId"].text());
+        let reply = |call: &Value| call.as_str().map_or(id, |call| key(&[call.as_bytes()]));
         transcript.visit(record.line, event["timestamp"].text());
         transcript.place.subagent = is_subagent;
         transcript.place.is_copy = transcript.place.time < self.began;
@@ -58,14 +65,16 @@ impl Reader for Log {
                 self.typed_skill = Some(data.clone())
             }
             "skill.invoked" => transcript.body(id, data["name"].text(), data["content"].text()),
+            "subagent.selected" if !is_subagent => transcript.led_by(data["agentName"].text()),
             "session.usage_record" => {
-                let [input, cached] = ["inputTokens", "cacheReadTokens"]
+                let [input, output, cached] = ["inputTokens", "outputTokens", "cacheReadTokens"]
                     .map(|name| data["usage"][name].number().unwrap_or(0));
-                transcript.reply = id;
-                transcript.usage(TokenUsage { input, cached, output: 0 });
+                transcript.reply = reply(&data["usage"]["apiCallId"]);
+                transcript.usage(TokenUsage { input, output, cached });
             }
             "assistant.message" => {
-                transcript.reply = id;
+                transcript.reply = reply(&data["apiCallId"]);
+                // Versions that write no usage record give this much.
                 let output = data["outputTokens"].number().unwrap_or(0);
                 transcript.usage(TokenUsage { output, ..TokenUsage::default() });
                 transcript.assistant_text(data["content"].text());
@@ -79,23 +88,32 @@ impl Reader for Log {
                     None => ToolName::in_client(data["toolName"].text()),
                 };
                 let arguments = Arguments::of(&name, &data["arguments"]);
-                transcript.call(self.calls.begin(id, data["toolCallId"].text()), name, arguments);
+                let call = transcript.call(self.calls.begin(id, &call_id()), name, arguments);
+                self.of_turn.extend((!is_subagent).then_some(call));
             }
             // The user's own shell command has a result, and no call.
             "tool.execution_complete" => {
-                if let Some(call) = self.calls.get(data["toolCallId"].text()) {
+                if let Some(call) = self.calls.get(&call_id()) {
                     transcript.result(call, ending(data, transcript.is_shell_call(call)));
                 }
             }
             "session.task_complete" => transcript.turn_is(Outcome::Success),
             "session.error" if !is_subagent => transcript.turn_is(Outcome::Failure),
-            "abort" if !is_subagent => transcript.turn_is(Outcome::Cancelled),
+            "abort" if !is_subagent => {
+                transcript.turn_is(Outcome::Cancelled);
+                self.aborted.append(&mut self.of_turn);
+            }
             _ => {}
         }
         Ok(())
     }
 
-    fn finish(self: Box<Self>, output: &mut Output<'_>) {
+    fn finish(mut self: Box<Self>, output: &mut Output<'_>) {
+        // A call that was cut short has no result, and no time of its end.
+        self.transcript.place.time = None;
+        for call in self.aborted {
+            self.transcript.result(call, Ending::new(Outcome::Cancelled));
+        }
         self.transcript.emit(output);
     }
 }
@@ -112,7 +130,10 @@ impl Log {
         }
         match message["delivery"] == "steering" && self.transcript.has_request() {
             true => self.transcript.interjection(typed),
-            false => self.transcript.request(id, typed),
+            false => {
+                self.of_turn.clear();
+                self.transcript.request(id, typed)
+            }
         }
         if let Some(skill) = self.typed_skill.take() {
             self.transcript.used(id, EntryKind::Skill, skill["name"].text(), Via::Typed);

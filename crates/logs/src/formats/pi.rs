@@ -5,7 +5,7 @@ use toolhone_base::settings::Scavenge;
 use toolhone_base::{EntryKind, Outcome, key};
 use toolhone_core::event::TokenUsage;
 use toolhone_core::json::Lenient;
-use toolhone_core::{ToolName, Via, pattern};
+use toolhone_core::{ToolName, pattern};
 
 use crate::call::Arguments;
 use crate::ending::Ending;
@@ -68,18 +68,24 @@ impl Log {
         let expanded =
             pattern!(r#"(?s)^<skill name="([^"]+)"[^>]*>(.*)</skill>(.*)"#).captures(text);
         let Some((_, [skill, body, words])) = expanded.map(|found| found.extract()) else {
-            return self.transcript.request(id, text);
+            let attached = pattern!(r#"(?s)^(?:<file name="[^"]*">.*?</file>\s*)+"#);
+            return self.transcript.request(id, &attached.replace(text, ""));
         };
-        self.transcript.request(id, &format!("/skill:{skill} {}", words.trim()));
-        self.transcript.used(id, EntryKind::Skill, skill, Via::Typed);
-        self.transcript.body(id, skill, body);
+        self.transcript.typed_command(id, &format!("/skill:{skill} {}", words.trim()), skill, body);
     }
 
     fn result(&mut self, id: u64, message: &Value, text: &str) {
         let Some(call) = self.calls.get(message["toolCallId"].text()) else { return };
-        self.transcript.result(call, ending(message["isError"] == true, text).sized(text.len()));
         // By default a server's tools are called from a script, whose own result hides their failures.
-        for nested in message["nestedCalls"]["calls"].list() {
+        let inner = message["nestedCalls"]["calls"].list();
+        let cause = text.split_once("Script error:\n").map_or(text, |(_, cause)| cause);
+        let mut own = ending(message["isError"] == true, cause).sized(text.len());
+        // An error that the script only passed on is told once.
+        if inner.iter().filter_map(|it| it["error"].as_str()).any(|error| cause.contains(error)) {
+            own.message.clear();
+        }
+        self.transcript.result(call, own);
+        for nested in inner {
             let (call, name) = (
                 self.calls.begin(id, nested["id"].text()),
                 ToolName::in_client(nested["name"].text()),
@@ -89,7 +95,9 @@ impl Log {
                 ending(nested["status"] == "error", nested["error"].text()),
             );
             self.transcript.call(call, name, arguments);
-            self.transcript.result(call, ending.lasting(nested["durationMs"].number()));
+            if nested["status"] != "unfinished" {
+                self.transcript.result(call, ending.lasting(nested["durationMs"].number()));
+            }
         }
     }
 
@@ -116,15 +124,16 @@ impl Log {
 
 fn ending(is_error: bool, result: &str) -> Ending {
     let exit = pattern!(r"(?s)^(?:\(no output\))?(.*)Command exited with code (-?[0-9]{1,9})\s*$");
-    let cancelled =
-        pattern!(r"(?:Command|Operation) aborted\s*$|^Skipped due to queued user message");
+    let cancelled = pattern!(
+        r"(?:Command|Operation|MCP request) aborted\s*$|^Script aborted|^Skipped due to queued user message"
+    );
+    // An extension that blocks a call may give a reason of its own.
+    let denied = pattern!(r"^Tool execution was blocked|^Blocked by ");
     match is_error.then(|| exit.captures(result)) {
         None => Ending::new(Outcome::Success),
         Some(Some(found)) => Ending::exit(found[2].parse().unwrap_or(1), &found[1]),
         Some(None) if cancelled.is_match(result) => Ending::new(Outcome::Cancelled),
-        Some(None) if result.starts_with("Tool execution was blocked") => {
-            Ending::new(Outcome::Denied)
-        }
+        Some(None) if denied.is_match(result) => Ending::new(Outcome::Denied),
         Some(None) => Ending::failure(result),
     }
 }

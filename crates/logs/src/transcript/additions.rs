@@ -137,6 +137,19 @@ impl Transcript {
         }
     }
 
+    /// A request that is a skill's or a command's name, which the client has expanded to `body`.
+    pub fn typed_command(&mut self, id: u64, request: &str, name: &str, body: &str) {
+        self.request(id, request);
+        self.used(id, EntryKind::Skill, name, Via::Typed);
+        self.body(id, name, body);
+    }
+
+    /// An agent that the person chose to lead the session.
+    pub fn led_by(&mut self, agent: &str) {
+        let session = key(&[self.place.origin.session.as_bytes()]);
+        self.used(session, EntryKind::Agent, agent, Via::Entered);
+    }
+
     /// A use that is no call. `within` is an id of the record that shows it.
     pub fn used(&mut self, within: u64, kind: EntryKind, name: &str, via: Via) {
         let name = named(kind, self.aliases.get(name).map_or(name, String::as_str));
@@ -154,7 +167,7 @@ impl Transcript {
         }
         let (read, command) = (&arguments.read_path, &arguments.command);
         let mut uses: Vec<(EntryKind, String, Via)> = Vec::new();
-        uses.extend(listing::skills_in(read).map(|name| (EntryKind::Skill, name, Via::Read)));
+        uses.extend(listing::skill_at(read).map(|name| (EntryKind::Skill, name, Via::Read)));
         if command.contains("SKILL.md") {
             let stages = shell::pipelines(command).into_iter().flatten().filter(|stage| {
                 text::listed(READING_PROGRAMS, &stage.program().to_lowercase())
