@@ -13,6 +13,7 @@ mod offers;
 mod sessions;
 mod setups;
 mod skipped;
+mod touched;
 mod usage;
 
 use std::collections::BTreeMap;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use foldhash::HashMap;
+use toolhone_core::catalog::loose;
 use toolhone_core::event::Offer;
 use toolhone_core::teacher::history::TextId;
 
@@ -36,7 +37,7 @@ impl Offers {
                 let id = sessions.texts.get(offered.id);
                 if let Some(owner) = owners
                     .entry(offered.id)
-                    .or_insert_with(|| owner(id).map(|owner| owner.0.into()))
+                    .or_insert_with(|| owner(id).map(|owner| setups.as_configured(owner).0.into()))
                 {
                     *offers.tokens.entry(owner.clone()).or_default() += offered.tokens;
                 }
@@ -61,7 +62,8 @@ impl Offers {
     }
 
     pub fn has(&self, id: &str) -> bool {
-        self.tokens.contains_key(id)
+        let is_respelt = || self.tokens.keys().any(|its| loose(its) == loose(id));
+        self.tokens.contains_key(id) || (id.starts_with("server/") && is_respelt())
     }
 
     /// Whether the log lists the things of this one's kind.

@@ -180,6 +180,8 @@ impl<'a> SessionsBuilder<'a> {
 
     fn id(&mut self, name: ToolName<&str>) -> TextId {
         *self.ids.entry(name.spelling()).or_insert_with(|| {
+            // An id's first slash ends its server's name.
+            let name = ToolName { server: &*name.server.replace('/', "_"), ..name };
             let id = match (name.server, name.tool) {
                 ("", "") => ToolId::default(),
                 (server, "") | ("server", server) => {

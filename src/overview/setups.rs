@@ -3,12 +3,15 @@
 use std::path::{Path, PathBuf};
 
 use foldhash::HashMap;
+use itertools::Itertools;
 use toolhone_base::ToolId;
 use toolhone_base::settings::Settings;
 use toolhone_clients::Client;
 use toolhone_clients::servers::{self, Others};
 use toolhone_clients::skills::{Finder, Found, Reach};
+use toolhone_clients::unasked::Unasked;
 use toolhone_core::Ask;
+use toolhone_core::catalog::loose;
 use toolhone_core::teacher::history::TextId;
 use toolhone_core::tokens::CountTokens;
 use toolhone_workspace::files;
@@ -29,6 +32,7 @@ pub struct Standing {
 pub struct Setup {
     pub project: Option<PathBuf>,
     pub found: Found,
+    pub unasked: Unasked,
     /// The skills, sub-agents and servers that its model is offered.
     pub offered: Vec<Standing>,
     /// The rules of its instructions files, each with the time that its file was last changed.
@@ -39,6 +43,8 @@ pub struct Setup {
 pub struct Setups {
     pub all: Vec<(Client, Setup)>,
     by_project: HashMap<(Client, TextId), usize>,
+    /// The ids of the settings' servers, by their loose spelling.
+    servers: HashMap<String, Vec<ToolId>>,
 }
 
 fn changed(file: &Path) -> i64 {
@@ -74,7 +80,20 @@ impl Setups {
                 }
             }
         }
+        let ids = setups.all.iter().flat_map(|(_, setup)| {
+            setup.offered.iter().map(|standing| &standing.id).chain(&setup.found.hidden)
+        });
+        let servers = ids.filter(|id| id.starts_with("server/")).unique().cloned();
+        setups.servers = servers.into_group_map_by(|id| loose(id)).into_iter().collect();
         setups
+    }
+
+    /// A server's id as the settings have it. Logs spell its punctuation in several ways.
+    pub fn as_configured(&self, id: ToolId) -> ToolId {
+        match self.servers.get(&loose(&id)).map(Vec::as_slice) {
+            Some([only]) => only.clone(),
+            _ => id,
+        }
     }
 
     pub fn of(&self, session: &Session) -> Option<&Setup> {
@@ -128,6 +147,7 @@ impl Setup {
                 Ask::of_instructions(&file.to_string_lossy(), &content).map(|ask| (since, ask)),
             );
         }
-        Setup { project, found, offered, rules }
+        let unasked = Unasked::of(client, project.as_deref());
+        Setup { project, found, unasked, offered, rules }
     }
 }

@@ -11,12 +11,11 @@ use serde::{Deserialize, Serialize};
 use toolhone_base::{ToolId, time};
 use toolhone_clients::Client;
 use toolhone_clients::skills::plugin_in;
-use toolhone_core::catalog::loose;
-use toolhone_core::{Via, pattern};
 
 use super::asks::Asked;
 use super::material::Material;
-use super::sessions::{How, owner, short_name};
+use super::sessions::{How, owner};
+use super::touched::Touched;
 
 /// Fewer sessions than this may just not have needed it yet.
 pub const ENOUGH_SESSIONS: usize = 10;
@@ -65,7 +64,7 @@ pub struct Unused {
 
 /// The most used first.
 pub fn used(material: &Material<'_>) -> Vec<Used> {
-    let Material { sessions, known, .. } = material;
+    let Material { sessions, known, setups, .. } = material;
     let mut all: BTreeMap<ToolId, Used> = BTreeMap::new();
     for session in &sessions.all {
         let mut seen = HashSet::default();
@@ -74,6 +73,7 @@ pub fn used(material: &Material<'_>) -> Vec<Used> {
             let is_use = is_call || matches!(deed.how, How::Via(via) if via.is_use());
             let id = is_use.then(|| owner(sessions.texts.get(deed.id))).flatten();
             let Some(id) = id.and_then(|id| known.id_of_use(&id, deed.how)) else { continue };
+            let id = setups.as_configured(id);
             let used =
                 all.entry(id.clone()).or_insert_with(|| Used { id: id.clone(), ..Used::default() });
             used.calls += u64::from(is_call);
@@ -82,35 +82,6 @@ pub fn used(material: &Material<'_>) -> Vec<Used> {
         }
     }
     all.into_values().sorted_by_key(|used| Reverse(used.uses)).collect()
-}
-
-/// The kind and the short name of whatever any session touched. A prefix is often dropped, and it
-/// is better to overlook an idle skill than to call a used one idle.
-fn touched(material: &Material<'_>) -> HashSet<(String, String)> {
-    let sessions = material.sessions;
-    let deeds = sessions.all.iter().flat_map(|session| &session.deeds);
-    let ids: HashSet<_> = deeds
-        .filter(|deed| !matches!(deed.how, How::Ran | How::Via(Via::Delegated)))
-        .map(|deed| deed.id)
-        .collect();
-    // Format 1, and a client that does not expand it, has a typed command only as the request's first word.
-    let turns = sessions.all.iter().flat_map(|session| &session.turns);
-    let typed =
-        turns.filter_map(|turn| pattern!(r"^/(\S+)").captures(sessions.texts.get(turn.text)));
-    let owners = ids.into_iter().filter_map(|id| owner(sessions.texts.get(id)));
-    let owners = owners.flat_map(|id| [material.known.at_place(&id).cloned(), Some(id)]);
-    let owners: Vec<ToolId> = owners.flatten().collect();
-    // A sub-agent starts with the skills that its file names, and calls none of them.
-    let installed = material.setups.all.iter().flat_map(|(_, setup)| &setup.found.installed);
-    let preloaded =
-        installed.filter(|(id, _)| owners.contains(id)).flat_map(|(_, it)| &it.preloads);
-    let skills = preloaded.map(|name| ToolId::new("skill", name));
-    let skills = skills.chain(typed.map(|found| ToolId::new("skill", &found[1])));
-    skills.chain(owners.clone()).map(|id| loosely(&id)).collect()
-}
-
-fn loosely(id: &str) -> (String, String) {
-    (id.split('/').next().unwrap_or(id).into(), loose(short_name(id)))
 }
 
 /// The dearest first.
@@ -126,14 +97,15 @@ pub fn unused(
     {
         offers.tokens.keys().for_each(|id| offered.entry(id).or_default().push(index));
     }
-    let touched = touched(material);
+    let touched = Touched::of(material);
     let wanted = asks.iter().map(|asked| &asked.id).chain(dismissed.keys());
-    let wanted: BTreeSet<ToolId> = wanted.filter_map(|id| owner(id)).collect();
+    let wanted: BTreeSet<ToolId> =
+        wanted.filter_map(|id| owner(id)).map(|id| material.setups.as_configured(id)).collect();
     let (mut all, mut kept_plugins) = (Vec::new(), HashSet::default());
     for (id, indexes) in offered {
         let last = indexes[indexes.len() - 1];
         let (session, plugin) = (&sessions.all[last], plugin_of(material, id, last));
-        let is_used = touched.contains(&loosely(id));
+        let is_used = touched.has(id);
         let prospect = match prospect(material, id, &indexes) {
             Prospect::Removable if wanted.contains(id) => Prospect::Wanted,
             other => other,
@@ -169,9 +141,8 @@ pub fn unused(
         ids.into_iter()
             .filter_map(|id| plugin_in(&owner(sessions.texts.get(id))?).map(str::to_owned)),
     );
-    kept_plugins.extend(
-        material.setups.all.iter().flat_map(|(_, setup)| setup.found.working_plugins.clone()),
-    );
+    kept_plugins
+        .extend(material.setups.all.iter().flat_map(|(_, setup)| setup.unasked.plugins.clone()));
     for unused in all.iter_mut().filter(|unused| unused.prospect == Prospect::Removable) {
         // Of a plugin that stays, Claude Code cannot hide one skill.
         let is_bound = unused.client == Client::ClaudeCode && unused.id.starts_with("skill/");

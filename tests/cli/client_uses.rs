@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::{Value, json};
 
 use crate::clients::{OpenCode, at_home};
-use crate::world::{World, assert_has, each, night};
+use crate::world::{World, assert_has, each, list, night};
 
 /// A skill or a sub-agent whose file has another name than its own.
 fn named_otherwise(world: &World, file: &str, name: &str) {
@@ -136,4 +136,135 @@ fn copilot_counts_a_chosen_agent_and_spares_a_skill_that_it_did_not_expand() {
         [json!(["agent/pilot", "skill/swim"]), json!(["skill/row"])]
     );
     assert_eq!(each(&world.json(&["-g", "run"])["failures"], "cause"), ["missing_tool"]);
+}
+
+#[test]
+fn what_works_for_claude_code_without_a_call_is_not_unused() {
+    let world = World::new();
+    world.install_skill(".claude/skills", "forked", "context: fork\nagent: runner\n");
+    world.install(
+        ".claude/agents/runner.md",
+        "---\nname: runner\ndescription: Runs.\nskills: [known]\n---\n",
+    );
+    named_otherwise(&world, ".claude/agents/lead.md", "lead");
+    let hook = json!({"type": "mcp_tool", "server": "hooked", "tool": "note"});
+    world.install(
+        ".claude/settings.json",
+        json!({"hooks": {"Stop": [{"hooks": [hook]}]}}).to_string(),
+    );
+    world.install(".claude.json", r#"{"mcpServers": {"Old Charts": {"command": "charts"}}}"#);
+    let skills = ["forked", "known", "mentioned", "imported", "preloaded", "scripted", "searched"];
+    let tools = ["hooked", "read", "asked", "plugin_kit_db", "Old_Charts"]
+        .map(|it| format!("mcp__{it}__a"));
+    let preloaded = json!({"content": "<command-name>preloaded</command-name>"});
+    let imported = json!([{"path": "/a/skills/imported/SKILL.md", "content": ""}]);
+    world
+        .claude()
+        .row("agent-setting", json!({"agentSetting": "lead"}))
+        .skills(&skills)
+        .agents(&["lead", "runner", "worker"])
+        .deferred(&tools.each_ref().map(String::as_str))
+        .says("Go")
+        .attach(json!({"type": "file", "filename": "/a/skills/mentioned/SKILL.md"}))
+        .attach(json!({"type": "instructions", "files": imported}))
+        .attach(json!({"type": "mcp_resource", "server": "read"}))
+        .calls("ReadMcpResourceTool", json!({"server": "plugin:kit:db"}))
+        .runs("python3 /a/skills/scripted/scripts/go.py; grep x /a/skills/searched/scripts/go.py")
+        .row("user", json!({"isSidechain": true, "isMeta": true, "message": preloaded}))
+        .row(
+            "assistant",
+            json!({"message": {}, "attributionSkill": "forked",
+            "attributionAgent": "worker", "attributionMcpServer": "asked"}),
+        );
+    assert_eq!(used_and_unused(&world)[1], json!(["server/Old Charts", "skill/searched"]));
+}
+
+#[test]
+fn a_sub_agents_listing_does_not_take_the_place_of_its_sessions() {
+    let world = World::new();
+    let listing = json!({"type": "skill_listing", "content": "- row: Rows."});
+    for (file, is_sidechain) in [("a", true), ("b", false), ("c", true)] {
+        let row = json!({"type": "attachment", "sessionId": "s", "parentUuid": null, "timestamp": night(-1),
+            "isSidechain": is_sidechain, "attachment": listing});
+        at_home(&world, &format!(".claude/projects/shop/{file}.jsonl"), in_lines([row]));
+    }
+    assert_eq!(used_and_unused(&world)[1], json!(["skill/row"]));
+}
+
+#[test]
+fn a_plugin_stays_if_another_needs_it_or_it_brings_more_than_skills() {
+    let world = World::new();
+    let names = ["idle", "base", "listed", "styled", "top"];
+    let root = |name: &str| world.home().join("kits").join(name);
+    let by_id = |value: &dyn Fn(&str) -> Value| {
+        Value::from_iter(names.map(|it| (format!("{it}@shop"), value(it))))
+    };
+    let installed = json!({"plugins": by_id(&|name| json!([{"installPath": root(name)}]))});
+    for (file, content) in [
+        (".claude/plugins/installed_plugins.json", installed),
+        (".claude/settings.json", json!({"enabledPlugins": by_id(&|_| json!(true))})),
+        (".claude/plugins/known_marketplaces.json", json!({"shop": {"installLocation": root("")}})),
+        (
+            "kits/.claude-plugin/marketplace.json",
+            json!({"plugins": [{"name": "listed", "hooks": {}}]}),
+        ),
+        ("kits/top/.claude-plugin/plugin.json", json!({"dependencies": ["base@shop"]})),
+        ("kits/styled/output-styles/terse.md", json!("Be brief.")),
+    ] {
+        world.install(file, content.to_string());
+    }
+    let skills = names.map(|name| {
+        world.install_skill(&format!("kits/{name}/skills"), &format!("{name}-help"), "");
+        format!("{name}:{name}-help")
+    });
+    for _ in 0..10 {
+        world
+            .claude()
+            .skills(&skills.each_ref().map(String::as_str))
+            .says("Go")
+            .loads("top:top-help");
+    }
+    let night = world.personal_night();
+    let to_go = list(&night["unused"]).iter().filter(|it| it["prospect"] != "wanted");
+    assert_eq!(Vec::from_iter(to_go.map(|it| &it["plugin"])), ["idle"]);
+}
+
+#[test]
+fn codex_has_one_name_for_a_server_and_knows_a_skill_by_what_was_printed() {
+    let world = World::new();
+    let servers = ["deep-sea", "old-charts", "@port/tides"];
+    world.install(
+        ".codex/config.toml",
+        servers.map(|it| format!("[mcp_servers.\"{it}\"]\ncommand = 'a'\n")).concat(),
+    );
+    world.install_skill(".agents/skills", "tidy", "");
+    let printed = json!({"type": "CommandExecution", "id": "a", "command": ["cat", "SKILL.md"],
+        "aggregated_output": "---\nname: tidy\n---\n"});
+    world
+        .codex(json!("cli"))
+        .hears("developer", "<tools>\n- mcp__old_charts: Charts.\n</tools>")
+        .says("Go")
+        .scripts("deep-sea", "sound")
+        .scripts("deep_sea", "sound")
+        .scripts("@port/tides", "today")
+        .row("event_msg", json!({"type": "item_completed", "item": printed}));
+    let used = json!(["server/deep-sea", "server/@port_tides"]);
+    assert_eq!(used_and_unused(&world), [used, json!(["server/old-charts"])]);
+}
+
+#[test]
+fn a_use_that_gemini_gives_no_server_for_spares_the_sessions_servers() {
+    let resource =
+        "See @sea:doc://a\n--- Content from referenced files ---\nContent from @doc://a:";
+    for (shown, sent, unused) in [
+        ("/brief", "\"Write it.\"", json!([])),
+        ("See @sea:doc://a", resource, json!(["server/idle"])),
+    ] {
+        let world = World::new();
+        world.install(".gemini/settings.json", r#"{"mcpServers": {"sea": {}, "idle": {}}}"#);
+        let said = json!({"id": "1", "type": "user", "content": sent, "displayContent": shown});
+        let chat = json!({"sessionId": "g", "projectHash": "p", "startTime": night(-1), "messages": [said]});
+        world.install(".gemini/tmp/p/chats/g.json", chat.to_string());
+        assert_eq!(used_and_unused(&world)[1], unused, "{shown}");
+    }
 }

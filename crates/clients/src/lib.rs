@@ -16,6 +16,7 @@ mod settings_file;
 pub mod setup;
 pub mod skills;
 mod switch;
+pub mod unasked;
 pub mod undo;
 
 pub use clients::{Client, is_enabled_plugin};

@@ -14,10 +14,12 @@ pub type Installation = (String, PathBuf, bool);
 pub struct Plugin {
     client: Client,
     pub name: String,
+    /// The marketplace that it came from, if any.
+    pub(crate) market: String,
     pub root: PathBuf,
     pub is_enabled: bool,
     manifest_file: PathBuf,
-    manifest: Value,
+    pub(crate) manifest: Value,
 }
 
 /// The installed ones, each enabled or not for the project with these folders, the nearest first.
@@ -27,7 +29,8 @@ pub fn of(client: Client, folders: &[&Path]) -> Vec<Plugin> {
         let manifest_file = candidates.find(|file| file.is_file()).unwrap_or_default();
         let manifest = settings(&manifest_file);
         let name = manifest["name"].as_str().or(id.split('@').next()).unwrap_or_default().into();
-        Plugin { client, name, root, is_enabled, manifest_file, manifest }
+        let market = id.split_once('@').unwrap_or_default().1.into();
+        Plugin { client, name, market, root, is_enabled, manifest_file, manifest }
     };
     (client.plugins)(folders).into_iter().map(plugin).collect()
 }
@@ -43,14 +46,6 @@ impl Plugin {
     pub fn declared_or_usual(&self, field: &str) -> Vec<PathBuf> {
         let declared = self.declared(field);
         if declared.is_empty() { vec![self.root.join(field)] } else { declared }
-    }
-
-    /// Whether it does work that no call would show.
-    pub fn works_unasked(&self) -> bool {
-        ["hooks", "lspServers", "contextFileName"]
-            .iter()
-            .any(|field| !self.manifest[field].is_null())
-            || ["hooks", ".lsp.json", "GEMINI.md"].iter().any(|name| self.root.join(name).exists())
     }
 
     /// The files that may hold its hooks, or the tools that it excludes.

@@ -36,8 +36,8 @@ pub struct Installed {
     pub reach: Reach,
     /// A person can start it by typing its name.
     pub is_typeable: bool,
-    /// The skills that a sub-agent starts with.
-    pub preloads: Vec<String>,
+    /// The skills that a sub-agent starts with, or the sub-agent that a skill runs in.
+    pub brings: Vec<ToolId>,
     /// The tools that it is allowed or forbidden by name.
     pub tool_rules: Vec<String>,
 }
@@ -55,8 +55,6 @@ pub struct Found {
     pub installed: BTreeMap<ToolId, Installed>,
     /// The ids that the settings hide, whether or not they have a file; a plugin is `plugin/NAME`.
     pub hidden: BTreeSet<ToolId>,
-    /// The plugins that do work which no call would show.
-    pub working_plugins: BTreeSet<String>,
 }
 
 impl Found {
@@ -97,8 +95,7 @@ impl Finder {
         let (plugins, off): (Vec<Plugin>, _) =
             plugins::of(client, &folders).into_iter().partition(|plugin| plugin.is_enabled);
         self.found.hidden.extend(off.iter().map(|plugin| ToolId::new("plugin", &plugin.name)));
-        let working = plugins.iter().filter(|plugin| plugin.works_unasked());
-        self.found.working_plugins.extend(working.map(|plugin| plugin.name.clone()));
+
         (client.skills.find)(self, &folders, &plugins);
         let mut found = std::mem::take(&mut self.found);
         for id in &found.hidden {
@@ -180,7 +177,9 @@ pub(crate) fn described(
         plugin: None,
         reach: if is_refused { Reach::Off } else { Reach::Offered },
         is_typeable: kind == EntryKind::Skill,
-        preloads: front.list("skills").collect(),
+        brings: (front.list("skills").map(|name| ToolId::new("skill", &name)))
+            .chain(front.list("agent").map(|name| ToolId::new("agent", &name)))
+            .collect(),
         tool_rules: front.tool_rules(),
     }
 }

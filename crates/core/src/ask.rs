@@ -29,11 +29,14 @@ pub enum Via {
     Entered,
     /// The model read its file, or a server's resource.
     Read,
-    /// A command named its file without reading it. That is no use, but it is wanted.
+    /// Its file was only named, or the log shows it at work and not what began that. That is no use, but it is wanted.
     Handled,
     /// A sub-agent was told to use it. That is no use, but it was not passed over.
     Delegated,
 }
+
+/// In place of the server of a use, where the log does not name it.
+pub const SOME_SERVER: &str = "*";
 
 impl Via {
     pub fn is_use(self) -> bool {

@@ -28,7 +28,7 @@ mod tool;
 mod tool_name;
 pub mod trials;
 
-pub use ask::{Ask, Asker, Via};
+pub use ask::{Ask, Asker, SOME_SERVER, Via};
 pub use proxy_tool::ProxyTool;
 pub use tool::{Skill, Tool, is_skill_or_agent};
 pub use tool_name::{LAUNCHERS, ToolName, kind_of_target, split_mcp_name};

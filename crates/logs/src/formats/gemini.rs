@@ -5,7 +5,7 @@ use toolhone_base::settings::Scavenge;
 use toolhone_base::{EntryKind, Outcome, key};
 use toolhone_core::event::{Offer, TokenUsage};
 use toolhone_core::json::Lenient;
-use toolhone_core::{ToolName, Via, pattern};
+use toolhone_core::{SOME_SERVER, ToolName, Via, pattern};
 
 use crate::call::Arguments;
 use crate::ending::Ending;
@@ -102,12 +102,23 @@ impl Log {
         let command = typed.strip_prefix('/').and_then(|words| words.split(' ').next());
         match command.filter(|_| sent != typed) {
             // For a typed skill the client has just made the call itself, which is the use.
-            Some(_) if self.0.last_called("activate_skill") && typed.ends_with(sent) => {}
+            Some(_)
+                if self.0.last_called("activate_skill")
+                    && (typed.ends_with(sent) || sent.starts_with("Use the skill ")) => {}
+            // A server's prompt comes in quotation marks.
+            Some(_) if serde_json::from_str::<String>(sent).is_ok() => {
+                self.0.at_work(EntryKind::Server, SOME_SERVER)
+            }
             Some(command) => {
                 self.0.used(id, EntryKind::Skill, command, Via::Typed);
                 self.0.body(id, command, sent);
             }
             None => {}
+        }
+        for resource in pattern!(r"@([^\s:@]+):(\S+)").captures_iter(typed) {
+            if content.contains(&format!("Content from @{}:", &resource[2])) {
+                self.0.used(id, EntryKind::Server, &resource[1], Via::Read);
+            }
         }
         let chosen = pattern!(r"explicitly selected the following agent\(s\): ([^.\n]+)");
         for agent in chosen.captures(content).iter().flat_map(|found| found[1].split(", ")) {
@@ -127,6 +138,9 @@ impl Log {
 
     fn call(&mut self, call: &Value) {
         let written = call["name"].text();
+        if written == "read_mcp_resource" {
+            self.0.at_work(EntryKind::Server, SOME_SERVER);
+        }
         // `mcp_a_b_c` does not say where the server's name ends, but the display name does.
         let displayed = call["displayName"]
             .text()

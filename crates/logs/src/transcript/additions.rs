@@ -14,6 +14,7 @@ use crate::cause::{self, Refusal};
 use crate::listing::{self, Entry};
 
 const READING_PROGRAMS: &str = "cat sed head tail nl bat less more awk type get-content";
+const INTERPRETERS: &str = "bash bun deno node npx pwsh python python3 ruby sh tsx uv zsh";
 /// Bytes of a name that are kept.
 const LONGEST_NAME: usize = 200;
 
@@ -24,6 +25,16 @@ fn hook_said(outcome: Outcome, program: &str, message: String) -> Remarked {
 fn named(kind: EntryKind, name: &str) -> ToolName {
     let name = text::redact_within(name.trim().trim_start_matches('/'), LONGEST_NAME);
     ToolName::on_server(kind.into_str(), &name)
+}
+
+/// The skills whose scripts a command runs.
+fn owners_of_scripts(command: &str) -> impl Iterator<Item = String> {
+    let script = pattern!(r"[/\\]skills[/\\]([A-Za-z0-9_.-]+)[/\\]scripts[/\\]");
+    let stages = script.is_match(command).then(|| shell::pipelines(command));
+    stages.into_iter().flatten().flatten().filter_map(|stage| {
+        let run = if text::listed(INTERPRETERS, stage.program()) { stage.words.len() } else { 1 };
+        Some(stage.words.iter().take(run).find_map(|word| script.captures(word))?[1].to_owned())
+    })
 }
 
 impl Transcript {
@@ -127,6 +138,7 @@ impl Transcript {
     pub fn instructions(&mut self, path: &str, content: &str) {
         let within = key(&[self.place.origin.session.as_bytes(), path.as_bytes()]);
         Ask::of_instructions(path, content).for_each(|ask| self.ask(within, &ask));
+        listing::skills_in(path).for_each(|imported| self.at_work(EntryKind::Skill, &imported));
     }
 
     fn ask(&mut self, within: u64, ask: &Ask) {
@@ -148,6 +160,21 @@ impl Transcript {
     pub fn led_by(&mut self, agent: &str) {
         let session = key(&[self.place.origin.session.as_bytes()]);
         self.used(session, EntryKind::Agent, agent, Via::Entered);
+    }
+
+    /// Something that the log shows at work, and not what began that. Once a session is enough.
+    pub fn at_work(&mut self, kind: EntryKind, name: &str) {
+        let session = key(&[b"at work", self.place.origin.session.as_bytes()]);
+        self.used(session, kind, name, Via::Handled);
+    }
+
+    /// A path may not show whose `SKILL.md` a command printed, but the front matter does.
+    pub fn note_printed(&mut self, handle: u64, output: &str) {
+        if self.call_by(handle).is_some_and(|call| call.arguments.command.contains("SKILL.md")) {
+            for found in pattern!(r#"(?m)^name: *["']?([^"'\r\n]+)"#).captures_iter(output) {
+                self.at_work(EntryKind::Skill, &found[1]);
+            }
+        }
     }
 
     /// A use that is no call. `within` is an id of the record that shows it.
@@ -182,6 +209,7 @@ impl Transcript {
             }
             uses.extend(listing::skills_in(&read).map(|name| (EntryKind::Skill, name, Via::Read)));
         }
+        uses.extend(owners_of_scripts(command).map(|name| (EntryKind::Skill, name, Via::Handled)));
         let handled = std::mem::take(&mut arguments.skills_named);
         uses.extend(handled.into_iter().map(|name| (EntryKind::Skill, name, Via::Handled)));
         let definition = pattern!(r"[/\\](agents|commands)[/\\](?:.*[/\\])?([A-Za-z0-9_-]+)\.md$");

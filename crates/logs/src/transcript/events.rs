@@ -84,7 +84,10 @@ impl Transcript {
                     What::Exposure { trial: TrialId(trial), arm: *arm, route: "trace" }
                 }
                 Remarked::Offer { offer, description, paid_for } => {
-                    What::Offer { offer: *offer, description, tokens: count(paid_for) }
+                    let tokens = count(paid_for);
+                    // A sub-agent's listing must not take the place of its session's.
+                    revision = revision << 1 | u64::from(!place.subagent);
+                    What::Offer { offer: *offer, description, tokens }
                 }
                 Remarked::Definition { description, schema } => {
                     What::Definition { description, schema, annotations: "", witness: None }

@@ -22,12 +22,22 @@ const WANTED: &str = "skill_listing agent_listing_delta mcp_instructions_delta \
 struct Header<'a> {
     r#type: Text<'a>,
     hook_event: Text<'a>,
+    /// Of a file or of a server's resource that was mentioned.
+    filename: Text<'a>,
+    server: Text<'a>,
 }
 
 /// `record` is an id of the row that has it.
 pub fn read(transcript: &mut Transcript, raw: &str, record: u64) -> Result<(), Fault> {
     let Loose(header): Object<Header<'_>> = serde_json::from_str(raw)?;
-    let Some(Header { r#type: kind, hook_event }) = header else { return Ok(()) };
+    let Some(Header { r#type: kind, hook_event, filename, server }) = header else { return Ok(()) };
+    match kind.as_str() {
+        "file" => listing::skill_at(&filename)
+            .iter()
+            .for_each(|it| transcript.at_work(EntryKind::Skill, it)),
+        "mcp_resource" => transcript.used(record, EntryKind::Server, &server, Via::Read),
+        _ => {}
+    }
     let is_opening = hook_event.as_str() == "SessionStart";
     if !(is_opening || text::listed(WANTED, &kind)) {
         return Ok(());

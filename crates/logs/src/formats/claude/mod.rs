@@ -59,6 +59,10 @@ struct Line<'a> {
     is_compact_summary: Text<'a>,
     tool_denial_kind: Text<'a>,
     plan_content: Text<'a>,
+    agent_setting: Text<'a>,
+    attribution_agent: Text<'a>,
+    attribution_skill: Text<'a>,
+    attribution_mcp_server: Text<'a>,
     #[serde(rename = "sourceToolUseID")]
     source_call: Text<'a>,
     content: Text<'a>,
@@ -137,6 +141,8 @@ pub struct Log {
     transcript: Transcript,
     /// The command or skill whose body may come next.
     expanding: Option<String>,
+    /// The agent that leads the session. Its record has no time, so it waits for a reply.
+    leader: Option<String>,
 }
 
 pub fn recognises(record: &Value, _: &Scavenge) -> bool {
@@ -175,6 +181,7 @@ impl Reader for Log {
             "system" if line.subtype.as_str() == "turn_duration" => {
                 self.transcript.turn_is(Outcome::Success)
             }
+            "agent-setting" => self.leader = Some(line.agent_setting.to_string()),
             "progress" => self.nested(&line, record)?,
             _ => {}
         }
@@ -226,6 +233,15 @@ impl Log {
     fn assistant(&mut self, line: &Line<'_>) {
         let Some(message) = &*line.message else { return };
         let transcript = &mut self.transcript;
+        self.leader.take().inspect(|agent| transcript.led_by(agent));
+        let at_work = [
+            (EntryKind::Agent, line.attribution_agent.as_str()),
+            (EntryKind::Server, line.attribution_mcp_server.as_str()),
+            commanded(&line.attribution_skill),
+        ];
+        for (kind, name) in at_work.into_iter().filter(|(_, name)| !name.is_empty()) {
+            transcript.at_work(kind, name);
+        }
         transcript.reply = key(&[
             message.id.as_bytes(),
             if message.id.is_empty() { line.uuid.as_bytes() } else { b"" },
@@ -266,6 +282,10 @@ impl Log {
         }
         let has_only_results =
             !blocks.is_empty() && blocks.iter().all(|block| block.r#type.as_str() == "tool_result");
+        if self.transcript.place.subagent && line.is_meta.is_true() {
+            let preloaded = of_type("text").filter_map(|block| command_in(&block.text));
+            preloaded.for_each(|skill| self.transcript.at_work(EntryKind::Skill, skill));
+        }
         if self.transcript.place.subagent || (has_only_results && !line.is_meta.is_true()) {
             return Ok(());
         }
@@ -313,12 +333,9 @@ impl Log {
 
     /// Notes the slash command, if the text has one.
     fn command(&mut self, record: u64, tagged: &str, via: Via) {
-        let found = pattern!(r"<command-name>/?([^< ]+)").captures(tagged);
-        self.expanding = found.map(|found| found[1].to_owned());
-        let Some(name) = &self.expanding else { return };
-        match split_mcp_name(name) {
-            Some((server, _prompt)) => self.transcript.used(record, EntryKind::Server, server, via),
-            None => self.transcript.used(record, EntryKind::Skill, name, via),
+        self.expanding = command_in(tagged).map(str::to_owned);
+        if let Some((kind, name)) = self.expanding.as_deref().map(commanded) {
+            self.transcript.used(record, kind, name, via);
         }
     }
 
@@ -345,6 +362,15 @@ impl Log {
         self.transcript.result(call, ending.sized(bytes));
         Ok(())
     }
+}
+
+fn command_in(tagged: &str) -> Option<&str> {
+    Some(pattern!(r"<command-name>/?([^< ]+)").captures(tagged)?.get(1)?.as_str())
+}
+
+/// A command is a skill, or a server's prompt.
+fn commanded(name: &str) -> (EntryKind, &str) {
+    split_mcp_name(name).map_or((EntryKind::Skill, name), |(server, _)| (EntryKind::Server, server))
 }
 
 fn without_wrappers(text: &str) -> String {

@@ -26,6 +26,11 @@ pub fn read(transcript: &mut Transcript, message: &Value, turn: u64) {
             transcript.used(turn, EntryKind::Skill, &found[1], Via::Typed);
             let body = text.splitn(3, "\n---").last().unwrap_or(text);
             transcript.body(turn, &found[1], body);
+        } else if let Some(found) =
+            pattern!(r"^Capabilities from the `([^`]+)` plugin").captures(text)
+        {
+            // A plugin that is mentioned is wanted, though none of its skills may be.
+            transcript.at_work(EntryKind::Skill, &format!("{}:", &found[1]));
         } else if let Some(namespaces) = text.strip_prefix("<tools>") {
             for entry in listing::entries(namespaces.trim_end().trim_end_matches("</tools>"), &[]) {
                 if let Some(server) = entry.name.strip_prefix("mcp__") {

@@ -208,6 +208,7 @@ impl Log {
                 }
                 let output = item["output"]["content"].or(&item["output"]).prose();
                 let ending = ending_of(&output).sized(output.len());
+                self.transcript.note_printed(handle(call_id), &output);
                 if output.contains("by PreToolUse hook") {
                     self.transcript.note_refusal(handle(call_id), &output);
                 }
@@ -262,6 +263,7 @@ impl Log {
             _ => return,
         };
         self.ran(item["id"].text(), name, &input, ending.lasting(millis(&item["duration"])));
+        self.transcript.note_printed(handle(item["id"].text()), item["aggregated_output"].text());
     }
 
     /// A record of something that ran. One that the model did not call came from its script.
