@@ -1,12 +1,10 @@
-//! Claude Code sessions. These are the bulk of most logs, so only the fields in use are parsed.
+//! Claude Code sessions.
 
 mod attachments;
-
-use std::borrow::Cow;
+mod line;
 
 use itertools::Itertools;
-use serde::Deserialize;
-use serde::de::SeqAccess;
+use line::{Block, Line};
 use serde_json::Value;
 use serde_json::value::RawValue;
 use toolhone_base::settings::Scavenge;
@@ -18,7 +16,7 @@ use toolhone_core::{ToolName, Via, pattern, split_mcp_name};
 use crate::call::Arguments;
 use crate::cause::Refusal;
 use crate::ending::Ending;
-use crate::loose::{self, Loose, Object, Shape, Text};
+use crate::loose::{self, Loose, Object, Text};
 use crate::output::Output;
 use crate::reader::{Fault, Reader};
 use crate::records::Record;
@@ -38,103 +36,6 @@ const NOT_REQUESTS: [&str; 11] = [
     "This session is being continued from",
     "Operation stopped by hook",
 ];
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-struct Line<'a> {
-    r#type: Text<'a>,
-    subtype: Text<'a>,
-    uuid: Text<'a>,
-    session_id: Text<'a>,
-    /// The spelling of headless `stream-json` output.
-    #[serde(rename = "session_id")]
-    stream_session_id: Text<'a>,
-    #[serde(rename = "parent_tool_use_id")]
-    stream_parent: Text<'a>,
-    timestamp: Text<'a>,
-    version: Text<'a>,
-    cwd: Text<'a>,
-    is_sidechain: Text<'a>,
-    is_meta: Text<'a>,
-    is_compact_summary: Text<'a>,
-    tool_denial_kind: Text<'a>,
-    plan_content: Text<'a>,
-    agent_setting: Text<'a>,
-    attribution_agent: Text<'a>,
-    attribution_skill: Text<'a>,
-    attribution_mcp_server: Text<'a>,
-    #[serde(rename = "sourceToolUseID")]
-    source_call: Text<'a>,
-    content: Text<'a>,
-    message: Object<Message<'a>>,
-    data: Object<Box<Progress<'a>>>,
-    attachment: Option<&'a RawValue>,
-    origin: Value,
-    shape: Value,
-    tools: Value,
-}
-
-impl Line<'_> {
-    /// The same in every copy of the record, which is `written` so.
-    fn id(&self, written: &[u8]) -> u64 {
-        key(&[if self.uuid.len() < UNIQUE_ID { written } else { self.uuid.as_bytes() }])
-    }
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Progress<'a> {
-    r#type: Text<'a>,
-    message: Object<Line<'a>>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Message<'a> {
-    id: Text<'a>,
-    stop_reason: Text<'a>,
-    content: Loose<Content<'a>>,
-    usage: Object<Usage<'a>>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Usage<'a> {
-    input_tokens: Text<'a>,
-    output_tokens: Text<'a>,
-    cache_read_input_tokens: Text<'a>,
-    cache_creation_input_tokens: Text<'a>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Block<'a> {
-    r#type: Text<'a>,
-    text: Text<'a>,
-    id: Text<'a>,
-    name: Text<'a>,
-    input: Option<&'a RawValue>,
-    tool_use_id: Text<'a>,
-    is_error: Text<'a>,
-    content: Option<&'a RawValue>,
-}
-
-#[derive(Default)]
-struct Content<'a>(Vec<Block<'a>>);
-
-impl<'de: 'a, 'a> Shape<'de> for Content<'a> {
-    fn from_text(text: Cow<'de, str>) -> Self {
-        Content(vec![Block { r#type: Loose("text".into()), text: Loose(text), ..Block::default() }])
-    }
-
-    fn from_list<A: SeqAccess<'de>>(mut list: A) -> Result<Self, A::Error> {
-        let mut blocks = Vec::new();
-        while let Some(Loose::<Option<Block<'a>>>(block)) = list.next_element()? {
-            blocks.extend(block);
-        }
-        Ok(Content(blocks))
-    }
-}
 
 #[derive(Default)]
 pub struct Log {
