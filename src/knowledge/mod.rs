@@ -216,9 +216,10 @@ impl<'a> Knowledge<'a> {
                 sessions.push(event);
             }
         })?;
-        let sessions = sessions.finish();
+        let mut sessions = sessions.finish();
         let corrections = CORRECTIONS.read_or_default(self.folders)?;
         let setups = Setups::read(&self.folders.root, self.settings, &sessions);
+        overview::settle_servers(&mut sessions, &setups);
         let (ledger, days) =
             (Ledger::in_force(self.folders)?, self.settings.teach.window_days.get());
         let found = overview::overview(

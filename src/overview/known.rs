@@ -9,6 +9,7 @@ use toolhone_core::catalog::{Catalog, skill_id};
 use toolhone_core::text::orders::{Mention, Noun, Word, spoken};
 use toolhone_core::{Via, split_mcp_name};
 
+use super::server_names::under_longer_server;
 use super::sessions::{How, Sessions, owner, short_name};
 use super::setups::Setups;
 
@@ -101,6 +102,10 @@ impl Known {
     /// The one that a name means. Where several have it, one of the `plugin` comes first.
     fn named(&self, name: &str, noun: Option<Noun>, plugin: Option<&str>) -> Option<ToolId> {
         if let Some((server, tool)) = split_mcp_name(name) {
+            let is_server = |name: &str| self.named(name, Some(Noun::Server), None).is_some();
+            let longer = under_longer_server(server, tool, is_server);
+            let (server, tool) =
+                longer.as_ref().and_then(|id| id.split_once('/')).unwrap_or((server, tool));
             let server = self.named(server, Some(Noun::Server), None);
             let server = server.as_ref().and_then(|id| id.strip_prefix("server/"))?;
             return Some(ToolId::new(server, tool));

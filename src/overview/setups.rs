@@ -96,6 +96,11 @@ impl Setups {
         }
     }
 
+    /// The ids of the settings' servers, loosely spelt.
+    pub fn loose_servers(&self) -> impl Iterator<Item = &String> {
+        self.servers.keys()
+    }
+
     pub fn of(&self, session: &Session) -> Option<&Setup> {
         self.by_project.get(&(session.client, session.project)).map(|&at| &self.all[at].1)
     }

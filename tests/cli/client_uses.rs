@@ -180,6 +180,20 @@ fn what_works_for_claude_code_without_a_call_is_not_unused() {
 }
 
 #[test]
+fn a_server_whose_name_has_two_underscores_in_a_row_keeps_its_own_calls() {
+    let world = World::new();
+    let servers = ["Jira (work)", "acme", "acme__db", "acme__idle", "plain"];
+    let servers = Value::from_iter(servers.map(|name| (name, json!({"command": "x"}))));
+    world.install(".claude.json", json!({"mcpServers": servers}).to_string());
+    let called = ["mcp__Jira__work___find", "mcp__acme__db__query", "mcp__plain__rows__count"];
+    let idle = ["mcp__acme__ping", "mcp__acme__idle__query"];
+    let session = world.claude().deferred(&[&called[..], &idle].concat()).says("Go");
+    called.iter().fold(session, |session, tool| session.calls(tool, json!({})));
+    let used = json!(["server/Jira (work)", "server/acme__db", "server/plain"]);
+    assert_eq!(used_and_unused(&world), [used, json!(["server/acme__idle", "server/acme"])]);
+}
+
+#[test]
 fn a_sub_agents_listing_does_not_take_the_place_of_its_sessions() {
     let world = World::new();
     let listing = json!({"type": "skill_listing", "content": "- row: Rows."});
