@@ -3,6 +3,7 @@
 mod agent;
 mod allowance;
 mod apply;
+mod approvals;
 mod back_ends;
 mod cards;
 #[cfg(unix)]

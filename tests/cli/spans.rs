@@ -80,16 +80,23 @@ impl Trace {
         self
     }
 
-    pub fn flag(&mut self, provider: &str, salt: &str, arm: &str) -> &mut Self {
-        let attributes = pairs(&[
-            ("feature_flag.provider.name", provider),
-            ("feature_flag.key", "shop/track_parcel"),
-            ("feature_flag.version", salt),
-            ("feature_flag.result.variant", arm),
-        ]);
+    /// Gives the last span an event.
+    pub fn event(&mut self, name: &str, attributes: Value) -> &mut Self {
+        let attributes = attributes.as_object().unwrap().iter().map(|(key, value)| {
+            let kind = if value.is_boolean() { "boolValue" } else { "stringValue" };
+            json!({"key": key, "value": {kind: value}})
+        });
         self.spans.last_mut().unwrap()["events"] =
-            json!([{"name": "feature_flag.evaluation", "attributes": attributes}]);
+            json!([{"name": name, "attributes": Value::from_iter(attributes)}]);
         self
+    }
+
+    pub fn flag(&mut self, provider: &str, salt: &str, arm: &str) -> &mut Self {
+        let attributes = json!({
+            "feature_flag.provider.name": provider, "feature_flag.key": "shop/track_parcel",
+            "feature_flag.version": salt, "feature_flag.result.variant": arm,
+        });
+        self.event("feature_flag.evaluation", attributes)
     }
 
     pub fn batch(&self) -> Value {

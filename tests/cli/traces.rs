@@ -19,7 +19,7 @@ fn nested() -> Trace {
 }
 
 /// The requests and calls, each with its session, outcome and input tokens.
-fn work(world: &World) -> Vec<String> {
+pub fn work(world: &World) -> Vec<String> {
     let rows = rows(world, &["kind", "session", "request", "tool", "outcome", "input_tokens"]);
     let rows = rows.into_iter().filter(|row| row[0] == "request" || row[0] == "call");
     let mut rows = Vec::from_iter(

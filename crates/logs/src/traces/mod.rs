@@ -12,6 +12,7 @@ pub(crate) mod sent;
 pub(crate) mod span;
 pub(crate) mod toolset;
 pub(crate) mod trace;
+mod waiting;
 
 use std::collections::BTreeMap;
 use std::io;
@@ -155,8 +156,12 @@ impl Joined {
             });
             let has_news =
                 |runs: &&[Run]| runs.iter().flat_map(|run| &*run.spans).any(|span| !span.is_held);
-            for run in runs.chunk_by(|a, b| a.session() == b.session()).filter(has_news).flatten() {
-                Trace::new(run, &toolsets).write(&mut transcript, &sources, options.is_upgrade);
+            for session in runs.chunk_by(|a, b| a.session() == b.session()).filter(has_news) {
+                let mut waiting = None;
+                for run in session {
+                    let trace = Trace::new(run, &toolsets);
+                    trace.write(&mut transcript, &mut waiting, &sources, options.is_upgrade);
+                }
             }
             let mut state = locked(&states[rayon::current_thread_index().unwrap_or(0)]);
             let mut sink = |event: &Event<'_>| sink(&mut state, event);

@@ -101,6 +101,7 @@ impl Sent {
         let call = role.is_call().then(|| self.call());
         let is_top = is_root || self.flags & REMOTE_PARENT != 0;
         let request = request_of(&self.attributes, is_top).filter(|_| call.is_none());
+        let is_paused = self.is_paused();
         let exposures = self.events.iter().filter_map(exposure).collect_vec();
         let by_exposure = exposures.iter().find(|it| !it.session.is_empty());
         Some(Span {
@@ -110,7 +111,9 @@ impl Sent {
             service: clean_name(resource["service.name"].text()),
             has_remote_parent: is_top && !is_root,
             role,
-            mishap: self.mishap(role),
+            mishap: self.mishap(role).filter(|_| !is_paused),
+            is_paused,
+            denied: self.events.iter().filter_map(denied).collect(),
             request: request.map(|(directness, request)| {
                 (directness, text::redact_within(&request, LONGEST_REQUEST).into())
             }),
@@ -171,6 +174,15 @@ impl Sent {
         let Arguments { shape, digest, command, target, .. } =
             Arguments::of(&ToolName::bare(&name), self.first(ARGUMENTS));
         Called { name, shape, digest, command, target }
+    }
+
+    /// Some versions of these frameworks also mark such a span as an error.
+    fn is_paused(&self) -> bool {
+        let is_interrupt = |event: &SentEvent| {
+            event.attributes["exception.type"].text().ends_with("GraphInterrupt")
+        };
+        self.attributes["pydantic_ai.tool.deferral.name"].is_string()
+            || self.events.iter().any(is_interrupt)
     }
 
     fn mishap(&self, role: Role) -> Option<Mishap> {
@@ -235,6 +247,12 @@ fn handled_error(result: &Value) -> Option<String> {
     let is_error = (message["status"] == "error" && message["tool_call_id"].is_string())
         || result["isError"] == true;
     is_error.then(|| message["content"].prose().into())
+}
+
+/// The tool whose call was turned down.
+fn denied(event: &SentEvent) -> Option<String> {
+    let is_denial = event.attributes["pydantic_ai.approval.approved"] == false;
+    is_denial.then(|| clean_name(event.attributes["gen_ai.tool.name"].text()))
 }
 
 /// By the convention for feature flags, under its present names and its former ones.

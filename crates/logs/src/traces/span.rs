@@ -37,6 +37,12 @@ pub struct Span {
     /// The tools that a model's reply calls.
     #[serde(skip_serializing_if = "is_default")]
     pub wanted: Vec<String>,
+    /// It stopped to wait for an approval, or for a result from elsewhere.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_paused: bool,
+    /// The tools whose waiting calls a person turned down.
+    #[serde(skip_serializing_if = "is_default")]
+    pub denied: Vec<String>,
     /// The keys of the definitions that it carries.
     #[serde(skip_serializing_if = "is_default")]
     pub toolsets: Vec<u64>,

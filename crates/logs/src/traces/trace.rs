@@ -11,6 +11,7 @@ use toolhone_core::{ToolName, text};
 use super::runs::Run;
 use super::span::{Called, Mishap, Role, Span};
 use super::toolset::{ByKey, Toolset};
+use super::waiting::Waiting;
 use crate::call::Arguments;
 use crate::ending::Ending;
 use crate::transcript::Transcript;
@@ -52,7 +53,7 @@ pub fn is_in_a_call(span: &Span, by_id: &HashMap<&str, &Span>) -> bool {
 pub struct Trace<'a> {
     name: &'a str,
     /// The earliest first; there is at least one.
-    spans: &'a [Span],
+    pub(super) spans: &'a [Span],
     by_id: HashMap<&'a str, &'a Span>,
     toolsets: Vec<&'a Toolset>,
     /// The span within which all the work lies. It comes last, when the work has ended.
@@ -72,11 +73,12 @@ impl<'a> Trace<'a> {
         Trace { name, spans, toolsets, top: root.or_else(|| spans.iter().find(is_entry)), by_id }
     }
 
-    /// `sources` has the names of the logs. Format 1 took every trace for a request, so
-    /// `is_upgrade` withdraws those that are none.
+    /// `waiting` is what the session's last request left, and `sources` has the names of the logs.
+    /// Format 1 took every trace for a request, so `is_upgrade` withdraws those that are none.
     pub fn write(
         &self,
         transcript: &mut Transcript,
+        waiting: &mut Option<Waiting<'a>>,
         sources: &BTreeMap<u64, String>,
         is_upgrade: bool,
     ) {
@@ -100,7 +102,7 @@ impl<'a> Trace<'a> {
         // A later span may name the session; rows written before then must yield.
         transcript.place.is_copy = named.is_none();
         if work.is_some() {
-            transcript.request(request, self.request());
+            *waiting = Some(self.begin_or_resume(transcript, request, waiting.take()));
         } else if is_upgrade && self.top.is_some() {
             transcript.withdraw_request(request);
         }
@@ -134,7 +136,7 @@ impl<'a> Trace<'a> {
                 if self.is_invented(name) {
                     transcript.invented(ToolName::bare(name));
                 } else if self.ran_untraced(name, span) {
-                    let handle = self.handle(&format!("{} {name}", span.id));
+                    let handle = self.untraced_handle(span, name);
                     transcript.call(handle, ToolName::bare(name), Arguments::default());
                 }
             }
@@ -145,7 +147,11 @@ impl<'a> Trace<'a> {
         }
     }
 
-    fn handle(&self, span: &str) -> u64 {
+    pub(super) fn untraced_handle(&self, reply: &Span, tool: &str) -> u64 {
+        self.handle(&format!("{} {tool}", reply.id))
+    }
+
+    pub(super) fn handle(&self, span: &str) -> u64 {
         key(&[b"span", self.spans[0].trace.as_bytes(), span.as_bytes()])
     }
 
@@ -153,7 +159,7 @@ impl<'a> Trace<'a> {
         ancestors(span, &self.by_id)
     }
 
-    fn request(&self) -> &'a str {
+    pub(super) fn request(&self) -> &'a str {
         request_in(self.spans.iter(), &self.by_id).unwrap_or_default()
     }
 
@@ -228,6 +234,7 @@ impl<'a> Trace<'a> {
         };
         match top.mishap.is_some() || self.spans.iter().any(is_fatal) {
             true => Outcome::Failure,
+            false if self.is_paused() => Outcome::Unknown,
             false => Outcome::Success,
         }
     }
@@ -244,6 +251,9 @@ fn write_call(
     let Called { name, shape, digest, command, target } = call.clone();
     let arguments = Arguments { shape, digest, command, target, ..Arguments::default() };
     transcript.call(handle, ToolName::bare(&name), arguments);
+    if span.is_paused {
+        return;
+    }
     let last_try = within.iter().rfind(|inner| inner.parent == span.id);
     let mut tried = within.iter().filter(|inner| last_try.is_none_or(|it| inner.start >= it.start));
     let inner = tried.find_map(|inner| inner.mishap.as_ref());

@@ -35,7 +35,7 @@ impl Transcript {
         self.remark(id, name, || Remarked::Invented);
     }
 
-    /// For what an earlier version took for a request.
+    /// For what an earlier version, or an earlier night, took for a request.
     pub fn withdraw_request(&mut self, id: u64) {
         self.request(id, "");
         self.supersede(id);
