@@ -9,7 +9,7 @@ use toolhone_core::catalog::{Catalog, skill_id};
 use toolhone_core::text::orders::{Mention, Noun, Word, spoken};
 use toolhone_core::{Via, split_mcp_name};
 
-use super::server_names::under_longer_server;
+use super::server_names::splits;
 use super::sessions::{How, Sessions, owner, short_name};
 use super::setups::Setups;
 
@@ -99,17 +99,24 @@ impl Known {
         self.by_place.get(id)
     }
 
-    /// The one that a name means. Where several have it, one of the `plugin` comes first.
+    /// The one that a name means, or the tool of a known server that `mcp__server__tool` does.
     fn named(&self, name: &str, noun: Option<Noun>, plugin: Option<&str>) -> Option<ToolId> {
-        if let Some((server, tool)) = split_mcp_name(name) {
-            let is_server = |name: &str| self.named(name, Some(Noun::Server), None).is_some();
-            let longer = under_longer_server(server, tool, is_server);
-            let (server, tool) =
-                longer.as_ref().and_then(|id| id.split_once('/')).unwrap_or((server, tool));
-            let server = self.named(server, Some(Noun::Server), None);
-            let server = server.as_ref().and_then(|id| id.strip_prefix("server/"))?;
-            return Some(ToolId::new(server, tool));
+        if split_mcp_name(name).is_none() {
+            return self.plainly_named(name, noun, plugin);
         }
+        splits(name.strip_prefix("mcp__")?).find_map(|(server, tool)| {
+            let server = self.plainly_named(server, Some(Noun::Server), None)?;
+            Some(ToolId::new(server.strip_prefix("server/")?, tool))
+        })
+    }
+
+    /// Where several have the name, one of the `plugin` comes first.
+    fn plainly_named(
+        &self,
+        name: &str,
+        noun: Option<Noun>,
+        plugin: Option<&str>,
+    ) -> Option<ToolId> {
         let name = name.strip_prefix("mcp__").unwrap_or(name);
         let fits = |id: &&ToolId| match (noun, EntryKind::of_skill_or_agent(id)) {
             (Some(Noun::Server), _) => id.starts_with("server/"),

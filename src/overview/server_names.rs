@@ -11,17 +11,11 @@ use toolhone_core::teacher::history::TextId;
 use super::sessions::{How, Sessions};
 use super::setups::Setups;
 
-/// The tool's id under the longest name of a server that fits, if that is longer than `server`.
-pub fn under_longer_server(
-    server: &str,
-    tool: &str,
-    is_server: impl Fn(&str) -> bool,
-) -> Option<ToolId> {
-    let whole = format!("{server}__{tool}");
-    (server.len() + 1..whole.len()).rev().find_map(|at| {
-        let (server, rest) = whole.split_at_checked(at)?;
-        let tool = rest.strip_prefix("__").filter(|tool| !tool.is_empty())?;
-        is_server(server).then(|| ToolId::new(server, tool))
+/// Each way to read `a__b__c` as a server and a tool, the longest server first.
+pub fn splits(name: &str) -> impl Iterator<Item = (&str, &str)> {
+    (1..name.len()).rev().filter_map(|at| {
+        let (server, rest) = name.split_at_checked(at)?;
+        Some((server, rest.strip_prefix("__").filter(|tool| !tool.is_empty())?))
     })
 }
 
@@ -38,7 +32,10 @@ pub fn settle_servers(sessions: &mut Sessions, setups: &Setups) {
     let is_server = |name: &str| servers.contains(&loose(&ToolId::new("server", name)));
     let settled = |(id, text): &(TextId, String)| {
         let (server, tool) = text.split_once('/').filter(|_| !is_skill_or_agent(text))?;
-        Some((*id, texts.id(&under_longer_server(server, tool, is_server)?)))
+        let whole = format!("{server}__{tool}");
+        let mut longer = splits(&whole).take_while(|(its, _)| its.len() > server.len());
+        let (server, tool) = longer.find(|(server, _)| is_server(server))?;
+        Some((*id, texts.id(&ToolId::new(server, tool))))
     };
     let moved: HashMap<TextId, TextId> = ids.iter().filter_map(settled).collect();
     for session in all {

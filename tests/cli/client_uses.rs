@@ -194,6 +194,20 @@ fn a_server_whose_name_has_two_underscores_in_a_row_keeps_its_own_calls() {
 }
 
 #[test]
+fn a_tool_that_is_asked_for_is_found_under_its_servers_whole_name() {
+    let world = World::new();
+    let tool = "mcp__acme__db__query";
+    world.install(".claude.json", r#"{"mcpServers": {"acme__db": {"command": "x"}}}"#);
+    for _ in 0..3 {
+        world.claude().deferred(&[tool]).says(&format!("Use {tool} to count them")).works();
+    }
+    // Each of this word's prefixes is itself a tool's name.
+    world.claude().says(&format!("Use {}x to count them", "mcp__".repeat(40))).works();
+    let report = world.json(&["-g", "run"]);
+    assert_eq!(each(&report["skipped"], "id"), ["acme__db/query"]);
+}
+
+#[test]
 fn a_sub_agents_listing_does_not_take_the_place_of_its_sessions() {
     let world = World::new();
     let listing = json!({"type": "skill_listing", "content": "- row: Rows."});
