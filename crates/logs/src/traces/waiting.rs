@@ -73,8 +73,9 @@ impl<'a> Trace<'a> {
                 resumed
             }
             None => {
-                transcript.request(own_request, self.request());
-                (own_request, self.request())
+                let text = self.request();
+                transcript.request(own_request, text);
+                (own_request, text)
             }
         };
         Waiting { request, text, is_paused: self.is_paused(), calls: self.waiting_calls() }
